@@ -1,0 +1,134 @@
+"""Sound, incomplete bounds on dims, from known intervals on symbols and on other forms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+from .division import factors
+from .expr import MAX_SIZE, Atom, Dim, Expr, Monomial, atoms_of, from_atom, primitive, split
+
+Interval: TypeAlias = tuple[int, int]
+
+PROOF_DEPTH = 4
+
+
+class Bounds:
+    """Answers under `known`, the intervals of primitive forms. Answers are cached: `known` must not change."""
+
+    def __init__(self, known: Mapping[Expr, Interval] = {}, sums: Mapping[Monomial, tuple[Expr, ...]] = {}) -> None:
+        """`sums` lists, by monomial, the forms in `known` that have several terms."""
+        self._known, self._sums = known, sums
+        self._intervals: dict[Expr | Atom, Interval] = {}
+        self._failed_at: dict[Expr, int] = {}
+        self._proved: set[Expr] = set()
+
+    def interval(self, dim: Dim) -> Interval:
+        """By interval arithmetic, which does not see that terms move together."""
+        if isinstance(dim, int):
+            return dim, dim
+        found = self._intervals.get(dim)
+        if found is None:
+            low = high = dim.const
+            for monomial, c in dim.terms:
+                term = (c, c)
+                for atom in monomial:
+                    term = _times(term, self._of_atom(atom))
+                low, high = low + term[0], high + term[1]
+            if not dim.atom:
+                scale, form = primitive(dim)
+                if form in self._known:
+                    stated = _times((scale, scale), self._known[form])
+                    low, high = max(low, stated[0] + dim.const), min(high, stated[1] + dim.const)
+            found = self._intervals[dim] = (low, high)
+        return found
+
+    def _of_atom(self, atom: Atom) -> Interval:
+        found = self._intervals.get(atom)
+        if found is None:
+            low, high = _apply(atom, [self.interval(arg) for arg in atom.args])
+            stated = self._known.get(from_atom(atom))
+            found = self._intervals[atom] = (max(low, stated[0]), min(high, stated[1])) if stated else (low, high)
+        return found
+
+    def nonneg(self, dim: Dim, depth: int = PROOF_DEPTH) -> bool:
+        """True if `dim >= 0` is proved; False says nothing."""
+        low, high = self.interval(dim)
+        if low >= 0 or high < 0 or isinstance(dim, int) or dim in self._proved:
+            return high >= 0
+        if self._failed_at.get(dim, 0) >= depth:
+            return False
+        self._failed_at[dim] = depth
+        for goals in self._sufficient(dim, depth - 1):
+            if all(self.nonneg(goal, depth - 1) for goal in goals):
+                self._proved.add(dim)
+                return True
+        return False
+
+    def _sufficient(self, expr: Expr, depth: int) -> Iterator[list[Dim]]:
+        """Lists of simpler dims; if all in one list are non-negative, so is `expr`."""
+        for monomial, c in expr.terms:
+            for form in self._sums.get(monomial, ()):
+                k = next(k for m, k in form.terms if m == monomial)
+                low, high = self._known[form]
+                yield [abs(k) * expr - abs(c) * (form - low if c * k > 0 else high - form)]
+        if len(expr.terms) == 1 and len(expr.terms[0][0]) == 1 and expr.terms[0][0][0].name:
+            return
+        nonlinear = len(expr.terms[0][0]) > 1
+        if nonlinear:
+            for strict in (0, 1):
+                scale, found = factors(expr + strict)
+                if len(found) > 1 and scale > 0:
+                    yield [factor - strict for factor in found]
+        opened = False
+        for atom in atoms_of(expr):
+            if not nonlinear and (opened or atom.name):
+                return
+            coefficient, rest = split(expr, atom)
+            rising = self.nonneg(coefficient, depth)
+            if not rising and not self.nonneg(-coefficient, depth):
+                continue
+            if not atom.name and not opened:
+                opened = True
+                yield from self._open(atom, coefficient, rest, rising)
+            bound = self._of_atom(atom)[not rising]
+            if abs(bound) < MAX_SIZE >> 16:
+                yield [coefficient * bound + rest]
+
+    def _open(self, atom: Atom, coefficient: Dim, rest: Dim, rising: bool) -> Iterator[list[Dim]]:
+        if atom.kind == "floor":
+            numerator, divisor = atom.args
+            if self.interval(divisor)[0] >= 1:
+                # n - d < d * (n // d) <= n, and an integer above -1 is not negative
+                scaled = numerator - divisor + 1 if rising else numerator
+                yield [coefficient * scaled + divisor * rest + divisor - 1]
+            return
+        cases = [coefficient * arg + rest for arg in atom.args]
+        positive = atom.kind == "broadcast" and all(self.interval(arg)[0] >= 1 for arg in atom.args)
+        if ("max" if positive else atom.kind) == ("max" if rising else "min"):
+            yield from ([case] for case in cases)
+        else:
+            yield cases
+
+
+def _times(left: Interval, right: Interval) -> Interval:
+    if left[0] >= 0 and right[0] >= 0:
+        return left[0] * right[0], left[1] * right[1]
+    corners = [a * b for a in left for b in right]
+    return min(corners), max(corners)
+
+
+def _apply(atom: Atom, args: list[Interval]) -> Interval:
+    if atom.name:
+        return 0, MAX_SIZE
+    if atom.kind == "floor":
+        low, high = args[1]
+        divisors = [d for d in (low, high, -1, 1) if d and low <= d <= high] or [1]
+        corners = [n // d for n in args[0] for d in divisors]
+        return min(corners), max(corners)
+    lows, highs = zip(*args)
+    if atom.kind == "min":
+        return min(lows), min(highs)
+    if atom.kind == "max" or (atom.kind == "broadcast" and min(lows) >= 1):
+        return max(lows), max(highs)
+    return min(lows), max(highs)

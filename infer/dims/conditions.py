@@ -1,0 +1,199 @@
+"""Conditions on dims, interned and in negation normal form. A `Cond` is a Python bool or a `Condition`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, Literal, TypeAlias
+from weakref import WeakValueDictionary
+
+from . import division
+from .expr import CACHE, Dim, Expr, from_atom, is_nonneg, primitive
+
+Cond: TypeAlias = "bool | Condition"
+
+
+class Condition:
+    """A statement about sizes. It has no truth value of its own: ask a solver, or `evaluate` it."""
+
+    __slots__ = ("__weakref__", "key", "size", "symbols")
+    key: str
+    size: int
+    symbols: frozenset[str]
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"`{self}` depends on sizes and has no truth value")
+
+    def __repr__(self) -> str:
+        from .printing import text
+
+        return text(self)
+
+
+class Comparison(Condition):
+    """`expr >= 0`, `expr == 0` or `expr != 0`."""
+
+    __slots__ = ("expr", "relation")
+
+    def __init__(self, relation: Literal[">=", "==", "!="], expr: Expr) -> None:
+        self.relation, self.expr = relation, expr
+        self.key, self.size, self.symbols = f"{expr.key}{relation}", expr.size + 1, expr.symbols
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _comparison, (self.relation, self.expr)
+
+
+class Junction(Condition):
+    """All of `parts` if `conjunctive`, else any of them."""
+
+    __slots__ = ("conjunctive", "parts")
+
+    def __init__(self, conjunctive: bool, parts: tuple[Condition, ...]) -> None:
+        self.conjunctive, self.parts = conjunctive, parts
+        self.key = f"~({('&' if conjunctive else '|').join([part.key for part in parts])})"
+        self.size = sum([part.size for part in parts])
+        self.symbols = frozenset().union(*[part.symbols for part in parts])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _junction, (self.conjunctive, self.parts)
+
+
+_interned: WeakValueDictionary[tuple[object, object], Condition] = WeakValueDictionary()
+
+
+def _comparison(relation: Literal[">=", "==", "!="], expr: Expr) -> Condition:
+    found = _interned.get((relation, expr))
+    return _interned.setdefault((relation, expr), Comparison(relation, expr)) if found is None else found
+
+
+def _junction(conjunctive: bool, conditions: Iterable[Cond]) -> Cond:
+    parts: set[Condition] = set()
+    for condition in conditions:
+        if isinstance(condition, bool):
+            if condition is not conjunctive:
+                return condition
+        elif isinstance(condition, Junction) and condition.conjunctive is conjunctive:
+            parts.update(condition.parts)
+        else:
+            parts.add(condition)
+    if len(parts) < 2:
+        return parts.pop() if parts else conjunctive
+    if any(isinstance(part, Comparison) and negate(part) in parts for part in parts):
+        return not conjunctive
+    # Absorption: `a or (a and b)` is `a`.
+    kept = [part for part in parts if not (isinstance(part, Junction) and parts.intersection(part.parts))]
+    if len(kept) == 1:
+        return kept[0]
+    key = (conjunctive, tuple(sorted(kept, key=lambda part: part.key)))
+    found = _interned.get(key)
+    return _interned.setdefault(key, Junction(*key)) if found is None else found
+
+
+def all_of(*conditions: Cond) -> Cond:
+    return _junction(True, conditions)
+
+
+def any_of(*conditions: Cond) -> Cond:
+    return _junction(False, conditions)
+
+
+def implies(premise: Cond, conclusion: Cond) -> Cond:
+    return any_of(negate(premise), conclusion)
+
+
+def conjuncts(condition: Cond) -> tuple[Cond, ...]:
+    return condition.parts if isinstance(condition, Junction) and condition.conjunctive else (condition,)
+
+
+def disjuncts(condition: Cond) -> tuple[Cond, ...]:
+    return condition.parts if isinstance(condition, Junction) and not condition.conjunctive else (condition,)
+
+
+@lru_cache(CACHE)
+def negate(condition: Cond) -> Cond:
+    if isinstance(condition, Junction):
+        return _junction(not condition.conjunctive, map(negate, condition.parts))
+    if isinstance(condition, Comparison):
+        if condition.relation == ">=":
+            return nonnegative(-condition.expr - 1)
+        return _comparison("!=" if condition.relation == "==" else "==", condition.expr)
+    return not condition
+
+
+def eq(left: Dim, right: Dim) -> Cond:
+    """The condition that two dims are equal. (`==` on dims only compares their normal forms.)"""
+    return True if left == right else _zero(left - right)
+
+
+def ne(left: Dim, right: Dim) -> Cond:
+    return negate(eq(left, right))
+
+
+def compare(relation: str, dim: Dim) -> Cond:
+    """`dim >= 0`, `dim == 0` or `dim != 0`."""
+    return nonnegative(dim) if relation == ">=" else _zero(dim) if relation == "==" else negate(_zero(dim))
+
+
+@lru_cache(CACHE)
+def nonnegative(dim: Dim) -> Cond:
+    if isinstance(dim, int):
+        return dim >= 0
+    if dim.nonneg or is_nonneg(-dim - 1):
+        return dim.nonneg
+    scale, form = primitive(dim)
+    sign, const = (1 if scale > 0 else -1), dim.const // abs(scale)
+    reduced = sign * form + const
+    assert isinstance(reduced, Expr)
+    atom = form.atom
+    if atom and atom.kind == "floor" and isinstance(divisor := atom.args[1], int):
+        return atom.args[0] >= -const * divisor if sign > 0 else atom.args[0] < (const + 1) * divisor
+    if (cases := _by_cases(">=", reduced)) is not None:
+        return cases
+    if len(form.terms[0][0]) > 1:
+        for strict in (0, 1):
+            shifted = reduced + strict
+            for factor in division.factors(shifted)[1]:
+                if factor.nonneg and (rest := division.exact_quotient(shifted, factor)) is not None:
+                    return all_of(factor >= 1, rest >= 1) if strict else any_of(factor <= 0, rest >= 0)
+    return _comparison(">=", reduced)
+
+
+@lru_cache(CACHE)
+def _zero(dim: Dim) -> Cond:
+    if isinstance(dim, int):
+        return dim == 0
+    scale, form = primitive(dim)
+    if dim.const % scale:
+        return False
+    reduced = form + dim.const // scale
+    assert isinstance(reduced, Expr)
+    if reduced.nonneg:
+        return reduced <= 0
+    atom = form.atom
+    if atom and atom.kind == "floor" and isinstance(atom.args[1], int):
+        return all_of(reduced >= 0, reduced <= 0)
+    if (cases := _by_cases("==", reduced)) is not None:
+        return cases
+    if len(found := division.factors(reduced)[1]) > 1:
+        return any_of(*map(_zero, found))
+    if reduced.const == -1 and form.nonneg and len(form.terms) == 1 and len(form.terms[0][0]) > 1:
+        return all_of(*[eq(from_atom(atom), 1) for atom in form.terms[0][0]])
+    return _comparison("==", reduced)
+
+
+def _by_cases(relation: str, expr: Expr) -> Cond | None:
+    """Open the only min, max or conditional of a comparison, where the result is no harder to read."""
+    choices = [(m, c) for m, c in expr.terms if any(atom.kind in ("min", "max", "select") for atom in m)]
+    if len(choices) != 1 or len(choices[0][0]) != 1:
+        return None
+    (atom,), c = choices[0]
+    rest = expr - c * from_atom(atom)
+    cases = [compare(relation, c * arg + rest) for arg in atom.args]
+    if atom.test is not None:
+        return any_of(all_of(atom.test, cases[0]), all_of(negate(atom.test), cases[1]))
+    if relation == ">=":
+        return _junction((atom.kind == "min") == (c > 0), cases)
+    for arg, case in zip(atom.args, cases):
+        if case is True:
+            return all_of(*[arg <= other if atom.kind == "min" else arg >= other for other in atom.args])
+    return None

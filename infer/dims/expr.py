@@ -1,0 +1,238 @@
+"""Symbolic integers: interned polynomials over atoms.
+
+A `Dim` is a Python int or an `Expr`. An `Expr` is never constant, and equal normal forms are one object, so `==` and
+`hash` are identity. Every order in here comes from structure, never from the order of creation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from math import gcd
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from weakref import WeakValueDictionary
+
+if TYPE_CHECKING:
+    from .conditions import Cond, Condition
+
+MAX_SIZE = 2**63 - 1
+"""A symbol stands for a size, and a size lies in 0..MAX_SIZE."""
+
+CACHE = 1 << 15
+
+Kind: TypeAlias = Literal["symbol", "floor", "min", "max", "broadcast", "select"]
+Monomial: TypeAlias = "tuple[Atom, ...]"
+Dim: TypeAlias = "int | Expr"
+
+
+class Atom:
+    """A factor that polynomial arithmetic cannot open: a symbol, or a function of dims."""
+
+    __slots__ = ("__weakref__", "args", "key", "kind", "name", "nonneg", "size", "symbols", "test")
+
+    def __init__(self, kind: Kind, args: tuple[Dim, ...], name: str, test: Condition | None) -> None:
+        self.kind, self.args, self.name, self.test = kind, args, name, test
+        parts: list[Expr | Condition] = [arg for arg in (*args, test) if arg is not None and not isinstance(arg, int)]
+        self.symbols: frozenset[str] = frozenset([name] if name else ()).union(*(part.symbols for part in parts))
+        self.size: int = 1 + sum(part.size for part in parts)
+        self.key: str = name or f"~{kind}({'' if test is None else test.key};{','.join(map(sort_key, args))})"
+        self.nonneg: bool = (any if kind == "max" else all)(map(is_nonneg, args))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return intern_atom, (self.kind, self.args, self.name, self.test)
+
+
+class Expr:
+    """A sum of `coefficient * monomial` terms and a constant.
+
+    Arithmetic is Python's (`//` floors). `<`, `<=`, `>` and `>=` build conditions; `==` compares normal forms.
+    """
+
+    __slots__ = ("__weakref__", "atom", "const", "key", "nonneg", "size", "symbols", "terms")
+
+    def __init__(self, terms: tuple[tuple[Monomial, int], ...], const: int) -> None:
+        self.terms, self.const = terms, const
+        atoms = [atom for monomial, _ in terms for atom in monomial]
+        self.atom: Atom | None = atoms[0] if len(atoms) == 1 and terms[0][1] == 1 and not const else None
+        self.symbols: frozenset[str] = atoms[0].symbols.union(*[atom.symbols for atom in atoms[1:]])
+        self.size: int = sum([atom.size for atom in atoms])
+        self.nonneg: bool = const >= 0 and all(c > 0 for _, c in terms) and all(atom.nonneg for atom in atoms)
+        self.key: str = "".join([f"{_monomial_key(m)} {c:x} " for m, c in terms]) + f"{const:x}"
+
+    def __add__(self, other: Dim) -> Dim:
+        return _add(self, other, 1)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Dim) -> Dim:
+        return _add(self, other, -1)
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return _multiply(self, -1) + other
+
+    def __neg__(self) -> Dim:
+        return _multiply(self, -1)
+
+    def __mul__(self, other: Dim) -> Dim:
+        return _multiply(self, other)
+
+    __rmul__ = __mul__
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return division.floordiv(self, other)
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return division.floordiv(other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - other * (self // other)
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return other - self * (other // self)
+
+    def __ge__(self, other: Dim) -> Cond:
+        return conditions.nonnegative(self - other)
+
+    def __gt__(self, other: Dim) -> Cond:
+        return conditions.nonnegative(self - other - 1)
+
+    def __le__(self, other: Dim) -> Cond:
+        return conditions.nonnegative(other - self)
+
+    def __lt__(self, other: Dim) -> Cond:
+        return conditions.nonnegative(other - self - 1)
+
+    def __repr__(self) -> str:
+        return printing.text(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return polynomial, (dict(self.terms), self.const)
+
+
+_atoms: WeakValueDictionary[tuple[object, ...], Atom] = WeakValueDictionary()
+_exprs: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
+
+
+def intern_atom(kind: Kind, args: tuple[Dim, ...], name: str = "", test: Condition | None = None) -> Atom:
+    key = (kind, args, name, test)
+    return _atoms.get(key) or _atoms.setdefault(key, Atom(kind, args, name, test))
+
+
+def _intern(terms: tuple[tuple[Monomial, int], ...], const: int) -> Expr:
+    key = (terms, const)
+    return _exprs.get(key) or _exprs.setdefault(key, Expr(terms, const))
+
+
+def from_atom(atom: Atom) -> Expr:
+    return _intern((((atom,), 1),), 0)
+
+
+def symbol(name: str) -> Expr:
+    """The size called `name`."""
+    return from_atom(intern_atom("symbol", (), name))
+
+
+def polynomial(terms: dict[Monomial, int], const: int = 0) -> Dim:
+    """The normal form of a sum; the empty monomial counts as 1."""
+    kept = [term for term in terms.items() if term[1] and term[0]]
+    const += terms.get((), 0)
+    if len(kept) > 1:
+        kept.sort(key=_term_order)
+    return _intern(tuple(kept), const) if kept else const
+
+
+def terms_of(dim: Dim) -> dict[Monomial, int]:
+    """All terms, the constant under the empty monomial."""
+    if isinstance(dim, int):
+        return {(): dim} if dim else {}
+    return dict((*dim.terms, ((), dim.const)) if dim.const else dim.terms)
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    constant = 1
+    rest: Dim | None = None
+    for dim in dims:
+        if isinstance(dim, int):
+            constant *= dim
+        else:
+            rest = dim if rest is None else rest * dim
+    return constant if rest is None else rest * constant
+
+
+def symbols_of(item: Dim | Cond) -> frozenset[str]:
+    return frozenset() if isinstance(item, int) else item.symbols
+
+
+def is_nonneg(dim: Dim) -> bool:
+    """Whether the form alone shows that `dim >= 0`."""
+    return dim >= 0 if isinstance(dim, int) else dim.nonneg
+
+
+def sort_key(dim: Dim) -> str:
+    return f" {dim:x}" if isinstance(dim, int) else dim.key
+
+
+def atoms_of(expr: Expr) -> list[Atom]:
+    """The outermost atoms, largest first."""
+    return sorted({atom for monomial, _ in expr.terms for atom in monomial}, key=lambda atom: (-atom.size, atom.key))
+
+
+@lru_cache(CACHE)
+def primitive(expr: Expr) -> tuple[int, Expr]:
+    """`(scale, form)` with `expr == scale * form + expr.const`; parallel expressions share one form."""
+    scale = gcd(*[c for _, c in expr.terms]) * (1 if expr.terms[0][1] > 0 else -1)
+    return scale, _intern(tuple([(m, c // scale) for m, c in expr.terms]), 0)
+
+
+@lru_cache(CACHE)
+def split(expr: Expr, atom: Atom) -> tuple[Dim, Dim]:
+    """`(coefficient, rest)` with `expr == coefficient * atom + rest` and no outermost `atom` in `rest`."""
+    coefficient, rest = {}, {}
+    for monomial, c in expr.terms:
+        if atom in monomial:
+            at = monomial.index(atom)
+            coefficient[monomial[:at] + monomial[at + 1 :]] = c
+        else:
+            rest[monomial] = c
+    return polynomial(coefficient), polynomial(rest, expr.const)
+
+
+def _monomial_key(monomial: Monomial) -> str:
+    return monomial[0].key if len(monomial) == 1 else "*".join([atom.key for atom in monomial])
+
+
+def _term_order(term: tuple[Monomial, int]) -> tuple[int, list[str]]:
+    """Graded, then lexicographic: products keep this order, which exact division relies on."""
+    return -len(term[0]), [atom.key for atom in term[0]]
+
+
+def _atom_order(atom: Atom) -> str:
+    return atom.key
+
+
+@lru_cache(CACHE)
+def _add(left: Expr, right: Dim, sign: int) -> Dim:
+    if not isinstance(right, Expr):
+        return _intern(left.terms, left.const + sign * right.__index__())
+    terms = dict(left.terms)
+    for monomial, c in right.terms:
+        terms[monomial] = terms.get(monomial, 0) + sign * c
+    return polynomial(terms, left.const + sign * right.const)
+
+
+@lru_cache(CACHE)
+def _multiply(left: Expr, right: Dim) -> Dim:
+    if not isinstance(right, Expr):
+        factor = right.__index__()
+        return _intern(tuple([(m, c * factor) for m, c in left.terms]), left.const * factor) if factor else 0
+    terms: dict[Monomial, int] = {}
+    others = terms_of(right).items()
+    for first, a in terms_of(left).items():
+        for second, b in others:
+            monomial = tuple(sorted(first + second, key=_atom_order))
+            terms[monomial] = terms.get(monomial, 0) + a * b
+    return polynomial(terms)
+
+
+# The operators of Expr call into modules that are themselves built on Expr.
+from . import conditions, division, printing  # noqa: E402
