@@ -1,0 +1,208 @@
+"""What is known of one tensor: in part (`InferenceFact`) or with its type and all dims (`TypedFact`)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from types import EllipsisType
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from onnx import helper
+
+from ..dims import Cond, Condition, Dim, Expr, all_of, eq, evaluate, parse_dim, product, substitute_in, symbols_of
+from ..dims.univariate import solutions
+from ..errors import ConflictError, NotTypedError
+from .lattice import Element, equality
+from .shapes import ShapeFactoid
+from .types import DTypeLike, TypeFactoid, type_bits, type_number
+from .values import ValueFactoid, is_constant
+
+ShapeLike: TypeAlias = "Iterable[Dim | str | EllipsisType | None]"
+
+
+@dataclass(frozen=True)
+class InferenceFact:
+    """A type, a shape and a value factoid. `InferenceFact()` knows nothing."""
+
+    type: TypeFactoid = field(default_factory=TypeFactoid)
+    shape: ShapeFactoid = field(default_factory=ShapeFactoid)
+    value: ValueFactoid = field(default_factory=ValueFactoid)
+
+    @staticmethod
+    def of(dtype: DTypeLike | None = None, shape: ShapeLike | None = None) -> InferenceFact:
+        """As in `InferenceFact.of("float32", ["batch", 3, None, ...])`."""
+        fact = InferenceFact() if dtype is None else InferenceFact().with_type(dtype)
+        return fact if shape is None else fact.with_shape(shape)
+
+    @staticmethod
+    def from_array(array: ArrayLike) -> InferenceFact:
+        """The fact of a constant."""
+        data = np.asarray(array)
+        fact = InferenceFact.of(data.dtype, data.shape)
+        return replace(fact, value=ValueFactoid(_elements(data)))
+
+    @staticmethod
+    def parse(text: str) -> InferenceFact:
+        """Reads what `str` writes, and the other usual spellings of a type and a shape."""
+        from .parsing import parse_fact
+
+        return parse_fact(text)
+
+    @property
+    def dtype(self) -> int | None:
+        return self.type.concretize()
+
+    @property
+    def rank(self) -> int | None:
+        return self.shape.rank
+
+    @property
+    def dims(self) -> tuple[Dim | None, ...] | None:
+        """None if the rank is unknown."""
+        return None if self.shape.open else self.shape.dims
+
+    def with_type(self, dtype: DTypeLike) -> InferenceFact:
+        return replace(self, type=TypeFactoid(type_number(dtype)))
+
+    def with_shape(self, shape: ShapeLike) -> InferenceFact:
+        given = list(shape)
+        is_open = bool(given) and given[-1] is ...
+        return replace(self, shape=ShapeFactoid(tuple(map(_dim, given[: len(given) - is_open])), is_open))
+
+    def with_value(self, array: ArrayLike) -> InferenceFact:
+        """Also sets the shape; the elements take this fact's type if it has one."""
+        return self.from_array(np.asarray(array, helper.tensor_dtype_to_np_dtype(self.dtype) if self.dtype else None))
+
+    def without_type(self) -> InferenceFact:
+        return replace(self, type=TypeFactoid())
+
+    def without_shape(self) -> InferenceFact:
+        return replace(self, shape=ShapeFactoid())
+
+    def without_value(self) -> InferenceFact:
+        return replace(self, value=ValueFactoid())
+
+    def unify(self, other: InferenceFact, equations: list[Cond] | None = None) -> InferenceFact:
+        """The meet; raises ConflictError. What must hold of the symbols is appended to `equations`."""
+        shape = self.shape.unify(other.shape, equations)
+        return InferenceFact(self.type.unify(other.type), shape, self.value.unify(other.value, equations))
+
+    def compatible_with(self, other: InferenceFact) -> bool:
+        """False if no tensor can meet both. True is no proof that one can."""
+        equations: list[Cond] = []
+        try:
+            self.unify(other, equations)
+        except ConflictError:
+            return False
+        return _possible(equations)
+
+    def concretize(self) -> NDArray[Any] | None:
+        """The array, if this is the fact of a constant."""
+        dims = self.shape.concretize()
+        if not self.dtype or dims is None or any(isinstance(dim, Expr) for dim in dims):
+            return None
+        shape, dtype = [evaluate(dim, {}) for dim in dims], helper.tensor_dtype_to_np_dtype(self.dtype)
+        if (elements := self.value.concretize()) is not None:
+            return np.array(elements, dtype).reshape(shape)
+        return np.broadcast_to(np.array(self.value.fill, dtype), shape) if is_constant(self.value.fill) else None
+
+    def matches(self, array: ArrayLike, sizes: Mapping[str, int] | None = None) -> bool:
+        """Whether a real array meets this fact. A symbol that `sizes` lacks may be any one size."""
+        data = np.asarray(array)
+        if self.dtype not in (None, type_number(data.dtype)) or data.ndim < len(self.shape.dims):
+            return False
+        if self.rank not in (None, data.ndim):
+            return False
+        equations = [eq(dim, size) for dim, size in zip(self.shape.dims, data.shape) if dim is not None]
+        if self.value != ValueFactoid():
+            actual = _elements(data)
+            claimed = [self.value.fill] * len(actual) if self.value.elements is None else self.value.elements
+            equations.append(len(claimed) == len(actual))
+            equations += [a is b or equality(a, b) for a, b in zip(claimed, actual) if a is not None]
+        return _possible([substitute_in(equation, sizes or {}) for equation in equations])
+
+    def to_typed(self) -> TypedFact:
+        dims = self.shape.concretize()
+        if not self.dtype or dims is None:
+            lacking = "element type" if not self.dtype else "rank" if self.shape.open else None
+            raise NotTypedError(
+                f"{self} is not yet typed: its {lacking or f'dim {self.shape.dims.index(None)}'} is unknown"
+            )
+        return TypedFact(self.dtype, dims, self.value)
+
+    def __str__(self) -> str:
+        value = str(self.value)
+        return f"{self.type}{self.shape}" + ("" if value == "?" else f" = {value}")
+
+
+@dataclass(frozen=True)
+class TypedFact:
+    """A known element type and known dims, which may be symbolic."""
+
+    dtype: int
+    dims: tuple[Dim, ...]
+    value: ValueFactoid = field(default_factory=ValueFactoid)
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+    @property
+    def constant(self) -> NDArray[Any] | None:
+        """The array, if it is the same in every run."""
+        return self.to_inference().concretize()
+
+    @property
+    def uniform(self) -> Element:
+        """The value that all elements have; None if they differ or are unknown."""
+        elements = self.value.elements
+        return elements[0] if elements and len(set(elements)) == 1 else self.value.fill
+
+    @property
+    def size_in_bytes(self) -> Dim | None:
+        """Packed as ONNX stores it; None for strings."""
+        bits = type_bits(self.dtype)
+        return None if bits is None else (product(self.dims) * bits + 7) // 8
+
+    def to_inference(self) -> InferenceFact:
+        return InferenceFact(TypeFactoid(self.dtype), ShapeFactoid(self.dims, False), self.value)
+
+    def __str__(self) -> str:
+        return str(self.to_inference())
+
+
+def _dim(given: Dim | str | EllipsisType | None) -> Dim | None:
+    if isinstance(given, EllipsisType):
+        raise ValueError("`...` can only end a shape")
+    if given is None or isinstance(given, Expr):
+        return given
+    return (
+        (None if given == "?" else parse_dim(given)) if isinstance(given, str) else int(given) if given >= 0 else None
+    )
+
+
+def _elements(data: NDArray[Any]) -> tuple[Element, ...]:
+    # One NaN object, so that a fact with a NaN equals itself.
+    return tuple(math.nan if element != element else element for element in data.ravel().tolist())
+
+
+def _possible(equations: list[Cond]) -> bool:
+    """False if the equations, taken one symbol at a time, have no solution."""
+    while True:
+        equations = [equation for equation in equations if equation is not True]
+        if any(equation is False for equation in equations):
+            return False
+        fixed = {}
+        for name in {name for equation in equations for name in symbols_of(equation)}:
+            own = all_of(*[equation for equation in equations if symbols_of(equation) == {name}])
+            sizes = solutions(own) if isinstance(own, Condition) else None
+            if own is False or (sizes is not None and not sizes):
+                return False
+            if sizes and sizes.low == sizes.high:
+                fixed[name] = sizes.low
+        if not fixed:
+            return True
+        equations = [substitute_in(equation, fixed) for equation in equations]

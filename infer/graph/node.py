@@ -1,0 +1,89 @@
+"""A node with its fields read out of the protobuf once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
+
+from onnx import AttributeProto, GraphProto, NodeProto
+
+from ..errors import ModelError
+
+MAX_NESTING = 32
+"""Of subgraphs and function calls together."""
+
+MAX_SIGNED_ELEMENTS = 256
+_WITH_GRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+
+
+class Node:
+    """`captures` are the outer values that its subgraphs read. Equal `signature`s mean equal attributes."""
+
+    __slots__ = ("attributes", "captures", "domain", "inputs", "op_type", "outputs", "proto", "signature")
+
+    def __init__(self, proto: NodeProto, bindings: Mapping[str, AttributeProto] | None = None) -> None:
+        """`bindings` are the attributes of the function call that this node is part of."""
+        self.proto = proto
+        self.op_type = op_type = proto.op_type
+        self.domain = domain = proto.domain
+        self.inputs: list[str] = proto.input[:]
+        self.outputs: list[str] = proto.output[:]
+        self.attributes: list[AttributeProto] = proto.attribute[:]
+        self.captures: Sequence[str] = ()
+        self.signature: bytes | None = b""
+        if domain == "ai.onnx":
+            self.domain = domain = ""
+        if bindings is not None:
+            self.attributes = list(_bind(self.attributes, bindings))
+        if not (attributes := self.attributes):
+            return
+        if (domain or op_type in _WITH_GRAPHS) and (graphs := list(subgraphs(attributes))):
+            self.captures = sorted(set().union(*map(free_names, graphs)))
+            self.signature = None
+        elif op_type == "Constant" and prod(attributes[0].t.dims) > MAX_SIGNED_ELEMENTS:
+            self.signature = None
+        elif len(attributes) == 1:
+            self.signature = attributes[0].SerializeToString()
+        else:
+            self.signature = b"".join([attribute.SerializeToString() for attribute in attributes])
+
+    @property
+    def name(self) -> str:
+        """Its own name, or for a node without one, that of its first output."""
+        return self.proto.name or next(filter(None, self.outputs), self.op_type)
+
+    def __str__(self) -> str:
+        return f"{self.op_type} node '{self.name}'"
+
+
+def _bind(attributes: list[AttributeProto], bindings: Mapping[str, AttributeProto]) -> Iterator[AttributeProto]:
+    for attribute in attributes:
+        if not attribute.ref_attr_name:
+            yield attribute
+        elif attribute.ref_attr_name in bindings:
+            bound = AttributeProto()
+            bound.CopyFrom(bindings[attribute.ref_attr_name])
+            bound.name = attribute.name
+            yield bound
+
+
+def subgraphs(attributes: Sequence[AttributeProto]) -> Iterator[GraphProto]:
+    for attribute in attributes:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def free_names(graph: GraphProto, depth: int = 1) -> set[str]:
+    """The values that a subgraph reads from the graphs around it."""
+    if depth > MAX_NESTING:
+        raise ModelError(f"subgraph '{graph.name}' is nested more than {MAX_NESTING} deep")
+    read = {output.name for output in graph.output}
+    defined = {"", *(value.name for value in graph.input), *(tensor.name for tensor in graph.initializer)}
+    defined.update(sparse.values.name for sparse in graph.sparse_initializer)
+    for node in graph.node:
+        read.update(node.input)
+        defined.update(node.output)
+        for inner in subgraphs(node.attribute):
+            read |= free_names(inner, depth + 1)
+    return read - defined

@@ -1,0 +1,76 @@
+"""The evaluation order of a graph, and the checks that come with finding it."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Sequence
+
+from ..errors import ModelError
+from .node import Node
+
+
+def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Container[str]) -> list[Node]:
+    """Producers before consumers, in an order that depends on the wiring alone and not on that of `nodes`.
+
+    `given` holds the values that exist before any node runs.
+    """
+    waiting = {name: node for node in nodes for name in node.outputs}
+    waiting.pop("", None)
+    if len(waiting) != sum([len(node.outputs) for node in nodes]):
+        _check_single_definitions(nodes)
+    done, order = {""}, list[Node]()
+
+    def visit(root: str) -> None:
+        # A stack entry is a value to make, or a node whose operands are made.
+        stack: list[str | Node] = [root]
+        while stack:
+            item = stack.pop()
+            if type(item) is Node:
+                order.append(item)
+                done.update(item.outputs)
+            elif type(item) is str and item not in done:
+                node = waiting.get(item)
+                if node is None:
+                    if item not in given:
+                        raise _unreachable(item, [entry for entry in stack if isinstance(entry, Node)])
+                    done.add(item)
+                    continue
+                for name in node.outputs:
+                    waiting.pop(name, None)
+                stack.append(node)
+                stack += node.captures
+                stack += node.inputs[::-1]
+
+    for name in outputs:
+        visit(name)
+    for name in sorted(waiting):
+        visit(name)
+    return order
+
+
+def is_sorted(nodes: Sequence[Node]) -> bool:
+    """Whether no node reads what a later one makes."""
+    read: set[str] = set()
+    for node in nodes:
+        if not read.isdisjoint(node.outputs) and read.intersection(node.outputs) != {""}:
+            return False
+        read.update(node.inputs, node.captures)
+    return True
+
+
+def _check_single_definitions(nodes: Sequence[Node]) -> None:
+    makers: dict[str, Node] = {}
+    for node in nodes:
+        for name in filter(None, node.outputs):
+            if name in makers:
+                raise ModelError(f"'{name}' is defined twice: by {makers[name]} and by {node}")
+            makers[name] = node
+
+
+def _unreachable(name: str, path: list[Node]) -> ModelError:
+    for at, node in enumerate(path):
+        if name in node.outputs:
+            cycle = [f"'{step.name}'" for step in path[at:]]
+            through = ", ".join(cycle[:6]) + (", ..." if len(cycle) > 6 else "")
+            return ModelError(f"the graph has a cycle: {node} depends on its own output '{name}', through {through}")
+    reader = f"{path[-1]} reads" if path else "the graph's outputs include"
+    return ModelError(f"{reader} '{name}', which no node, input or initializer defines")
