@@ -1,0 +1,176 @@
+"""The worklist: runs rules until none has anything to add."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ..dims import Cond, Dim, Expr, eq, symbol
+from ..errors import FactoidError, ModelError
+from ..graph.node import Node
+from .simplifier import Simplifier
+from .site import Operator, Site
+from .store import Assumed, Constraint, Contradiction, Source, Store
+from .symbols import Role, Symbols
+from .tensor import BLANK, Pending, State, Tensor, simplified
+
+
+class Catalog(Protocol):
+    def operator(self, node: Node, version: int | None) -> Operator:
+        """How to infer nodes like this one; `version` is None if the model does not import its domain."""
+
+    def fault(self, site: Site) -> str | None:
+        """What the operator's schema finds wrong with a node."""
+
+
+@dataclass
+class Context:
+    """What all the engines of one analysis share."""
+
+    catalog: Catalog
+    folder: Path | None = None
+    """Where external data is."""
+    exact: bool = False
+    """Take no assumption that a rule can do without."""
+    warnings: dict[str, None] = field(default_factory=dict)
+
+
+class Engine:
+    """One store and the sites that feed it. A branch, a loop body or a patch gets a `fork` of its own."""
+
+    def __init__(self, context: Context, store: Store | None = None) -> None:
+        self.context = context
+        self.store = store or Store(Symbols())
+        self.store.on_change = self._wake_watchers
+        self.queue: deque[Site] = deque()
+        self.source: Source = "the model"
+        """Who is stating facts right now."""
+        self.repeatable = True
+        """So far, the running rule has only told its own outputs what follows from its inputs."""
+        self._watchers: dict[str, dict[Site, None]] = {}
+        self._results: dict[tuple[object, ...], list[State]] = {}
+        self._simplified: dict[State, State] = {}
+        self._simplified_under: Simplifier | None = None
+
+    def fork(self) -> Engine:
+        child = Engine(self.context, self.store.fork())
+        child.source = self.source
+        return child
+
+    def run(self) -> None:
+        """To a fixed point. A node like an earlier one, on the same facts, costs a look-up."""
+        queue, results, outer = self.queue, self._results, self.source
+        while queue:
+            site = queue.popleft()
+            site.queued = False
+            key = None
+            if not site.started:
+                site.started = True
+                parts: list[object] = [site.operator, site.node.signature, len(site.results)]
+                for tensor in site.operands:
+                    tensor.readers.append(site)
+                    parts.append(tensor.state)
+                if parts[1] is not None:
+                    key = tuple(parts)
+                    for tensor in site.results:
+                        if tensor.state is not BLANK or tensor.readers:
+                            key = None
+                    if key and (states := results.get(key)):
+                        for tensor, state in zip(site.results, states):
+                            tensor.state = state
+                        continue
+            self._apply(site)
+            if key and self.repeatable:
+                results[key] = [tensor.state for tensor in site.results]
+        self.source = outer
+
+    @contextmanager
+    def at_once(self, owner: Site) -> Iterator[None]:
+        """Runs what the block queues before `owner`'s rule goes on, and ahead of the nodes that follow it."""
+        outer, was_queued = self.queue, owner.queued
+        self.queue, owner.queued = deque(), True
+        try:
+            yield
+            self.run()
+        finally:
+            self.queue, owner.queued, self.repeatable = outer, was_queued, False
+
+    def _apply(self, site: Site) -> None:
+        self.source, self.repeatable = site, site.operator.repeatable
+        try:
+            site.operator.rule(site)
+        except Pending:
+            self.repeatable = False
+        except (FactoidError, Contradiction):
+            raise
+        except Exception as error:
+            self.repeatable = False
+            if fault := self.context.catalog.fault(site):
+                raise ModelError(f"{site}: {fault}") from error
+            self.warn(f"the rule for {site} failed, so its outputs may stay unknown: {type(error).__name__}: {error}")
+
+    def wake(self, site: Site) -> None:
+        if not site.queued:
+            site.queued = True
+            site.scope.engine.queue.append(site)
+
+    def watch(self, site: Site, names: Iterable[str]) -> None:
+        """Run a rule again when more is known of these symbols."""
+        self.repeatable = False
+        for name in names:
+            self._watchers.setdefault(name, {})[site] = None
+
+    def _wake_watchers(self, names: frozenset[str]) -> None:
+        for name in sorted(names) if self._watchers else ():
+            for site in self._watchers.pop(name, ()):
+                self.wake(site)
+
+    def simplified(self, state: State) -> State:
+        view = self.store.view
+        if view is not self._simplified_under:
+            self._simplified, self._simplified_under = {}, view
+        result = self._simplified.get(state)
+        if result is None:
+            result = self._simplified[state] = BLANK if state is BLANK else simplified(state, view)
+        return result
+
+    def fresh(self, role: Role, tensor: Tensor | None = None, axis: int = 0) -> Expr:
+        self.repeatable = False
+        return self.store.symbols.fresh(role, tensor, axis)
+
+    def require(self, condition: Cond) -> None:
+        if self.store.view.condition(condition) is not True:
+            self.store.add(Constraint(condition, self.source))
+
+    def equate(self, left: Dim, right: Dim) -> None:
+        self.require(eq(left, right))
+
+    def assume(self, condition: Cond, kind: Assumed) -> bool:
+        store = self.store
+        remaining = store.view.condition(condition)
+        if isinstance(remaining, bool) or self.context.exact:
+            return remaining is True
+        for name in sorted(remaining.symbols & store.symbols.may_be_empty):
+            if self._excludes(remaining, eq(symbol(name), 0)):
+                return False
+        store.add(Constraint(remaining, self.source, kind))
+        return True
+
+    def _excludes(self, condition: Cond, case: Cond) -> bool:
+        """Whether `condition` rules out a `case` that is possible so far."""
+        trial = self.store.fork()
+        try:
+            trial.add(Constraint(case, self.source))
+        except Contradiction:
+            return False
+        return trial.decide(condition) is False
+
+    def clash(self, problem: str) -> Contradiction:
+        return Contradiction(self.source, problem)
+
+    def warn(self, warning: str) -> None:
+        self.context.warnings[warning] = None

@@ -1,0 +1,137 @@
+"""Whether conditions can hold together: by trying and repairing sizes first, by z3 as the last resort."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ..dims import MAX_SIZE, Cond, Condition, holds, substitute_in, symbols_of, to_z3
+from ..dims.conditions import conjuncts
+from ..dims.sets import ALL_SIZES, SizeSet
+from ..dims.univariate import solutions
+
+RESOURCE_LIMIT = 2_000_000
+"""z3's own count of work per question. Unlike a time limit, it gives the same answer on every machine."""
+
+_STARTS = (1, 2, 0, 7, 64)
+_REPAIRS = 8
+
+
+class Outcome(NamedTuple):
+    possible: bool | None
+    """None if it was not decided."""
+    sizes: dict[str, int]
+    """If possible, a size for each symbol."""
+
+
+def satisfy(conditions: Iterable[Cond]) -> Outcome:
+    parts = [part for condition in conditions for part in conjuncts(condition)]
+    if any(part is False for part in parts):
+        return Outcome(False, {})
+    sizes: dict[str, int] = {}
+    possible: bool | None = True
+    for group in _independent([part for part in parts if isinstance(part, Condition)]):
+        outcome = _by_trial(group)
+        if outcome.possible is None:
+            outcome = _by_z3(group)
+        if outcome.possible is False:
+            return outcome
+        possible = possible and outcome.possible
+        sizes |= outcome.sizes
+    return Outcome(possible, sizes if possible else {})
+
+
+def related(conditions: Iterable[Cond], names: Iterable[str]) -> list[Condition]:
+    """Those of the conditions that bear on `names`, directly or through each other."""
+    wanted = set(names)
+    groups = _independent([condition for condition in conditions if isinstance(condition, Condition)])
+    return [part for group in groups if any(wanted & part.symbols for part in group) for part in group]
+
+
+def _independent(conditions: Sequence[Condition]) -> list[list[Condition]]:
+    leader: dict[str, str] = {}
+
+    def find(name: str) -> str:
+        while (up := leader.setdefault(name, name)) != name:
+            leader[name] = name = leader[up]
+        return name
+
+    for condition in conditions:
+        first, *others = sorted(condition.symbols)
+        for name in others:
+            leader[find(name)] = find(first)
+    groups: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        groups.setdefault(find(min(condition.symbols)), []).append(condition)
+    return list(groups.values())
+
+
+def sizes_of(name: str, conditions: Iterable[Cond]) -> SizeSet:
+    """The sizes that the conditions on `name` alone allow. Those that cannot be solved exactly are passed over."""
+    domain = ALL_SIZES
+    for condition in conditions:
+        if condition is False:
+            return SizeSet.between(1, 0)
+        if isinstance(condition, Condition) and condition.symbols == {name}:
+            own = solutions(condition)
+            parts = None if own is None else domain.partition(own)
+            domain = parts[0] if parts else domain
+    return domain
+
+
+def _by_trial(conditions: list[Condition]) -> Outcome:
+    names = sorted({name for condition in conditions for name in condition.symbols})
+    domains = {name: sizes_of(name, conditions) for name in names}
+    if not all(domains.values()):
+        return Outcome(False, {})
+    for start in _STARTS:
+        sizes = {name: _near(domains[name], start) for name in names}
+        for _ in range(_REPAIRS + len(names)):
+            broken = next((condition for condition in conditions if not holds(condition, sizes)), None)
+            if broken is None:
+                return Outcome(True, sizes)
+            if not any(_repair(name, broken, conditions, sizes) for name in sorted(broken.symbols)):
+                break
+    return Outcome(None, {})
+
+
+def _repair(name: str, broken: Condition, conditions: list[Condition], sizes: dict[str, int]) -> bool:
+    """Move one size so that `broken` holds, along with all that held before."""
+    others = {other: size for other, size in sizes.items() if other != name}
+    kept = [c for c in conditions if name in c.symbols and (c is broken or holds(c, sizes))]
+    domain = sizes_of(name, [substitute_in(condition, others) for condition in kept])
+    if not domain or sizes[name] in domain:
+        return False
+    sizes[name] = _near(domain, sizes[name])
+    return True
+
+
+def _near(domain: SizeSet, size: int) -> int:
+    above = domain.at_least(size)
+    return domain.high if above is None else above
+
+
+def z3_solver(conditions: Iterable[Cond]) -> Any:
+    """A fresh z3 solver, under the resource limit, that holds the conditions and the range of each size."""
+    import z3
+
+    conditions = list(conditions)
+    solver = z3.Solver(ctx=z3.Context())
+    solver.set("rlimit", RESOURCE_LIMIT)
+    solver.add(*[to_z3(condition, solver.ctx) for condition in conditions])
+    for name in sorted({name for condition in conditions for name in symbols_of(condition)}):
+        solver.add(z3.Int(name, solver.ctx) >= 0, z3.Int(name, solver.ctx) <= MAX_SIZE)
+    return solver
+
+
+def _by_z3(conditions: list[Condition]) -> Outcome:
+    import z3
+
+    solver = z3_solver(conditions)
+    answer = solver.check()
+    if answer != z3.sat:
+        return Outcome(False if answer == z3.unsat else None, {})
+    model, names = solver.model(), sorted({name for condition in conditions for name in condition.symbols})
+    sizes = {name: model.eval(z3.Int(name, solver.ctx), model_completion=True).as_long() for name in names}
+    # z3 gives a division by zero whatever value suits it.
+    return Outcome(True, sizes) if all(holds(condition, sizes) for condition in conditions) else Outcome(None, {})

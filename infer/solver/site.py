@@ -1,0 +1,258 @@
+"""A node as its rule sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, overload
+
+from onnx import AttributeProto, helper
+
+from ..dims import Cond, Condition, Dim, Expr, broadcast, broadcastable
+from ..errors import ModelError
+from ..graph.constants import MAX_ELEMENTS
+from ..graph.node import Node
+from .store import Assumed, Constraint
+from .symbols import Role
+from .tensor import Pending, Tensor
+
+if TYPE_CHECKING:
+    from .scope import Scope
+
+_REQUIRED: Any = object()
+
+
+class Operator(NamedTuple):
+    """How the nodes of one operator in one opset are inferred."""
+
+    rule: Callable[[Site], None]
+    version: int
+    """The opset that the model imports."""
+    known: bool = True
+    repeatable: bool = True
+    """Its rule reads nothing but its attributes and its inputs' facts."""
+
+
+class Site:
+    """What a rule is given. A rule states relations, and may be run any number of times."""
+
+    __slots__ = ("bodies", "node", "operands", "operator", "queued", "results", "scope", "started")
+
+    def __init__(self, node: Node, scope: Scope, operator: Operator, operands: list[Tensor]) -> None:
+        self.node, self.scope, self.operator = node, scope, operator
+        self.operands = operands
+        """One for each input position; an input that is left out has no name."""
+        self.results: list[Tensor]
+        self.bodies: dict[str, Scope] | None = None
+        """By attribute, the facts inside each subgraph."""
+        self.queued, self.started = True, False
+
+    def __str__(self) -> str:
+        return str(self.node)
+
+    @property
+    def op_type(self) -> str:
+        return self.node.op_type
+
+    @property
+    def opset(self) -> int:
+        return self.operator.version
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """Those that are present."""
+        return [tensor for tensor in self.operands if tensor.name]
+
+    def input(self, index: int) -> Tensor:
+        tensor = self.optional(index)
+        if tensor is None:
+            self.malformed(f"input {index} is missing")
+        return tensor
+
+    def optional(self, index: int) -> Tensor | None:
+        return self.operands[index] if index < len(self.operands) and self.operands[index].name else None
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return self.results
+
+    @property
+    def output(self) -> Tensor:
+        return self.results[0]
+
+    def out(self, index: int) -> Tensor:
+        """An output that the node may leave out; what is stated of a missing one is dropped."""
+        return self.results[index] if index < len(self.results) else Tensor("", self.scope.engine, self)
+
+    def attribute(self, name: str) -> AttributeProto | None:
+        for attribute in self.node.attributes:
+            if attribute.name == name:
+                return attribute
+        return None
+
+    def attr(self, name: str, default: Any = _REQUIRED) -> Any:
+        """An attribute's value, with strings decoded. Without a default it must be there."""
+        attribute = self.attribute(name)
+        if attribute is None:
+            if default is _REQUIRED:
+                self.malformed(f"the attribute '{name}' is missing")
+            return default
+        kind = attribute.type
+        if kind == AttributeProto.INT:
+            return attribute.i
+        if kind == AttributeProto.INTS:
+            return attribute.ints[:]
+        if kind == AttributeProto.STRING:
+            return attribute.s.decode(errors="replace")
+        if kind == AttributeProto.STRINGS:
+            return [item.decode(errors="replace") for item in attribute.strings]
+        return helper.get_attribute_value(attribute)
+
+    @overload
+    def axis(self, axis: int, rank: int) -> int: ...
+    @overload
+    def axis(self, axis: str, rank: int, default: int = ...) -> int: ...
+    def axis(self, axis: int | str, rank: int, default: int = _REQUIRED) -> int:
+        """An axis, or the attribute that holds one, counted from the front."""
+        value: int = self.attr(axis, default) if isinstance(axis, str) else axis
+        if not -rank <= value < rank:
+            self.fail(f"axis {value} is out of range for rank {rank}")
+        return value % rank
+
+    def sizes(self, tensor: Tensor) -> list[Dim | None]:
+        """The elements of an integer tensor, None where they depend on data. Waits until their number is known."""
+        elements = tensor.elements
+        if elements is not None:
+            return [element if isinstance(element, int | Expr) else None for element in elements]
+        count = self.constant(tensor.size)
+        if count > MAX_ELEMENTS:
+            raise Pending
+        return [None] * count
+
+    def known_ints(self, tensor: Tensor) -> list[int] | None:
+        """The elements of an integer tensor if all are numbers."""
+        numbers = [None if item is None else self.known_constant(item) for item in tensor.elements or ()]
+        return None if tensor.elements is None or None in numbers else [n for n in numbers if n is not None]
+
+    def known_constant(self, dim: Dim) -> int | None:
+        """The number that a dim equals, if any. The rule is run again should that become known."""
+        if isinstance(dim, Expr):
+            dim = self.simplify(dim)
+        if isinstance(dim, Expr):
+            self.scope.engine.watch(self, dim.symbols)
+            return None
+        return dim
+
+    def constant(self, dim: Dim) -> int:
+        """Waits until a dim is a number."""
+        number = self.known_constant(dim)
+        if number is None:
+            raise Pending
+        return number
+
+    def simplify(self, dim: Dim) -> Dim:
+        return self.scope.engine.store.view.dim(dim)
+
+    def knows(self, condition: Cond) -> bool:
+        """Whether a condition is known to hold by now."""
+        return condition is True or self.scope.engine.store.view.condition(condition) is True
+
+    def decide(self, condition: Cond) -> bool | None:
+        """True, False, or None for now: the rule is run again when more is known of these sizes."""
+        engine = self.scope.engine
+        result = engine.store.view.condition(condition)
+        if isinstance(result, Condition):
+            engine.watch(self, result.symbols)
+            return None
+        return result
+
+    def require(self, *conditions: Cond) -> None:
+        """States conditions without which the run fails."""
+        for condition in conditions:
+            if condition is not True:
+                self.scope.engine.require(condition)
+
+    def assume(self, condition: Cond, kind: Assumed) -> bool:
+        """Sets aside the runs that break a condition. If that is refused (False), the rule must do without."""
+        return condition is True or self.scope.engine.assume(condition, kind)
+
+    def rely_on(self, condition: Cond, kind: Assumed) -> None:
+        """Lists an assumption that a later requirement of this rule rests on, without learning from it."""
+        store = self.scope.engine.store
+        if (remaining := store.view.condition(condition)) is not True:
+            store.note(Constraint(remaining, self, kind))
+
+    def equal(self, first: Dim, *others: Dim) -> None:
+        for other in others:
+            if other != first:
+                self.scope.engine.equate(first, other)
+
+    def data_dependent(self, dim: Dim, at_most: Dim | None = None, at_least: Dim = 0) -> None:
+        """States that a dim of an output, which the rule left open, depends on the values of the inputs."""
+        origin = self.scope.engine.store.symbols.origin(dim)
+        if origin and origin.role is Role.UNKNOWN and origin.tensor and origin.tensor.producer is self:
+            origin.role = Role.DATA
+        self.require(dim >= at_least, at_most is None or dim <= at_most)
+
+    def computed_shape(self, tensor: Tensor, dims: Sequence[Dim | None]) -> tuple[Dim, ...]:
+        """As `has_shape`, with each None standing for a size that depends on data. Returns the dims."""
+        tensor.has_shape(dims)
+        for given, dim in zip(dims, tensor.dims):
+            if given is None:
+                self.data_dependent(dim)
+        return tensor.dims
+
+    def same_type(self, *tensors: Tensor) -> None:
+        for source in tensors:
+            if dtype := source.state.dtype:
+                for tensor in tensors:
+                    tensor.has_type(dtype)
+                return
+
+    def same_rank(self, *tensors: Tensor) -> int:
+        """Waits until one of them has a rank, and returns it."""
+        rank = self._first_with_rank(tensors).rank
+        for tensor in tensors:
+            if tensor.known_rank != rank:
+                tensor.has_rank(rank)
+        return rank
+
+    def rank_of(self, *tensors: Tensor) -> int:
+        """As `same_rank`, but the last tensor is left for the rule to shape, which spares it made-up symbols."""
+        rank = self._first_with_rank(tensors).rank
+        for tensor in tensors[:-1]:
+            if tensor.known_rank != rank:
+                tensor.has_rank(rank)
+        return rank
+
+    def same_shape(self, *tensors: Tensor) -> tuple[Dim, ...]:
+        source = self._first_with_rank(tensors)
+        dims = source.dims
+        for tensor in tensors:
+            if tensor is not source:
+                tensor.has_shape(dims)
+        return dims
+
+    def _first_with_rank(self, tensors: Sequence[Tensor]) -> Tensor:
+        for tensor in tensors:
+            if tensor.state.dims is not None:
+                return tensor
+        raise Pending
+
+    def broadcast(self, *shapes: Sequence[Dim]) -> list[Dim]:
+        """The shape that these broadcast to; requires that they can."""
+        result = [*max(shapes, key=len)]
+        for shape in shapes:
+            for axis, dim in enumerate(shape, len(result) - len(shape)):
+                if dim != 1 and dim != (other := result[axis]):
+                    if other != 1:
+                        self.scope.engine.require(broadcastable(other, dim))
+                    result[axis] = dim if other == 1 else self.simplify(broadcast(other, dim))
+        return result
+
+    def fail(self, problem: str) -> NoReturn:
+        """The node cannot run on these facts."""
+        raise self.scope.engine.clash(problem)
+
+    def malformed(self, problem: str) -> NoReturn:
+        """The node cannot run on any."""
+        raise ModelError(f"{self}: {problem}")

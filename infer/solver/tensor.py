@@ -1,0 +1,318 @@
+"""A value of the graph as the solver sees it. Its facts only ever grow more precise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
+from ..errors import ConflictError
+from ..facts import Container, Element, Fact, InferenceFact, ShapeFactoid, TypeFactoid, ValueFactoid
+from ..facts.containers import map_symbolic, unify
+from ..facts.lattice import equality
+from ..facts.types import type_name
+from ..graph.constants import element_limit
+from .simplifier import Simplifier
+from .symbols import Role
+
+if TYPE_CHECKING:
+    from .engine import Engine
+    from .site import Site
+
+MAX_FORMULA = 4000
+"""A dim or an element whose normal form takes more characters than this counts as unknown."""
+
+
+class Pending(Exception):
+    """A rule needs what is not known yet. It is run again when its tensors change."""
+
+
+class Sketch(NamedTuple):
+    """What is followed of a tensor that is too large to list: its first and last element, unless it is empty.
+
+    Both are really reached, so a bound that an index must keep gives a requirement that is never too strict.
+    """
+
+    first: Any
+    last: Any
+    uniform: bool = False
+
+
+class State(NamedTuple):
+    dtype: int = 0
+    dims: tuple[Dim, ...] | None = None
+    """An unknown dim is a made-up symbol; None is an unknown rank."""
+    elements: tuple[Any, ...] | None = None
+    """In row-major order, None where unknown. Rules may keep objects of their own here, for floats."""
+    sketch: Sketch | None = None
+    prefix: tuple[Dim | None, ...] = ()
+    """Leading dims, while the rank is unknown."""
+    container: Container | None = None
+
+
+BLANK = State()
+
+
+def simplified(state: State, view: Simplifier) -> State:
+    def one(item: Any) -> Any:
+        return (
+            view.dim(item) if isinstance(item, Expr) else view.condition(item) if isinstance(item, Condition) else item
+        )
+
+    dtype, dims, elements, sketch, prefix, container = state
+    return State(
+        dtype,
+        dims and tuple([dim if type(dim) is int else view.dim(dim) for dim in dims]),
+        elements and tuple([item if type(item) is int else one(item) for item in elements]),
+        sketch and Sketch(one(sketch.first), one(sketch.last), sketch.uniform),
+        prefix and tuple(map(one, prefix)),
+        container and cast("Container", map_symbolic(container, one)),
+    )
+
+
+def fact_of(state: State) -> Fact:
+    def public(item: Any) -> Element:
+        return item if isinstance(item, int | float | Expr | Condition) else None
+
+    if state.container:
+        return state.container
+    shape = ShapeFactoid(state.prefix) if state.dims is None else ShapeFactoid(state.dims, False)
+    elements = None if state.elements is None else tuple(map(public, state.elements))
+    if elements and all(element is None for element in elements):
+        elements = None
+    fill = public(state.sketch.first) if elements is None and state.sketch and state.sketch.uniform else None
+    return InferenceFact(TypeFactoid(state.dtype), shape, ValueFactoid(elements, fill))
+
+
+class Tensor:
+    """Reading what is not known yet (`rank`, `dims`, `dim`, `size`) suspends the rule. `has_…` states a fact."""
+
+    __slots__ = ("engine", "is_input", "name", "producer", "readers", "state", "view")
+
+    def __init__(self, name: str, engine: Engine, producer: Site | None = None, state: State = BLANK) -> None:
+        self.name, self.engine, self.producer, self.state = name, engine, producer, state
+        self.readers: list[Site] = []
+        self.view: Simplifier | None = None
+        """The knowledge that `state` was last simplified under."""
+        self.is_input = False
+
+    def current(self) -> State:
+        engine = self.engine
+        if self.view is not engine.store.view:
+            self.state, self.view = engine.simplified(self.state), engine.store.view
+        return self.state
+
+    @property
+    def dtype(self) -> int:
+        """The ONNX number of the element type; 0 while it is unknown."""
+        return self.state.dtype
+
+    @property
+    def known_rank(self) -> int | None:
+        return None if self.state.dims is None else len(self.state.dims)
+
+    @property
+    def rank(self) -> int:
+        if self.state.dims is None:
+            raise Pending
+        return len(self.state.dims)
+
+    @property
+    def dims(self) -> tuple[Dim, ...]:
+        dims = self.current().dims
+        if dims is None:
+            raise Pending
+        return dims
+
+    def dim(self, axis: int) -> Dim:
+        dims = self.dims
+        if not -len(dims) <= axis < len(dims):
+            raise self.engine.clash(f"'{self.name}' has rank {len(dims)}, and so no axis {axis}")
+        return dims[axis]
+
+    @property
+    def size(self) -> Dim:
+        return product(self.dims)
+
+    @property
+    def fixed_shape(self) -> tuple[int, ...] | None:
+        """The dims if all are numbers."""
+        dims = self.current().dims
+        return None if dims is None or Expr in map(type, dims) else cast("tuple[int, ...]", dims)
+
+    @property
+    def elements(self) -> tuple[Any, ...] | None:
+        """In row-major order, None where unknown; None as a whole for a large tensor or an unknown one."""
+        state = self.current()
+        if state.elements is None and (state.sketch or 0 in (state.dims or ())):
+            shape = self.fixed_shape
+            count = -1 if shape is None else prod(shape)
+            if count == 0:
+                return ()
+            if state.sketch and 0 < count <= element_limit(state.dtype) and (state.sketch.uniform or count == 1):
+                return (state.sketch.first,) * count
+        return state.elements
+
+    @property
+    def sketch(self) -> Sketch | None:
+        state = self.current()
+        if elements := state.elements:
+            return Sketch(
+                elements[0], elements[-1], elements[0] is not None and elements.count(elements[0]) == len(elements)
+            )
+        return state.sketch
+
+    @property
+    def container(self) -> Container | None:
+        """The fact of a sequence, an optional or a map."""
+        return self.current().container
+
+    @property
+    def fact(self) -> Fact:
+        return fact_of(self.current())
+
+    def has_type(self, dtype: int) -> None:
+        state = self.state
+        if dtype and dtype != state.dtype:
+            if state.dtype or state.container:
+                known = state.container or type_name(state.dtype)
+                raise self.engine.clash(f"'{self.name}' must be {type_name(dtype)}, but is {known}")
+            self._become(State(dtype, *state[1:]))
+
+    def has_rank(self, rank: int) -> tuple[Dim, ...]:
+        """Returns the dims; those that are not known yet are made-up symbols."""
+        if self.known_rank != rank:
+            self.has_shape([None] * rank)
+        return self.dims
+
+    def has_shape(self, dims: Sequence[Dim | None]) -> None:
+        """States the rank, and each dim that is not None. That no dim is negative goes without saying."""
+        engine, state = self.engine, self.state
+        if state.dims is not None:
+            if len(state.dims) != len(dims):
+                raise engine.clash(f"'{self.name}' must have rank {len(dims)}, but has rank {len(state.dims)}")
+            for known, dim in zip(self.dims, dims):
+                if dim is not None and known != dim:
+                    engine.equate(known, dim)
+            return
+        if len(dims) < len(state.prefix) or state.container:
+            raise engine.clash(f"'{self.name}' must have rank {len(dims)}, but is {self.fact}")
+        settled = tuple(
+            [
+                dim if type(dim) is int and 0 <= dim <= MAX_SIZE else self._settle(dim, axis)
+                for axis, dim in enumerate(dims)
+            ]
+        )
+        self._become(State(state.dtype, settled, state.elements, state.sketch))
+        for leading, dim in zip(state.prefix, settled):
+            if leading is not None:
+                engine.equate(leading, dim)
+
+    def _settle(self, dim: Dim | None, axis: int) -> Dim:
+        engine = self.engine
+        if isinstance(dim, Expr):
+            dim = engine.store.view.dim(dim)
+        if dim is None or (isinstance(dim, Expr) and len(dim.key) > MAX_FORMULA):
+            return engine.fresh(Role.UNNAMED if self.is_input else Role.UNKNOWN, self, axis)
+        if isinstance(dim, Expr):
+            if not dim.nonneg:
+                engine.require(dim >= 0)
+            return dim
+        if not 0 <= dim <= MAX_SIZE:
+            raise engine.clash(f"axis {axis} of '{self.name}' would have size {dim}")
+        return int(dim)
+
+    def has_elements(self, elements: Iterable[Any] | None) -> None:
+        """States the elements in row-major order, None where unknown."""
+        if elements is None:
+            return
+        given = tuple([item if type(item) is int else _bounded(item) for item in elements])
+        state = self.current()
+        if state.elements is not None:
+            if len(given) != len(state.elements):
+                raise self.engine.clash(f"'{self.name}' must have {len(given)} elements, but has {len(state.elements)}")
+            given = tuple(map(self._meet, state.elements, given))
+        if given != state.elements:
+            self._become(State(state.dtype, state.dims, given, None, state.prefix))
+
+    def _meet(self, known: Any, given: Any) -> Any:
+        plain = int | float | Expr | Condition
+        if known is not given and isinstance(known, plain) and isinstance(given, plain):
+            self.engine.require(equality(known, given))
+        return given if known is None or (isinstance(given, float) and not isinstance(known, float)) else known
+
+    def has_sketch(self, sketch: Sketch | None) -> None:
+        state = self.state
+        if sketch and state.elements is None and state.sketch is None:
+            first, last = _bounded(sketch.first), _bounded(sketch.last)
+            if first is not None or last is not None:
+                self._become(State(state.dtype, state.dims, None, Sketch(first, last, sketch.uniform), state.prefix))
+
+    def has_state(self, state: State) -> None:
+        """States all that is known of a constant."""
+        if self.state is BLANK:
+            self._become(state)
+        else:
+            self.has_fact(fact_of(state))
+
+    def has_values_of(self, other: Tensor) -> None:
+        """States that both hold the same elements in the same order, whatever their shapes."""
+        state = other.current()
+        if state.elements is not None:
+            self.has_elements(state.elements)
+        elif state.sketch:
+            self.has_sketch(state.sketch)
+
+    def has_fact(self, fact: Fact) -> None:
+        if isinstance(fact, InferenceFact):
+            self.has_type(fact.type.dtype)
+            self._has_shape_factoid(fact.shape)
+            if (elements := fact.value.elements) is not None and len(elements) <= element_limit(self.dtype):
+                self.has_elements(elements)
+            elif (fill := fact.value.fill) is not None:
+                self.has_sketch(Sketch(fill, fill, True))
+                self.has_elements(None if self.state.elements is None else [fill] * len(self.state.elements))
+            return
+        equations: list[Cond] = []
+        try:
+            merged = unify(self.fact, fact, equations)
+        except ConflictError:
+            raise self.engine.clash(f"'{self.name}' must be {fact}, but is {self.fact}") from None
+        state = self.engine.simplified(State(container=cast("Container", merged)))
+        if state != self.current():
+            self._become(state)
+        for equation in equations:
+            self.engine.require(equation)
+
+    def _has_shape_factoid(self, shape: ShapeFactoid) -> None:
+        if not shape.open:
+            self.has_shape(shape.dims)
+        elif self.state.dims is not None:
+            self.has_shape([*shape.dims, *[None] * (self.rank - len(shape.dims))])
+        elif shape.dims:
+            known = self.current().prefix
+            for old, new in zip(known, shape.dims):
+                if old is not None and new is not None:
+                    self.engine.equate(old, new)
+            prefix = (*[new if old is None else old for old, new in zip(known, shape.dims)],)
+            prefix += max(known, shape.dims, key=len)[len(prefix) :]
+            if prefix != known:
+                self._become(self.state._replace(prefix=prefix))
+
+    def _become(self, state: State) -> None:
+        self.state, self.view = state, None
+        engine = self.engine
+        for site in self.readers:
+            engine.wake(site)
+        if self.producer is not engine.source:
+            engine.repeatable = False
+            if self.producer:
+                engine.wake(self.producer)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.fact}"
+
+
+def _bounded(element: Any) -> Any:
+    return None if isinstance(element, Expr | Condition) and len(element.key) > MAX_FORMULA else element
