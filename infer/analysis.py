@@ -1,0 +1,129 @@
+"""The public face of the solver: analyse a model once, then read facts and ask questions."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from onnx import ModelProto
+
+from . import annotation, requirements
+from .dims import Cond, Condition, Dim, Expr
+from .errors import ConflictError, UsageError
+from .facts import Element, Fact, InferenceFact
+from .facts.containers import map_symbolic
+from .graph import files
+from .requirements import Assumption, Requirement
+from .solver.store import Contradiction
+from .solver.tensor import Tensor
+from .solving import Solution
+from .statements import Trust, collect, no_such
+
+
+class Analysis:
+    """All that is known of one model. Made by `analyze`."""
+
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+
+    @property
+    def inputs(self) -> list[str]:
+        return [tensor.name for tensor in self._solution.inputs]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [value.name for value in self._solution.model.graph.output]
+
+    @property
+    def tensors(self) -> list[str]:
+        """The names of all values, in evaluation order. One inside a body is `NODE/ATTRIBUTE/NAME`."""
+        return list(self._solution.tensors)
+
+    def _tensor(self, name: str) -> Tensor:
+        if name not in self._solution.tensors:
+            raise no_such("tensor", name, self._solution.tensors)
+        return self._solution.tensors[name]
+
+    def fact(self, name: str) -> Fact:
+        tensor, names = self._tensor(name), self._solution.names
+
+        def shown(item: Expr | Condition) -> Element:
+            store = tensor.engine.store
+            return names.dim(item, store) if isinstance(item, Expr) else names.condition(item, store)
+
+        return map_symbolic(tensor.fact, shown)
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        """The conditions on input sizes without which a run fails."""
+        return [requirements.show_requirement(self._solution, entry) for entry in requirements.required(self._solution)]
+
+    @cached_property
+    def assumptions(self) -> list[Assumption]:
+        """Facts hold in the runs that meet these."""
+        return [requirements.show_assumption(self._solution, entry) for entry in requirements.assumed(self._solution)]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(self._solution.engine.context.warnings)
+
+    def annotated(self) -> ModelProto:
+        """A copy of the model that declares every inferred type and shape."""
+        copy = ModelProto()
+        copy.CopyFrom(self._solution.model)
+        annotation.annotate(self._solution, copy)
+        return copy
+
+
+def analyze(
+    model: ModelProto | str | PathLike[str],
+    *,
+    inputs: Mapping[str, InferenceFact | str] | None = None,
+    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None = None,
+    sizes: Mapping[str, Dim | str] | None = None,
+    assume: Iterable[Cond | str] | Cond | str = (),
+    trust: Trust = "inputs",
+    data_folder: str | PathLike[str] | None = None,
+) -> Analysis:
+    """Infers the facts of a model, which is not changed. Raises ConflictError if it cannot run as stated.
+
+    `inputs` replaces declarations of inputs, `facts` adds to what is known of any tensor, `sizes` fixes symbols and
+    `assume` restricts them. `trust` names the declarations that count as facts. Small constants in external data are
+    read from `data_folder`, by default that of the model's file.
+    """
+    if trust not in ("inputs", "outputs", "all"):
+        raise UsageError(f"trust is 'inputs', 'outputs' or 'all', not {trust!r}")
+    folder = None if data_folder is None else Path(data_folder)
+    if not isinstance(model, ModelProto):
+        model, folder = files.load(model), folder or Path(model).parent
+    solution = Solution(model, collect(inputs, facts, sizes, assume), trust, folder)
+    try:
+        return Analysis(solution.solve())
+    except Contradiction as clash:
+        raise ConflictError(f"{clash.source}: {clash.problem or clash.condition}") from None
+
+
+def infer_shapes(
+    model: ModelProto | bytes, check_type: bool = False, strict_mode: bool = False, data_prop: bool = False
+) -> ModelProto:
+    """A copy of the model with every inferred type and shape, called as `onnx.shape_inference.infer_shapes` is.
+
+    Values always propagate, whatever `data_prop` says. A model that cannot run raises ConflictError under
+    `strict_mode` or `check_type`; otherwise it comes back as it was, with a warning.
+    """
+    if isinstance(model, bytes):
+        model = ModelProto.FromString(model)
+    if not isinstance(model, ModelProto):
+        raise TypeError(f"infer_shapes takes a ModelProto or bytes, not {type(model).__name__}; analyze takes a path")
+    try:
+        return analyze(model).annotated()
+    except ConflictError as conflict:
+        if strict_mode or check_type:
+            raise
+        warnings.warn(f"no shapes were inferred, as the model cannot run: {conflict}", stacklevel=2)
+    copy = ModelProto()
+    copy.CopyFrom(model)
+    return copy

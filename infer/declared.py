@@ -1,0 +1,154 @@
+"""Declared outputs and `value_info`: claims that fill gaps, name sizes or get reported, but are not facts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from onnx import ValueInfoProto
+
+from .dims import Dim, eq, parse_dim, symbol
+from .errors import UsageError
+from .facts import Fact, InferenceFact
+from .graph.declarations import PLACEHOLDERS, read_type
+from .solver.site import Site
+from .solver.store import Contradiction
+from .solver.symbols import Role
+from .solver.tensor import Tensor
+from .statements import DeclaredVocabulary, NotYet
+from .symbol_names import identifier
+
+if TYPE_CHECKING:
+    from .solving import Solution
+
+
+class FalseDeclaration(Exception):
+    """A declaration that was taken to fill a gap contradicts the graph. The analysis starts over without it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class Mismatch(NamedTuple):
+    tensor: str
+    declared: str
+    inferred: str
+
+
+def _declarations(solution: Solution) -> dict[str, ValueInfoProto]:
+    graph = solution.model.graph
+    found = {value.name: value for value in graph.value_info}
+    for value in graph.output:
+        if value.name not in found or value.type.tensor_type.HasField("shape"):
+            found[value.name] = value
+    return found
+
+
+def _over_known_names(solution: Solution, text: str) -> Dim | None:
+    try:
+        return solution.names.declared(text) or parse_dim(text, DeclaredVocabulary(solution.names, ()))
+    except (NotYet, UsageError):
+        return None
+
+
+def trust(solution: Solution, values: Iterable[ValueInfoProto]) -> None:
+    def meaning(text: str) -> Dim:
+        known = _over_known_names(solution, text)
+        return solution.names.declare(text, Role.ALIAS) if known is None else known
+
+    for value in values:
+        if tensor := solution.scope.tensors.get(value.name):
+            solution.engine.source = f"the trusted declaration of '{value.name}'"
+            tensor.has_fact(read_type(value.type, meaning))
+
+
+def fill(solution: Solution) -> list[str]:
+    """Takes declarations for what is unknown after an unknown operator. Returns the tensors that needed one."""
+    sites, engine = solution.scope.sites, solution.engine
+    if not any(map(_is_opaque, sites)):
+        return []
+    declarations, affected, filled = _declarations(solution), dict[Tensor, bool](), dict[str, None]()
+    for site in sites:
+        if (opaque := _is_opaque(site)) or any(tensor in affected for tensor in site.operands):
+            affected.update(dict.fromkeys(site.results, opaque))
+    # Types and ranks first: with them, the graph may work out dims that a stale declaration has wrong.
+    for step in (_fill_kind, _fill_dims):
+        for tensor in affected:
+            if tensor.name in declarations and tensor.name not in solution.distrusted:
+                before = tensor.current()
+                engine.source = f"the declaration of '{tensor.name}'"
+                try:
+                    step(
+                        solution,
+                        tensor,
+                        read_type(declarations[tensor.name].type, partial(_over_known_names, solution)),
+                    )
+                    if tensor.current() != before:
+                        filled[tensor.name] = None
+                    engine.run()
+                except Contradiction:
+                    raise FalseDeclaration(tensor.name) from None
+    return list(filled)
+
+
+def _is_opaque(site: Site) -> bool:
+    if site.bodies:
+        return any(_is_opaque(inner) for body in site.bodies.values() for inner in body.sites)
+    return not site.operator.known
+
+
+def _fill_kind(solution: Solution, tensor: Tensor, claim: Fact) -> None:
+    if not isinstance(claim, InferenceFact):
+        if tensor.fact == InferenceFact():
+            tensor.has_fact(claim)
+    elif not tensor.container:
+        tensor.has_type(tensor.dtype or claim.type.dtype)
+        if tensor.known_rank is None and claim.rank is not None:
+            tensor.has_rank(claim.rank)
+
+
+def _fill_dims(solution: Solution, tensor: Tensor, claim: Fact) -> None:
+    if isinstance(claim, InferenceFact) and claim.dims is not None and tensor.known_rank == claim.rank:
+        for axis, claimed in enumerate(claim.dims):
+            dim = tensor.dim(axis)
+            if claimed is not None and solution.store.symbols.role(dim) is Role.UNKNOWN:
+                solution.engine.equate(dim, claimed)
+
+
+def name_sizes(solution: Solution) -> None:
+    """A made-up symbol takes the name that is declared for it, an output's first."""
+    symbols, solved = solution.store.symbols, solution.store.known.solved
+    if not any(origin.role >= Role.DATA and name not in solved for name, origin in symbols.origins.items()):
+        return
+    graph, taken = solution.model.graph, set(symbols.origins)
+    for value in (*graph.output, *graph.value_info):
+        tensor = solution.scope.tensors.get(value.name)
+        dims, claims = tensor and tensor.current().dims, value.type.tensor_type.shape.dim
+        for dim, claim in zip(dims, claims) if dims and len(dims) == len(claims) else ():
+            origin, name = symbols.origin(dim), claim.dim_param
+            usable = name == identifier(name) and name not in taken and name not in PLACEHOLDERS
+            if usable and origin and origin.role >= Role.DATA and not origin.declared_as:
+                origin.declared_as = name
+                taken.add(name)
+
+
+def mismatches(solution: Solution) -> Iterator[Mismatch]:
+    """The declarations that the graph contradicts, or that fix a size which the graph leaves free."""
+    graph, store = solution.model.graph, solution.store
+    for value in {value.name: value for value in (*graph.value_info, *graph.output)}.values():
+        tensor = solution.scope.tensors.get(value.name)
+        claim = read_type(value.type, solution.names.declared)
+        if tensor is None or tensor.is_input or not isinstance(claim, InferenceFact):
+            continue
+        dtype, dims = tensor.dtype, tensor.current().dims
+        false = value.name in solution.distrusted or (claim.dtype is not None and dtype not in (0, claim.dtype))
+        if claim.dims is not None and dims is not None:
+            false |= len(claim.dims) != len(dims) or any(
+                claimed is not None and store.symbols.of_inputs(dim) and not store.decide(eq(claimed, dim))
+                for claimed, dim in zip(claim.dims, dims)
+            )
+        if false:
+            as_written = read_type(value.type, symbol)
+            shown = None if dims is None else [solution.names.dim(dim, store) for dim in dims]
+            yield Mismatch(value.name, str(as_written), str(InferenceFact.of(dtype, shown)))

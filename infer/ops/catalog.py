@@ -1,0 +1,57 @@
+"""Finding how to infer a node: by a rule, through a function's body, or not at all."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from onnx import ModelProto, checker, defs
+
+from ..errors import ModelError
+from ..graph.node import Node
+from ..solver.site import Operator, Site
+from .functions import call_function, call_schema_body
+from .registry import RULES, Rule
+from .signatures import Signature, signature
+
+
+class Catalog:
+    def __init__(self, model: ModelProto) -> None:
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._ir_version = model.ir_version
+
+    def operator(self, node: Node, version: int | None) -> Operator:
+        if version is None and not node.domain:
+            raise ModelError(f"{node}: the model does not import an opset of the default domain")
+        version = 1 if version is None else version
+        entry = RULES.get((node.domain, node.op_type))
+        function = self._functions.get((node.domain, node.op_type, node.proto.overload)) if self._functions else None
+        if function is not None and entry is None:
+            return Operator(partial(call_function, function), version, repeatable=False)
+        types = signature(node.domain, node.op_type, version)
+        if types is None:
+            return Operator(entry.rule if entry else _unknown, version, known=entry is not None)
+        schema = types.schema
+        if entry is None and (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
+            return Operator(partial(_typed, types, partial(call_schema_body, schema)), version, repeatable=False)
+        return Operator(partial(_typed, types, entry.rule if entry else _unknown), version, known=entry is not None)
+
+    def fault(self, site: Site) -> str | None:
+        node = site.node
+        if not defs.has(node.op_type, node.domain) or node.captures:
+            return None
+        context = checker.C.CheckerContext()
+        context.ir_version, context.opset_imports = max(self._ir_version, 3), dict(site.scope.opsets)
+        try:
+            checker.check_node(node.proto, context)
+        except checker.ValidationError as error:
+            return str(error).partition("\n")[0]
+        return None
+
+
+def _typed(types: Signature, rule: Rule, node: Site) -> None:
+    types.apply(node)
+    rule(node)
+
+
+def _unknown(node: Site) -> None:
+    """Nothing is known of the outputs."""

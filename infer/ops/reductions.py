@@ -1,0 +1,86 @@
+"""Operators that reduce or accumulate along axes."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..dims import Dim
+from ..facts.types import INTEGER_RANGES
+from ..solver.site import Site
+from . import elements
+from .common import as_array, listed, numbers, rank_differs
+from .registry import op
+
+_FOLDS: dict[str, elements.Function] = {
+    "ReduceMax": elements.larger,
+    "ReduceMin": elements.smaller,
+    "ReduceProd": elements.multiply,
+    "ReduceSum": elements.add,
+}
+
+
+@op(*_FOLDS, "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSumSquare")
+def reduce_axes(node: Site) -> None:
+    """The listed axes, or all, become 1 or go."""
+    x, output, keep = node.input(0), node.output, node.attr("keepdims", 1)
+    given = listed(node, 1, "axes")
+    if not given and node.attr("noop_with_empty_axes", 0):
+        node.same_shape(x, output)
+        return
+    if not given and not keep:
+        output.has_rank(0)
+    if keep or (given and len(given) == 1):
+        rank_differs(x, output, 0 if keep else -1)
+    fixed = numbers(node, given or range(x.rank))
+    if fixed is None:
+        if keep:
+            node.computed_shape(output, [1 if dim == 1 else None for dim in x.dims])
+        elif given and len(given) == 1:
+            node.computed_shape(output, [None] * (x.rank - 1))
+        return
+    axes = sorted({node.axis(axis, x.rank) for axis in fixed})
+    output.has_shape(reduced(x.dims, axes, keep))
+    if node.op_type in _FOLDS and x.dtype in INTEGER_RANGES and x.elements and (array := as_array(x)) is not None:
+        rows = np.moveaxis(array, axes, range(-len(axes), 0)).reshape(node.constant(output.size), -1)
+        output.has_elements([_fold(node, row.tolist()) for row in rows])
+
+
+def _fold(node: Site, row: list[Any]) -> Any:
+    function, dtype = _FOLDS[node.op_type], node.output.dtype
+
+    def step(a: Any, b: Any) -> Any:
+        return None if a is None or b is None else elements.fit(node, function(node, dtype, a, b), dtype)
+
+    # The runtime may accumulate in double precision, or saturate.
+    result = None if any(isinstance(item, int) and abs(item) >= 2**31 for item in row) else reduce(step, row)
+    exact = reduce(lambda a, b: function(node, dtype, a, b), row) if isinstance(result, int) else result
+    return result if result == exact and not (isinstance(result, int) and abs(result) > 2**53) else None
+
+
+def reduced(dims: tuple[Dim, ...], axes: list[int], keep: bool) -> list[Dim]:
+    return [1 if axis in axes else dim for axis, dim in enumerate(dims) if keep or axis not in axes]
+
+
+@op("ArgMax", "ArgMin")
+def arg_extreme(node: Site) -> None:
+    """The axis becomes 1 or goes."""
+    x, keep = node.input(0), node.attr("keepdims", 1)
+    axis = node.axis("axis", rank_differs(x, node.output, 0 if keep else -1), 0)
+    node.output.has_shape(reduced(x.dims, [axis], keep))
+
+
+@op("CumProd", "CumSum", "LogCumSumExp")
+def cumulative(node: Site) -> None:
+    """Keeps the shape."""
+    node.same_shape(node.input(0), node.output)
+
+
+@op("Hardmax", "LogSoftmax", "LpNormalization", "Softmax")
+def along_axis(node: Site) -> None:
+    """Keeps the shape, which must have the axis."""
+    rank = len(node.same_shape(node.input(0), node.output))
+    if node.attribute("axis") is not None:
+        node.axis("axis", rank)

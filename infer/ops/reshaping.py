@@ -1,0 +1,165 @@
+"""Operators that give the same elements another shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from ..dims import Cond, Dim, Expr, all_of, any_of, eq, evaluate, ne, product, select, symbols_of
+from ..dims.division import cancel
+from ..solver.site import Site
+from ..solver.store import Assumed
+from ..solver.tensor import Pending, Tensor
+from .common import keeps_corners, listed, nonempty, numbers, rank_differs, rearranged, require_unless_empty
+from .registry import op
+
+
+@op("Reshape")
+def reshape(node: Site) -> None:
+    """The target gives the dims, where 0 copies one and -1 takes what is left; the element count stays."""
+    x, output = node.input(0), node.output
+    if shape := node.optional(1):
+        shape.has_shape([output.known_rank])
+    target = listed(node, 1, "shape")
+    if target is None:
+        node.malformed("it has no target shape")
+    if target.count(-1) > 1 or any(isinstance(entry, int) and entry < -1 for entry in target):
+        node.fail("its target may hold one -1 and no other negative size")
+    dims = [entry if entry == -1 else _target_dim(node, x, axis, entry) for axis, entry in enumerate(target)]
+    known = [dim for dim in dims if dim is not None and dim != -1]
+    if -1 in dims:
+        node.require(nonempty(known))
+    if x.known_rank is None:
+        output.has_shape([None if dim == -1 else dim for dim in dims])
+    elif None in dims:
+        node.computed_shape(output, [None if dim == -1 else dim for dim in dims])
+        node.equal(output.size, x.size)
+    elif -1 in dims:
+        have, need, _ = cancel(list(x.dims), known)
+        node.require(eq(product(have) % product(need), 0))
+        output.has_shape([product(have) // product(need) if dim == -1 else dim for dim in dims])
+    else:
+        _same_count(node, x.dims, known)
+        output.has_shape(dims)
+    output.has_values_of(x)
+
+
+def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | None:
+    if entry is None or (isinstance(entry, int) and entry > 0):
+        return entry
+    if not node.assume(entry >= 0, Assumed.RESHAPE):
+        node.decide(entry >= 0)
+        return None
+    if node.attr("allowzero", 0):
+        return entry
+    if x.known_rank is None:
+        return entry if node.assume(entry >= 1, Assumed.RESHAPE) else None
+    if axis >= x.rank:
+        node.require(entry >= 1)
+        return entry
+    copied = x.dim(axis)
+    if entry in (0, copied):
+        return copied
+    # A 0 does no harm where it comes from a factor that the copied dim has too.
+    own = product(cancel([entry], [copied])[0])
+    if node.knows(any_of(entry >= 1, eq(copied, 0))) or node.assume(ne(own, 0), Assumed.RESHAPE):
+        return entry
+    return select(eq(entry, 0), copied, entry)
+
+
+def _same_count(node: Site, before: Sequence[Dim], after: Sequence[Dim]) -> None:
+    if product(before) == product(after):
+        return
+    left, right, shared = cancel(list(before), list(after))
+    if left[0] == 0 or right[0] == 0:
+        node.equal(product(before), product(after))
+    else:
+        require_unless_empty(node, _equal_products(node, left, right), [shared])
+
+
+def _equal_products(node: Site, left: list[Dim], right: list[Dim]) -> Cond:
+    """Where each factor of one product is at least its match in the other, the products agree only if all pairs do."""
+    whole = eq(product(left), product(right))
+    groups = sorted({symbols_of(factor) for factor in (*left[1:], *right[1:])}, key=sorted)
+    if len(groups) < 2:
+        return whole
+    pairs, scale = [], Fraction(evaluate(left[0], {}), evaluate(right[0], {}))
+    for names in groups:
+        a, b = (product(factor for factor in side[1:] if symbols_of(factor) == names) for side in (left, right))
+        try:
+            ratio = Fraction(*(evaluate(side, dict.fromkeys(names, 2**40)) for side in (b, a))).limit_denominator(4096)
+        except ZeroDivisionError:
+            return whole
+        if not isinstance(a, Expr) or not isinstance(b, Expr) or ratio <= 0:
+            return whole
+        pairs.append((a * ratio.numerator, b * ratio.denominator))
+        scale /= ratio
+    for ordered in (pairs, [(b, a) for a, b in pairs]) if scale == 1 else ():
+        if all(node.knows(a >= b) and node.knows(b >= 1) for a, b in ordered):
+            return all_of(*[eq(a, b) for a, b in pairs])
+    return whole
+
+
+@op("Flatten")
+def flatten(node: Site) -> None:
+    """The dims before `axis` are multiplied, and so are the others."""
+    x, axis = node.input(0), node.attr("axis", 1)
+    if x.known_rank is None:
+        node.output.has_rank(2)
+    if not -x.rank <= axis <= x.rank:
+        node.fail(f"axis {axis} is out of range for rank {x.rank}")
+    node.output.has_shape([product(x.dims[:axis]), product(x.dims[axis:])])
+    node.output.has_values_of(x)
+
+
+@op("Squeeze", differs="An empty list of axes drops every dim of 1, as if none were given.")
+def squeeze(node: Site) -> None:
+    """The listed axes have size 1 and go; without a list, all of size 1 go."""
+    x, given = node.input(0), listed(node, 1, "axes")
+    if not given:
+        ones = [node.decide(eq(dim, 1)) for dim in x.dims]
+        if None in ones:
+            raise Pending
+        axes = {axis for axis, one in enumerate(ones) if one}
+    elif (fixed := numbers(node, given)) is None:
+        if len(given) == 1:
+            node.computed_shape(node.output, [None] * (rank_differs(x, node.output, -1) - 1))
+        return
+    else:
+        if len(set(fixed)) == len(fixed) and (min(fixed) >= 0 or max(fixed) < 0):
+            rank_differs(x, node.output, -len(fixed))
+        axes = {node.axis(axis, x.rank) for axis in fixed}
+        node.equal(1, *[x.dim(axis) for axis in sorted(axes)])
+    node.output.has_shape([dim for axis, dim in enumerate(x.dims) if axis not in axes])
+    node.output.has_values_of(x)
+
+
+@op("Unsqueeze")
+def unsqueeze(node: Site) -> None:
+    """Axes of size 1 are put in at the listed places of the output."""
+    x, given = node.input(0), listed(node, 1, "axes")
+    if given is None:
+        node.malformed("it has no axes")
+    rank, fixed = rank_differs(x, node.output, len(given)) + len(given), numbers(node, given)
+    if fixed is None:
+        node.computed_shape(node.output, [None] * rank)
+    else:
+        axes, dims = {node.axis(axis, rank) for axis in fixed}, iter(x.dims)
+        if len(axes) < len(fixed):
+            node.fail(f"its axes {fixed} name one axis twice")
+        node.output.has_shape([1 if axis in axes else next(dims) for axis in range(rank)])
+    node.output.has_values_of(x)
+
+
+@op("Transpose")
+def transpose(node: Site) -> None:
+    """The dims are permuted; by default, reversed."""
+    x, output, order = node.input(0), node.output, node.attr("perm", None)
+    if order is None:
+        order = list(reversed(range(node.rank_of(x, output))))
+    if sorted(order) != list(range(len(order))):
+        node.malformed(f"perm {order} is not a permutation")
+    dims = x.has_rank(len(order))
+    output.has_shape([dims[axis] for axis in order])
+    if not rearranged(output, [x], lambda array: array.transpose(order)):
+        keeps_corners(output, x)

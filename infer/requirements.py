@@ -1,0 +1,170 @@
+"""The store's log as short lists for people: what the model requires of its inputs, and what was assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from .dims import Cond, Condition, negate, substitute_in, symbol, symbols_of
+from .dims.conditions import conjuncts
+from .dims.sets import ALL_SIZES, SizeSet
+from .dims.univariate import solutions
+from .solver.search import related, satisfy
+from .solver.store import Assumed, Constraint, Contradiction, Source, Store
+from .solver.symbols import Role
+from .solving import Solution
+
+MAX_COMPARED = 48
+"""Longer lists are not searched for conditions that the others imply."""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A condition on the input sizes without which the run fails, and the node that imposes it."""
+
+    condition: Cond
+    node: str
+    op_type: str
+
+    def __str__(self) -> str:
+        return str(self.condition)
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """A condition that rules out a degenerate run. Facts need not hold of runs that break it."""
+
+    condition: Cond
+    node: str
+    op_type: str
+    reason: str
+
+    def __str__(self) -> str:
+        return str(self.condition)
+
+
+def required(solution: Solution) -> list[Constraint]:
+    """Over the solver's symbols, with neither duplicates nor conditions that the others imply."""
+    log = _current(solution)
+    stated = [entry for entry in log if isinstance(entry.source, str) and not entry.assumed]
+    context = [entry for entry in log if entry.assumed not in (None, Assumed.EMPTY)] + stated
+    of_inputs = solution.store.symbols.of_inputs
+    entries = [e for e in log if not e.assumed and not isinstance(e.source, str) and of_inputs(e.condition)]
+    while True:
+        single = _merge_by_symbol([entry for entry in entries if _sizes(entry) is not None])
+        view = _store_of(solution, [entry for entry in (*single, *context) if _sizes(entry) is not None])
+        joint = [entry for entry in entries if _sizes(entry) is None]
+        simpler = [
+            replace(entry, condition=part)
+            for entry in joint
+            for part in conjuncts(solution.names.spread(view.view.condition(entry.condition), view))
+            if isinstance(part, Condition)
+        ]
+        entries = [*single, *{entry.condition: entry for entry in reversed(simpler)}.values()]
+        if all(_sizes(entry) is None for entry in simpler):
+            return _in_order(solution, _without_implied(solution, entries, stated))
+
+
+def assumed(solution: Solution) -> list[Constraint]:
+    """Requirements that came later rest on these, so none of them is used to drop one."""
+    entries = [entry for entry in _current(solution) if entry.assumed]
+    single = [
+        merged
+        for kind in Assumed
+        for merged in _merge_by_symbol([e for e in entries if e.assumed is kind and _sizes(e) is not None])
+    ]
+    view = _store_of(solution, [entry for entry in single if entry.assumed is not Assumed.EMPTY])
+    joint: dict[Cond, Constraint] = {}
+    for entry in entries:
+        if entry.condition is True or (_sizes(entry) is None and not view.decide(entry.condition)):
+            joint.setdefault(entry.condition, entry)
+    return _in_order(solution, [*single, *joint.values()])
+
+
+def show_requirement(solution: Solution, entry: Constraint) -> Requirement:
+    return Requirement(solution.names.condition(entry.condition), *_node(entry.source))
+
+
+def show_assumption(solution: Solution, entry: Constraint) -> Assumption:
+    return Assumption(solution.names.condition(entry.condition), *_node(entry.source), str(entry.assumed))
+
+
+def _node(source: Source) -> tuple[str, str]:
+    return (source, "") if isinstance(source, str) else (source.node.name, source.op_type)
+
+
+def _current(solution: Solution) -> list[Constraint]:
+    """Without what was derived, and without what was said of a made-up symbol and then restated without it."""
+    store = solution.store
+    gone = {name for name in store.known.solved if store.symbols.precedence(name)[0] is not Role.NAMED}
+    entries = []
+    for entry in store.log:
+        if entry.assumed is Assumed.EMPTY and not gone.isdisjoint(symbols_of(entry.condition)):
+            # It was only noted, so nothing has restated it. Its equation now holds by the solved symbol's value.
+            entry = replace(entry, condition=substitute_in(entry.condition, {n: store.known.solved[n] for n in gone}))
+            if entry.condition is True:
+                continue
+        if not entry.derived and gone.isdisjoint(symbols_of(entry.condition)):
+            entries.append(entry)
+    return entries
+
+
+def _sizes(entry: Constraint) -> SizeSet | None:
+    return solutions(entry.condition) if isinstance(entry.condition, Condition) else None
+
+
+def _merge_by_symbol(entries: Sequence[Constraint]) -> list[Constraint]:
+    """For each symbol, the set that its conditions leave. Each part of it goes to the entry that completed it."""
+    steps: dict[str, list[tuple[SizeSet, Constraint]]] = {}
+    merged = []
+    for entry in entries:
+        history, own = steps.setdefault(min(symbols_of(entry.condition)), []), _sizes(entry)
+        parts = None if own is None else (history[-1][0] if history else ALL_SIZES).partition(own)
+        if parts is None or not parts[0]:
+            merged.append(entry)
+        elif parts[1]:
+            history.append((parts[0], entry))
+    for name, history in steps.items():
+        for part in conjuncts(history[-1][0].condition(symbol(name))) if history else ():
+            wanted = solutions(part) if isinstance(part, Condition) else None
+            done = (entry for sizes, entry in history if wanted and (cut := sizes.partition(wanted)) and not cut[1])
+            merged.append(replace(next(done, history[-1][1]), condition=part))
+    return merged
+
+
+def _store_of(solution: Solution, entries: Iterable[Constraint]) -> Store:
+    store = Store(solution.store.symbols)
+    for entry in entries:
+        trial = store.fork()
+        try:
+            trial.add(entry)
+        except Contradiction:
+            continue
+        store = trial
+    return store
+
+
+def _without_implied(solution: Solution, entries: list[Constraint], given: list[Constraint]) -> list[Constraint]:
+    if len(entries) > MAX_COMPARED:
+        return entries
+    for entry in sorted(entries, key=lambda entry: -len(str(entry.condition))):
+        others = [other for other in (*given, *entries) if other is not entry]
+        bearing = related([other.condition for other in others], symbols_of(entry.condition))
+        if any(
+            len(condition.symbols) > 1 for condition in (*bearing, entry.condition) if isinstance(condition, Condition)
+        ):
+            known = _store_of(solution, [other for other in others if other.condition in bearing])
+            if known.decide(entry.condition) or satisfy([*bearing, negate(entry.condition)]).possible is False:
+                entries = [other for other in entries if other is not entry]
+    return entries
+
+
+def _in_order(solution: Solution, entries: list[Constraint]) -> list[Constraint]:
+    """Conditions on one symbol first, as the inputs list the symbols."""
+    precedence = solution.store.symbols.precedence
+
+    def place(entry: Constraint) -> tuple[object, ...]:
+        names = sorted(map(precedence, symbols_of(entry.condition)))
+        return len(names), names, len(str(entry.condition)), str(entry.condition)
+
+    return sorted(entries, key=place)

@@ -1,0 +1,115 @@
+"""What the user states about a model, and what the names in a statement or a question mean."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, TypeAlias
+
+from .dims import Cond, Dim
+from .dims.parsing import Names
+from .errors import UsageError
+from .facts import InferenceFact
+from .solver.scope import Scope
+from .solver.symbols import Role
+from .solver.tensor import Tensor
+from .symbol_names import SymbolNames
+
+Trust: TypeAlias = Literal["inputs", "outputs", "all"]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`input` replaces an input's declaration, `fact` adds to a tensor's, `set` fixes a size, `assume` restricts."""
+
+    kind: Literal["input", "fact", "set", "assume"]
+    subject: str
+    content: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}={self.content}" if self.subject else f"{self.kind} {self.content}"
+
+
+def collect(
+    inputs: Mapping[str, InferenceFact | str] | None,
+    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None,
+    sizes: Mapping[str, Dim | str] | None,
+    assume: Iterable[Cond | str] | Cond | str,
+) -> list[Statement]:
+    statements = [Statement("input", name, str(fact)) for name, fact in (inputs or {}).items()]
+    pairs = facts.items() if isinstance(facts, Mapping) else facts or ()
+    statements += [Statement("fact", name, str(fact)) for name, fact in pairs]
+    statements += [Statement("set", name, str(size)) for name, size in (sizes or {}).items()]
+    conditions = assume if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
+    return statements + [Statement("assume", "", str(condition)) for condition in conditions]
+
+
+def no_such(what: str, name: str, known: Collection[str]) -> UsageError:
+    """Names the nearest of the known names, or all of them if they are few."""
+    by_case = [other for other in known if other.casefold() == name.casefold()]
+    near = by_case or get_close_matches(name, known, 3) or [other for other in known if name and name in other][:3]
+    if near:
+        return UsageError(f"no {what} is named '{name}'; did you mean {' or '.join(f'{other!r}' for other in near)}?")
+    listing = f"; there are: {', '.join(known)}" if 0 < len(known) <= 12 else ""
+    return UsageError(f"no {what} is named '{name}'{listing}")
+
+
+def named_tensors(scope: Scope, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """All tensors in evaluation order. One inside a body is `NODE/ATTRIBUTE/NAME`."""
+    for name, tensor in scope.tensors.items():
+        if tensor.name == name and (not prefix or tensor.producer is None or tensor.producer.scope is scope):
+            yield prefix + name, tensor
+    for site in scope.sites:
+        for attribute, body in (site.bodies or {}).items():
+            outer = {id(tensor) for tensor in site.operands}
+            inner = named_tensors(body, f"{prefix}{site.node.name}/{attribute}/")
+            yield from ((name, tensor) for name, tensor in inner if id(tensor) not in outer)
+
+
+class NotYet(Exception):
+    """A text uses a name that has no meaning until the graph is inferred."""
+
+
+class Vocabulary(Names):
+    """The names of one model. With a `new_role`, a name that is not known yet brings in a symbol of that role."""
+
+    def __init__(self, names: SymbolNames, tensors: Mapping[str, Tensor], new_role: Role | None = None) -> None:
+        self._names, self._tensors, self._new_role = names, tensors, new_role
+        self.spellings, self.tensors = names.respelled, tensors
+
+    def size(self, name: str) -> Dim:
+        if self._new_role is not None:
+            return self._names.declare(name, self._new_role)
+        found = self._names.lookup(name)
+        if found is None:
+            if name in self._tensors:
+                raise UsageError(f"'{name}' is a tensor; one of its sizes is written {name}[0]")
+            raise no_such("size", name, self._names.all_names())
+        return found
+
+    def axis(self, tensor: str, axis: int) -> Dim:
+        if tensor not in self._tensors:
+            raise no_such("tensor", tensor, self._tensors)
+        dims = self._tensors[tensor].current().dims
+        if dims is None:
+            raise UsageError(f"the rank of '{tensor}' is unknown")
+        if not -len(dims) <= axis < len(dims):
+            raise UsageError(f"'{tensor}' has rank {len(dims)}, and so no axis {axis}")
+        return dims[axis]
+
+
+class DeclaredVocabulary(Names):
+    """Only the declared names: a statement that uses no others can be made before any rule runs."""
+
+    def __init__(self, names: SymbolNames, tensors: Collection[str]) -> None:
+        self._names, self.spellings, self.tensors = names, names.respelled, tensors
+
+    def size(self, name: str) -> Dim:
+        found = self._names.declared(name)
+        if found is None:
+            raise NotYet
+        return found
+
+    def axis(self, tensor: str, axis: int) -> Dim:
+        raise NotYet
