@@ -10,11 +10,13 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from . import annotation, requirements
+from . import annotation, declared, gaps, requirements
+from .declared import Mismatch
 from .dims import Cond, Condition, Dim, Expr
 from .errors import ConflictError, UsageError
 from .facts import Element, Fact, InferenceFact
 from .facts.containers import map_symbolic
+from .gaps import DataSize, Gap
 from .graph import files
 from .requirements import Assumption, Requirement
 from .solver.store import Contradiction
@@ -67,8 +69,27 @@ class Analysis:
         return [requirements.show_assumption(self._solution, entry) for entry in requirements.assumed(self._solution)]
 
     @cached_property
+    def data_sizes(self) -> list[DataSize]:
+        """The symbols that stand for sizes which depend on the values of the inputs."""
+        return gaps.data_sizes(self._solution)
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """The tensors that are not fully known, by first cause."""
+        return gaps.gaps(self._solution)
+
+    @cached_property
+    def false_declarations(self) -> list[Mismatch]:
+        """The declared outputs and `value_info` that do not hold. An annotated model has them replaced."""
+        return list(declared.mismatches(self._solution))
+
+    @cached_property
     def warnings(self) -> list[str]:
-        return list(self._solution.engine.context.warnings)
+        return [*self._solution.engine.context.warnings, *gaps.unknown_operators(self._solution)]
+
+    def save(self, path: str | PathLike[str]) -> list[str]:
+        """Writes the annotated model whole or not at all, with its external data if need be. Returns warnings."""
+        return files.save(self.annotated(), path, self._solution.folder)
 
     def annotated(self) -> ModelProto:
         """A copy of the model that declares every inferred type and shape."""

@@ -1,26 +1,104 @@
-"""Reading and writing model files."""
+"""Reading model files, and writing files whole or not at all."""
 
 from __future__ import annotations
 
-from os import PathLike
+import os
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, TypeAlias
 
 import onnx
+from onnx import ModelProto, serialization
 
 from ..errors import ModelError
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
 
 FORMAT_KEY, FORMAT = "factoid.format", "1"
 """The metadata entry of an annotated model. It says that the texts of the dims are formulas in factoid's syntax."""
 
+_LFS_POINTER = b"version https://git-lfs"
 
-def load(path: str | PathLike[str]) -> onnx.ModelProto:
+
+def _format_of(path: Path) -> str:
+    return serialization.registry.get_format_from_file_extension(path.suffix.lower()) or "protobuf"
+
+
+def load(path: PathLike) -> ModelProto:
     """The graph alone: external data stays in its files."""
+    file = Path(path)
     try:
-        return onnx.load(Path(path), load_external_data=False)
-    except Exception as error:
-        raise ModelError(f"{path}: {error}") from error
+        data = file.read_bytes()
+    except (OSError, ValueError) as error:
+        cause = "it is a folder, not a model file" if file.is_dir() else getattr(error, "strerror", error)
+        raise ModelError(f"cannot read {file}: {cause}") from None
+    if not data or data.isspace():
+        raise ModelError(f"{file} is empty")
+    if data.startswith(_LFS_POINTER):
+        raise ModelError(f"{file} is a Git LFS pointer, not the model; fetch it with `git lfs pull`")
+    kind = _format_of(file)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model = onnx.load_model_from_string(data if kind == "protobuf" else data.decode("utf-8-sig"), kind)
+    except UnicodeDecodeError:
+        raise ModelError(f"{file} is not UTF-8 text, which a {file.suffix} model must be") from None
+    except Exception as error:  # each format's parser has exceptions of its own
+        if kind == "protobuf":
+            raise ModelError(f"{file} is not an ONNX model, or it is cut short") from None
+        detail = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else error
+        raise ModelError(
+            f"{file} is not an ONNX model in {kind} syntax: {' '.join(str(detail).split())[:300]}"
+        ) from None
+    if not model.HasField("graph") or not (model.opset_import or model.ir_version in (1, 2)):
+        lacking = "names no opset" if model.HasField("graph") else "has no graph"
+        raise ModelError(f"{file} is not an ONNX model, or it is cut short: it {lacking}")
+    return model
 
 
-def set_metadata(model: onnx.ModelProto, key: str, value: str) -> None:
+def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = None) -> list[str]:
+    """Writes a model in the format of the path's extension, and returns warnings.
+
+    External data is looked for in `source_folder`. If the model goes to another folder, its data is copied along;
+    `model` is changed to name the files that it ends up in.
+    """
+    from .weights import bring_along, move_out_if_large
+
+    file = Path(path)
+    with replacing(file) as stream:
+        notes = [] if source_folder is None else bring_along(model, Path(source_folder), file)
+        move_out_if_large(model, file)
+        with warnings.catch_warnings(action="ignore"):
+            stream.write(serialization.registry.get(_format_of(file)).serialize_proto(model))
+    return notes
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose content takes the file's place only once all of it is on disk."""
+    target = Path(path).resolve()
+    partial = target.with_name(f".factoid-{os.urandom(6).hex()}.partial") if target.name else target
+    try:
+        if target.exists() and not target.is_file():
+            with open(path, "wb") as device:
+                yield device
+            return
+        try:
+            with partial.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise ModelError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def set_metadata(model: ModelProto, key: str, value: str) -> None:
     entry = next((entry for entry in model.metadata_props if entry.key == key), None)
     (model.metadata_props.add(key=key) if entry is None else entry).value = value

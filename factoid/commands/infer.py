@@ -1,0 +1,37 @@
+"""`factoid infer`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from .. import output
+from ..options import FILE, Stated, json_option, plugin_option, statement_options
+
+
+@click.command("infer")
+@click.argument("model", type=FILE)
+@click.option("-o", "--output", "target", type=FILE, metavar="OUT", help="Write the model with all inferred shapes.")
+@statement_options
+@plugin_option
+@json_option
+def command(model: Path, target: Path | None, stated: Stated, as_json: bool) -> None:
+    """Infer every tensor's type and shape, and the input sizes that the model accepts.
+
+    \b
+    Example:
+      factoid infer model.onnx --set batch=1 -o annotated.onnx
+    """
+    from .. import json_form, summary
+
+    analysis = stated.analyze(model)
+    if target:
+        for warning in analysis.save(target):
+            output.warn(warning)
+    if as_json:
+        output.print_json(json_form.analysis(analysis))
+    else:
+        summary.print_analysis(analysis)
+        if target:
+            output.say(f"Wrote {target}")

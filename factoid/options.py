@@ -1,0 +1,165 @@
+"""The options that the subcommands share."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from . import output
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from infer import Analysis
+    from infer.statements import Trust
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path, readable=False)
+"""Checked when it is opened, so that a fault is reported like any other."""
+
+
+def _note_json(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> bool:
+    ctx.meta[output.WANTS_JSON] = wanted
+    return wanted
+
+
+def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> None:
+    for path in () if ctx.resilient_parsing else paths:
+        load_plugin(path)
+
+
+def load_plugin(path: Path) -> None:
+    """Runs a user's Python file, whose decorators register its rules."""
+    from importlib.machinery import SourceFileLoader
+    from importlib.util import module_from_spec, spec_from_loader
+
+    from infer import UsageError
+
+    loader = SourceFileLoader(f"factoid_plugin_{len(sys.modules)}", str(path))
+    spec = spec_from_loader(loader.name, loader)
+    assert spec is not None
+    module = sys.modules[loader.name] = module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except Exception as error:
+        import traceback
+
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise UsageError(f"plugin {where}: {type(error).__name__}: {error}") from error
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, is_eager=True, callback=_note_json, help="Print the result as JSON."
+)
+plugin_option = click.option(
+    "--plugin",
+    multiple=True,
+    type=FILE,
+    metavar="FILE.py",
+    expose_value=False,
+    callback=_load_plugins,
+    help="Load rules from a Python file.",
+)
+_STATEMENT_OPTIONS = (
+    click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration."),
+    click.option("--fact", "facts", multiple=True, metavar="NAME=FACT", help="Add to what is known of any tensor."),
+    click.option("--set", "sizes", multiple=True, metavar="SIZE=N", help="Fix a size: batch=1."),
+    click.option("--assume", multiple=True, metavar="CONDITION", help="Restrict the sizes: 'seq <= 2048'."),
+    click.option(
+        "--trust",
+        type=click.Choice(["inputs", "outputs", "all"], case_sensitive=False),
+        default="inputs",
+        help="Take the declared outputs, or all declared shapes, as facts too.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the user typed about the model."""
+
+    inputs: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()
+    sizes: tuple[str, ...] = ()
+    assume: tuple[str, ...] = ()
+    trust: Trust = "inputs"
+
+    def arguments(self, model: ModelProto) -> dict[str, Any]:
+        """The keyword arguments of `infer.analyze`."""
+        graph = model.graph
+        inputs = [value.name for value in graph.input]
+        tensors = {*inputs, *(name for node in graph.node for name in node.output)} if self.facts else ()
+        stored = {tensor.name for tensor in graph.initializer} if self.inputs else set()
+        only = [name for name in inputs if name not in stored]
+        sizes = [_pair("--set", part, ()) for text in self.sizes for part in re.split(r",(?=[^,()]*=)", text)]
+        return {
+            "inputs": _once("--input", [_pair("--input", text, inputs, only) for text in self.inputs]),
+            "facts": [_pair("--fact", text, tensors) for text in self.facts],
+            "sizes": _once("--set", sizes),
+            "assume": self.assume,
+            "trust": self.trust,
+        }
+
+    def analyze(self, path: Path) -> Analysis:
+        import infer
+        from infer.graph.files import load
+
+        model = load(path)
+        try:
+            analysis = infer.analyze(model, data_folder=path.parent, **self.arguments(model))
+        except infer.ModelError as error:
+            raise infer.ModelError(f"{path}: {error}") from error
+        for warning in analysis.warnings:
+            output.warn(warning)
+        return analysis
+
+
+def statement_options(command: F) -> F:
+    """Adds the options that state facts; the command gets them as `stated`."""
+
+    @functools.wraps(command)
+    def gathered(*args: Any, **kwargs: Any) -> Any:
+        return command(
+            *args, stated=Stated(**{field.name: kwargs.pop(field.name) for field in fields(Stated)}), **kwargs
+        )
+
+    for option in reversed(_STATEMENT_OPTIONS):
+        gathered = option(gathered)
+    return gathered  # type: ignore[return-value]
+
+
+def _pair(option: str, text: str, names: Collection[str], default: Collection[str] = ()) -> tuple[str, str]:
+    """Splits `NAME=VALUE`, or `NAME:VALUE` as other tools write it. A known name may hold either sign."""
+    from infer import UsageError
+
+    cuts = [sign.span() for sign in re.finditer("==?|:", text)]
+    for start, end in reversed(cuts):
+        for name in (text[:start], text[:start].strip(), text[:start].strip().strip("'\"")):
+            if name in names:
+                return name, text[end:].strip()
+    if cuts:
+        start, end = next((cut for cut in cuts if text[cut[0]] == "="), cuts[-1])
+        return text[:start].strip(), text[end:].strip()
+    if len(default) == 1 and text.strip() not in names:
+        return next(iter(default)), text
+    example = "batch=1" if option == "--set" else f"{min(default or names, default='x')}=float32[1,3,224,224]"
+    raise UsageError(f"{option} takes a name and a value, as in {example}, not '{text}'")
+
+
+def _once(option: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    from infer import UsageError
+
+    values: dict[str, str] = {}
+    for name, value in pairs:
+        if values.setdefault(name, value) != value:
+            raise UsageError(f"{option} gives '{name}' twice: as {values[name]} and as {value}")
+    return values

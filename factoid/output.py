@@ -1,0 +1,67 @@
+"""Printing. Text from a model or a user is shown as it is, with control characters escaped."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+import click
+
+DONE, REFUTED, BAD_USAGE, UNDECIDED = range(4)
+WANTS_JSON = "factoid.json"
+
+_WIDEST_COLUMN = 48
+
+
+def plain(text: object) -> str:
+    """On one line, and with nothing that a terminal would act on."""
+    line = str(text)
+    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def _echo(line: str, err: bool = False) -> None:
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    line = line.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(line, err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def say(text: object = "", color: str | None = None, bold: bool = False) -> None:
+    """One line of a result."""
+    _echo(click.style(plain(text), fg=color, bold=bold) if color or bold else plain(text))
+
+
+def heading(text: str) -> None:
+    say(text, bold=True)
+
+
+def table(rows: Iterable[Sequence[object]], most: int | None = None, indent: str = "  ") -> None:
+    """Aligned columns. Rows past `most` are only counted."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    shown = cells if most is None or len(cells) <= most + 1 else cells[:most]
+    widths = [
+        max([len(row[column]) for row in shown if column < len(row) - 1 and len(row[column]) <= _WIDEST_COLUMN] or [0])
+        for column in range(max(map(len, shown), default=0))
+    ]
+    lines = [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in shown]
+    if len(shown) < len(cells):
+        lines.append(f"{indent}... and {len(cells) - len(shown)} more")
+    if lines:
+        _echo("\n".join(lines))
+
+
+def print_json(data: object) -> None:
+    click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
+
+
+def warn(text: object) -> None:
+    _echo(f"{click.style('warning:', fg='yellow', bold=True)} {plain(text)}", err=True)
+
+
+def error(label: str, message: str) -> None:
+    _echo(click.style(f"{label}: ", fg="red", bold=True) + "\n".join(map(plain, message.split("\n"))), err=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,62 @@
+"""An analysis on one screen."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from infer import Analysis, InferenceFact
+from infer.requirements import Assumption, Requirement
+
+from . import output
+
+_MOST_TENSORS = 8
+_MOST_ROWS = 12
+_MOST_NOTES = 3
+_LINE = 60
+
+
+def print_analysis(analysis: Analysis) -> None:
+    for title, names in (("Inputs", analysis.inputs), ("Outputs", analysis.outputs)):
+        output.heading(title)
+        output.table(_tensor_rows(analysis, names), _MOST_TENSORS)
+    _section("Requires", [(r, _at(r)) for r in analysis.requirements], _MOST_ROWS)
+    _section("Assumes", list(_assumption_rows(analysis.assumptions)), _MOST_ROWS)
+    sizes = [(s.name, f"made by {s.op_type} '{s.node}'", " and ".join(map(str, s.bounds))) for s in analysis.data_sizes]
+    _section("Sizes that depend on the data", sizes, _MOST_NOTES)
+    false = [(m.tensor, f"declared {m.declared}, is {m.inferred}") for m in analysis.false_declarations]
+    _section("Declarations that do not hold", false, _MOST_NOTES)
+    total, unknown = len(analysis.tensors), sum(len(gap.tensors) for gap in analysis.gaps)
+    output.say(f"{total - unknown:,} of {output.count(total, 'tensor')} fully known", "yellow" if unknown else "green")
+    gaps = [(f"{output.count(len(gap.tensors), 'tensor')}:", gap.cause) for gap in analysis.gaps]
+    output.table(gaps, _MOST_NOTES)
+
+
+def _section(title: str, rows: Sequence[Sequence[object]], most: int) -> None:
+    if rows:
+        output.heading(title)
+        output.table(rows, most)
+
+
+def _tensor_rows(analysis: Analysis, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Tensors that differ only in a number of their name, such as the layers of a cache, share a row."""
+    families: dict[tuple[str, str], list[str]] = {}
+    for name in names:
+        fact = analysis.fact(name)
+        shown = str(fact.without_value() if isinstance(fact, InferenceFact) else fact)
+        families.setdefault((re.sub(r"\d+", "0", name) if len(names) > _MOST_TENSORS else name, shown), []).append(name)
+    for (_, shown), members in families.items():
+        yield members[0] + (f" and {len(members) - 1} like it" if len(members) > 1 else ""), shown
+
+
+def _at(entry: Requirement | Assumption) -> str:
+    return f"{entry.op_type} '{entry.node}'" if entry.op_type else entry.node
+
+
+def _assumption_rows(assumptions: list[Assumption]) -> Iterator[tuple[str, str]]:
+    for reason in dict.fromkeys(assumption.reason for assumption in assumptions):
+        texts = [_at(a) if a.condition is True else str(a) for a in assumptions if a.reason == reason]
+        shown = [text for index, text in enumerate(texts) if len(", ".join(texts[: index + 1])) <= _LINE]
+        rest = len(texts) - len(shown)
+        more = [f"{rest} more" if shown else f"{output.count(rest, 'condition')}, listed by --json"] if rest else []
+        yield f"{reason}:", ", ".join(shown + more)
