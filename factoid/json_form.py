@@ -29,15 +29,22 @@ def fact(known: Fact) -> dict[str, Any]:
     return data
 
 
+def tensor(result: Analysis, name: str) -> dict[str, Any]:
+    node, op_type = result.made_by(name) or (None, None)
+    return {**fact(result.fact(name)), "bytes": element(result.size_in_bytes(name)), "node": node, "op_type": op_type}
+
+
+def assumptions(result: Analysis) -> list[dict[str, str]]:
+    return [{"condition": str(a), "node": a.node, "op_type": a.op_type, "reason": a.reason} for a in result.assumptions]
+
+
 def analysis(result: Analysis) -> dict[str, Any]:
     return {
         "inputs": result.inputs,
         "outputs": result.outputs,
         "tensors": {name: fact(result.fact(name)) for name in result.tensors},
         "requires": [{"condition": str(r), "node": r.node, "op_type": r.op_type} for r in result.requirements],
-        "assumes": [
-            {"condition": str(a), "node": a.node, "op_type": a.op_type, "reason": a.reason} for a in result.assumptions
-        ],
+        "assumes": assumptions(result),
         "data_dependent": [
             {"symbol": size.name, "node": size.node, "op_type": size.op_type, "bounds": list(map(str, size.bounds))}
             for size in result.data_sizes

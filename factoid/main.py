@@ -53,7 +53,7 @@ class _Commands(click.Group):
                 raise
             conflict = isinstance(error, ConflictError)
             if ctx.meta.get(output.WANTS_JSON):
-                details = {"node": error.node} if isinstance(error, ConflictError) else {}
+                details = {key: getattr(error, key) for key in ("node", "statements", "nearest") if conflict}
                 output.print_json({"conflict" if conflict else "error": {"message": str(error), **details}})
             output.error("conflict" if conflict else "error", str(error))
             ctx.exit(output.REFUTED if conflict else output.BAD_USAGE)

@@ -5,11 +5,18 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
 DONE, REFUTED, BAD_USAGE, UNDECIDED = range(4)
+VERDICTS = {
+    **dict.fromkeys(("proved", "solved"), (DONE, "green")),
+    **dict.fromkeys(("refuted", "impossible"), (REFUTED, "red")),
+    "unknown": (UNDECIDED, "yellow"),
+}
+"""The exit status and the colour of each."""
+
 WANTS_JSON = "factoid.json"
 
 _WIDEST_COLUMN = 48
@@ -61,6 +68,10 @@ def warn(text: object) -> None:
 
 def error(label: str, message: str) -> None:
     _echo(click.style(f"{label}: ", fg="red", bold=True) + "\n".join(map(plain, message.split("\n"))), err=True)
+
+
+def assignments(sizes: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={size}" for name, size in sizes.items())
 
 
 def count(number: int, noun: str) -> str:

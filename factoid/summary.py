@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from infer import Analysis, InferenceFact
+from infer.facts import Fact
 from infer.requirements import Assumption, Requirement
 
 from . import output
@@ -19,9 +20,9 @@ _LINE = 60
 def print_analysis(analysis: Analysis) -> None:
     for title, names in (("Inputs", analysis.inputs), ("Outputs", analysis.outputs)):
         output.heading(title)
-        output.table(_tensor_rows(analysis, names), _MOST_TENSORS)
+        output.table(family_rows({name: _without_value(analysis.fact(name)) for name in names}), _MOST_TENSORS)
     _section("Requires", [(r, _at(r)) for r in analysis.requirements], _MOST_ROWS)
-    _section("Assumes", list(_assumption_rows(analysis.assumptions)), _MOST_ROWS)
+    print_assumptions(analysis)
     sizes = [(s.name, f"made by {s.op_type} '{s.node}'", " and ".join(map(str, s.bounds))) for s in analysis.data_sizes]
     _section("Sizes that depend on the data", sizes, _MOST_NOTES)
     false = [(m.tensor, f"declared {m.declared}, is {m.inferred}") for m in analysis.false_declarations]
@@ -32,21 +33,27 @@ def print_analysis(analysis: Analysis) -> None:
     output.table(gaps, _MOST_NOTES)
 
 
+def print_assumptions(analysis: Analysis) -> None:
+    _section("Assumes", list(_assumption_rows(analysis.assumptions)), _MOST_ROWS)
+
+
 def _section(title: str, rows: Sequence[Sequence[object]], most: int) -> None:
     if rows:
         output.heading(title)
         output.table(rows, most)
 
 
-def _tensor_rows(analysis: Analysis, names: list[str]) -> Iterator[tuple[str, str]]:
-    """Tensors that differ only in a number of their name, such as the layers of a cache, share a row."""
+def _without_value(fact: Fact) -> str:
+    return str(fact.without_value() if isinstance(fact, InferenceFact) else fact)
+
+
+def family_rows(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Among many tensors, those that differ only in a number of their name, such as a cache's layers, share a row."""
     families: dict[tuple[str, str], list[str]] = {}
-    for name in names:
-        fact = analysis.fact(name)
-        shown = str(fact.without_value() if isinstance(fact, InferenceFact) else fact)
-        families.setdefault((re.sub(r"\d+", "0", name) if len(names) > _MOST_TENSORS else name, shown), []).append(name)
-    for (_, shown), members in families.items():
-        yield members[0] + (f" and {len(members) - 1} like it" if len(members) > 1 else ""), shown
+    for name, text in texts.items():
+        families.setdefault((re.sub(r"\d+", "0", name) if len(texts) > _MOST_TENSORS else name, text), []).append(name)
+    for (_, text), members in families.items():
+        yield members[0] + (f" and {len(members) - 1} like it" if len(members) > 1 else ""), text
 
 
 def _at(entry: Requirement | Assumption) -> str:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnx import ModelProto
 
-from . import annotation, declared, gaps, requirements
+from . import annotation, declared, gaps, requirements, selection
 from .declared import Mismatch
 from .dims import Cond, Condition, Dim, Expr
 from .errors import ConflictError, UsageError
-from .facts import Element, Fact, InferenceFact
+from .facts import Element, Fact, InferenceFact, TypedFact
 from .facts.containers import map_symbolic
 from .gaps import DataSize, Gap
 from .graph import files
@@ -23,6 +24,10 @@ from .solver.store import Contradiction
 from .solver.tensor import Tensor
 from .solving import Solution
 from .statements import Trust, collect, no_such
+
+if TYPE_CHECKING:
+    from .explain.chains import Step
+    from .questions import Proof, Sizes
 
 
 class Analysis:
@@ -57,6 +62,45 @@ class Analysis:
             return names.dim(item, store) if isinstance(item, Expr) else names.condition(item, store)
 
         return map_symbolic(tensor.fact, shown)
+
+    def made_by(self, name: str) -> tuple[str, str] | None:
+        """The name and the operator of the node that makes a tensor."""
+        site = self._tensor(name).producer
+        return None if site is None else (site.node.name, site.op_type)
+
+    def size_in_bytes(self, name: str) -> Dim | None:
+        """None for strings, containers and tensors whose type or rank is unknown."""
+        dtype, dims = self._tensor(name).current()[:2]
+        size = None if dims is None else TypedFact(dtype, dims).size_in_bytes
+        store = self._tensor(name).engine.store
+        return None if size is None else self._solution.names.dim(store.simplify(size), store)
+
+    def find(
+        self, *patterns: str, op_types: Collection[str] = (), symbols: Collection[str] = (), unknown: bool = False
+    ) -> list[str]:
+        """The tensors that have one of the names or match one of the globs, and that pass each filter given.
+
+        The filters: made by one of `op_types`; with one of `symbols` in a dim; not fully known.
+        """
+        return selection.find(self._solution, patterns, op_types, symbols, unknown)
+
+    def why(self, subject: str) -> list[Step]:
+        """The chain behind a dim (`logits[1]`), a tensor's dims, a required condition, or a size's requirements."""
+        from .explain.why import why
+
+        return why(self._solution, subject)
+
+    def prove(self, claim: Cond | str) -> Proof:
+        """Whether a claim such as `logits[1] == seq` holds in every successful run that meets the assumptions."""
+        from .questions import prove
+
+        return prove(self._solution, str(claim))
+
+    def solve(self, *conditions: Cond | str, nearest: Mapping[str, int] | None = None, largest: bool = False) -> Sizes:
+        """Valid input sizes that meet the conditions: the smallest, the largest, or the nearest to those given."""
+        from .questions import solve
+
+        return solve(self._solution, list(map(str, conditions)), nearest or {}, largest)
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -124,7 +168,9 @@ def analyze(
     try:
         return Analysis(solution.solve())
     except Contradiction as clash:
-        raise ConflictError(f"{clash.source}: {clash.problem or clash.condition}") from None
+        from .explain.conflicts import explain
+
+        raise explain(solution, clash) from None
 
 
 def infer_shapes(

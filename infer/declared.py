@@ -12,6 +12,7 @@ from .dims import Dim, eq, parse_dim, symbol
 from .errors import UsageError
 from .facts import Fact, InferenceFact
 from .graph.declarations import PLACEHOLDERS, read_type
+from .solver.engine import Halt
 from .solver.site import Site
 from .solver.store import Contradiction
 from .solver.symbols import Role
@@ -87,6 +88,8 @@ def fill(solution: Solution) -> list[str]:
                     if tensor.current() != before:
                         filled[tensor.name] = None
                     engine.run()
+                except Halt:
+                    raise
                 except Contradiction:
                     raise FalseDeclaration(tensor.name) from None
     return list(filled)

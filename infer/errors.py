@@ -30,9 +30,14 @@ class ParseError(UsageError):
 class ConflictError(FactoidError):
     """Facts contradict each other: the model cannot run, or not as it was stated to."""
 
-    def __init__(self, message: str, node: str | None = None) -> None:
+    def __init__(self, message: str) -> None:
         super().__init__(message)
-        self.node = node
+        self.node: str | None = None
+        """Where the clash came to light."""
+        self.statements: list[str] = []
+        """A minimal set of the user's statements that the model cannot meet."""
+        self.nearest: dict[str, list[int]] = {}
+        """For each stated size that is at fault, the valid ones on either side."""
 
 
 class NotTypedError(FactoidError, ValueError):

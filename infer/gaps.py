@@ -44,7 +44,7 @@ def is_known(tensor: Tensor) -> bool:
         bool(dtype)
         and dims is not None
         and all(
-            type(dim) is int or "?" not in dim.key or store.symbols.role(store.simplify(dim)) < Role.UNKNOWN
+            isinstance(dim, int) or "?" not in dim.key or store.symbols.role(store.simplify(dim)) < Role.UNKNOWN
             for dim in dims
         )
     )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from .dims import Cond, Condition, negate, substitute_in, symbol, symbols_of
-from .dims.conditions import conjuncts
+from .dims import MAX_SIZE, Cond, Condition, negate, substitute_in, symbol, symbols_of
+from .dims.conditions import conjuncts, disjuncts
 from .dims.sets import ALL_SIZES, SizeSet
 from .dims.univariate import solutions
 from .solver.search import related, satisfy
@@ -67,7 +67,7 @@ def required(solution: Solution) -> list[Constraint]:
 
 def assumed(solution: Solution) -> list[Constraint]:
     """Requirements that came later rest on these, so none of them is used to drop one."""
-    entries = [entry for entry in _current(solution) if entry.assumed]
+    entries = [part for entry in _current(solution) if entry.assumed for part in _plainer(solution, entry)]
     single = [
         merged
         for kind in Assumed
@@ -79,6 +79,23 @@ def assumed(solution: Solution) -> list[Constraint]:
         if entry.condition is True or (_sizes(entry) is None and not view.decide(entry.condition)):
             joint.setdefault(entry.condition, entry)
     return _in_order(solution, [*single, *joint.values()])
+
+
+def _plainer(solution: Solution, entry: Constraint) -> list[Constraint]:
+    """`batch >= 1 or <the dims agree>` becomes `batch >= 1` if the model is found to need that anyway."""
+    for case in disjuncts(entry.condition) if entry.assumed is Assumed.EMPTY else ():
+        parts = [replace(entry, condition=part) for part in conjuncts(case)]
+        if all(_sizes(part) == SizeSet.between(1, MAX_SIZE) for part in parts) and solution.store.decide(case):
+            return parts
+    return [entry]
+
+
+def readable(condition: Cond) -> Cond:
+    """A condition on one symbol as the set of sizes that it allows, where that is shorter."""
+    sizes = solutions(condition) if isinstance(condition, Condition) else None
+    if sizes is None:
+        return condition
+    return min(sizes.condition(symbol(min(symbols_of(condition)))), condition, key=lambda form: len(str(form)))
 
 
 def show_requirement(solution: Solution, entry: Constraint) -> Requirement:
@@ -165,6 +182,7 @@ def _in_order(solution: Solution, entries: list[Constraint]) -> list[Constraint]
 
     def place(entry: Constraint) -> tuple[object, ...]:
         names = sorted(map(precedence, symbols_of(entry.condition)))
-        return len(names), names, len(str(entry.condition)), str(entry.condition)
+        words = str(entry.condition)
+        return len(names), names, "%" in words, "<" in words, len(words), words
 
     return sorted(entries, key=place)

@@ -19,7 +19,7 @@ from .facts.parsing import parse_fact
 from .graph.declarations import read_type
 from .graph.files import FORMAT, FORMAT_KEY
 from .ops.catalog import Catalog
-from .solver.engine import Context, Engine
+from .solver.engine import Context, Engine, Halt
 from .solver.scope import Scope, opset_versions, stored_state
 from .solver.search import satisfy
 from .solver.store import Assumed, Constraint, Contradiction
@@ -46,6 +46,8 @@ class Solution:
         self.names = SymbolNames(self.store.symbols)
         self.inputs: list[Tensor] = []
         """Without those that stand for an initializer."""
+        self.stated_dims: dict[Tensor, tuple[str, tuple[Dim | None, ...]]] = {}
+        """For each input and each tensor with a stated fact: who gave its dims, and as what."""
 
     def solve(self) -> Solution:
         while True:
@@ -61,6 +63,23 @@ class Solution:
                 if self.engine.context.exact or not assumed or clash.condition is False:
                     raise
                 self._reset(exact=True)
+
+    def replay(self, mark: int) -> tuple[Solution, Halt]:
+        """The same run, stopped as it is about to state its requirement number `mark`."""
+        again = Solution(self.model, self.statements, self.trust, self.folder)
+        again.distrusted = self.distrusted
+        again._reset(self.engine.context.exact)
+        again.engine.halt_at = mark
+        try:
+            again._run()
+        except Halt as halt:
+            return again, halt
+        raise AssertionError("a run repeats itself")
+
+    def without_assumptions(self) -> Solution:
+        again = Solution(self.model, self.statements, self.trust, self.folder)
+        again._reset(exact=True)
+        return again.solve()
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
@@ -118,6 +137,7 @@ class Solution:
                 tensor.has_fact(self._replacement(value, replaced[value.name]))
             else:
                 tensor.has_fact(read_type(value.type, meanings.get))
+            self.stated_dims[tensor] = (self.engine.source, tensor.state.dims or tensor.state.prefix)
         if defaults and self.model.ir_version >= 4:
             others = f" and {len(defaults) - 1} more" if len(defaults) > 1 else ""
             self.store.note(Constraint(True, f"input '{defaults[0]}'{others}", Assumed.DEFAULT))
@@ -175,7 +195,9 @@ class Solution:
                 raise no_such("tensor", statement.subject, tensors)
             tensor = tensors[statement.subject]
             role = Role.NAMED if tensor.is_input else Role.ALIAS
-            tensor.has_fact(parse_fact(statement.content, Vocabulary(self.names, {}, role)))
+            fact = parse_fact(statement.content, Vocabulary(self.names, {}, role))
+            self.stated_dims.setdefault(tensor, (str(statement), fact.shape.dims))
+            tensor.has_fact(fact)
         elif statement.kind == "set":
             size = parse_dim(statement.content, vocabulary)
             if isinstance(size, int) and size < 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -28,7 +29,8 @@ class Statement:
     content: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.subject}={self.content}" if self.subject else f"{self.kind} {self.content}"
+        """As the command line has it."""
+        return f"--{self.kind} {shlex.quote(f'{self.subject}={self.content}' if self.subject else self.content)}"
 
 
 def collect(
@@ -77,6 +79,8 @@ class Vocabulary(Names):
     def __init__(self, names: SymbolNames, tensors: Mapping[str, Tensor], new_role: Role | None = None) -> None:
         self._names, self._tensors, self._new_role = names, tensors, new_role
         self.spellings, self.tensors = names.respelled, tensors
+        self.places: list[tuple[Tensor, int]] = []
+        """The axes that texts have named so far."""
 
     def size(self, name: str) -> Dim:
         if self._new_role is not None:
@@ -96,6 +100,7 @@ class Vocabulary(Names):
             raise UsageError(f"the rank of '{tensor}' is unknown")
         if not -len(dims) <= axis < len(dims):
             raise UsageError(f"'{tensor}' has rank {len(dims)}, and so no axis {axis}")
+        self.places.append((self._tensors[tensor], axis % len(dims)))
         return dims[axis]
 
 

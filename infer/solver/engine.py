@@ -27,6 +27,10 @@ class Catalog(Protocol):
         """What the operator's schema finds wrong with a node."""
 
 
+class Halt(Contradiction):
+    """The run was stopped just before requirement number `halt_at`, to show the facts as they were then."""
+
+
 @dataclass
 class Context:
     """What all the engines of one analysis share."""
@@ -51,6 +55,9 @@ class Engine:
         """Who is stating facts right now."""
         self.repeatable = True
         """So far, the running rule has only told its own outputs what follows from its inputs."""
+        self.marks: list[int] = []
+        """Where in the store's log each requirement starts."""
+        self.halt_at: int | None = None
         self._watchers: dict[str, dict[Site, None]] = {}
         self._results: dict[tuple[object, ...], list[State]] = {}
         self._simplified: dict[State, State] = {}
@@ -144,6 +151,9 @@ class Engine:
 
     def require(self, condition: Cond) -> None:
         if self.store.view.condition(condition) is not True:
+            if len(self.marks) == self.halt_at:
+                raise Halt(self.source, condition=condition)
+            self.marks.append(len(self.store.log))
             self.store.add(Constraint(condition, self.source))
 
     def equate(self, left: Dim, right: Dim) -> None:

@@ -1,0 +1,273 @@
+"""The chain of nodes and statements behind a dim or a condition, without the nodes that only pass a dim along."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from ..dims import Cond, Condition, Dim, Expr, any_of, substitute, substitute_in, symbol, symbols_of, text
+from ..dims.conditions import Comparison, disjuncts
+from ..solver.scope import Scope
+from ..solver.site import Site
+from ..solver.store import Source
+from ..solver.symbols import Role
+from ..solver.tensor import Tensor
+from ..solving import Solution
+from .local import Blanked, Local, Place, is_stored
+
+STORED = "stored in the model"
+
+_MOST_INLINED = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    """One link of a chain. In `how`, `#2` stands for the value of the second step."""
+
+    claim: str
+    source: str
+    """The node, declaration or statement that gives it."""
+    how: str = ""
+    uses: tuple[int, ...] = ()
+    """The numbers of the earlier steps that it rests on, counted from 1."""
+
+
+@dataclass
+class _Origin:
+    """Where a value is made, and from which other places."""
+
+    place: Place
+    source: str
+    formula: Dim | None = None
+    parts: dict[str, Place] | None = None
+
+
+class Chain:
+    """Steps in an order in which each rests on earlier ones only."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
+        self.steps: list[Step] = []
+        self.focus: frozenset[str] = frozenset()
+        """If any, the symbols whose way through the graph is of interest."""
+        self._numbers: dict[object, int] = {}
+        self._keys: dict[Place, str] = {}
+        self._values: dict[int, Dim] = {}
+        self._locals: dict[tuple[Site, Blanked], Local] = {}
+        self._outer = dict(_captures(solution.scope))
+        places = [Place(tensor, axis) for tensor in reversed(solution.inputs) for axis in range(tensor.known_rank or 0)]
+        self._input_places = {value: place for place in places if isinstance(value := place.read(), Expr)}
+
+    def value(self, place: Place) -> Dim | None:
+        value = place.read()
+        return None if value is None else self.solution.names.dim(value, place.tensor.engine.store)
+
+    def shown(self, place: Place) -> str:
+        return "unknown" if (value := self.value(place)) is None else text(value)
+
+    def add(self, step: Step) -> int:
+        if step not in self.steps:
+            self.steps.append(step)
+        return self.steps.index(step) + 1
+
+    def explain(self, place: Place) -> int:
+        """Adds the steps behind a place, and returns the number of the last."""
+        stack: list[tuple[Place, _Origin | None]] = [(place, None)]
+        while stack:
+            current, origin = stack.pop()
+            if origin is None and current not in self._numbers:
+                origin = self._origin(current)
+                known = self._numbers.get(_identity(origin))
+                if known is not None:
+                    self._numbers[current] = known
+                    continue
+                stack.append((current, origin))
+                stack += [(part, None) for part in reversed((origin.parts or {}).values())]
+            elif origin is not None:
+                self._numbers[current] = self._numbers[_identity(origin)] = self._add_origin(origin)
+        return self._numbers[place]
+
+    def _add_origin(self, origin: _Origin) -> int:
+        numbers = {name: self._numbers[part] for name, part in (origin.parts or {}).items()}
+        place, how = origin.place, ""
+        value = self.value(place)
+        if origin.formula is not None and numbers:
+            how = text(substitute(origin.formula, {name: symbol(f"#{number}") for name, number in numbers.items()}))
+            # The store knows more of this size than the step shows, and the step must add up as it stands.
+            if not symbols_of(place.read() or 0).isdisjoint(place.tensor.engine.store.known.alignments):
+                composed = substitute(origin.formula, {name: self._values.get(n, 0) for name, n in numbers.items()})
+                value = (
+                    value
+                    if any(word in text(composed) for word in ("min(", "max(", " if ", "broadcast("))
+                    else composed
+                )
+        claim = f"{place} = {'unknown' if value is None else text(value)}"
+        number = self.add(Step(claim, origin.source, how, tuple(sorted(set(numbers.values())))))
+        self._values[number] = value or 0
+        return number
+
+    def _formula(self, site: Site, place: Place) -> tuple[Dim, dict[str, Place]] | None:
+        for blanked in Blanked:
+            if (site, blanked) not in self._locals:
+                self._locals[site, blanked] = Local(site, blanked)
+            local = self._locals[site, blanked]
+            formula = local.formula(place)
+            if formula is not None and symbols_of(formula) <= local.values().keys():
+                return formula, {name: local.places[name] for name in sorted(symbols_of(formula))}
+        return None
+
+    def _origin(self, place: Place, depth: int = 0) -> _Origin:
+        while True:
+            while place.tensor in self._outer:
+                place = place._replace(tensor=self._outer[place.tensor])
+            value = place.read()
+            if isinstance(value, Expr) and not place.tensor.is_input:
+                place = self._input_places.get(value, place)
+            tensor, site = place.tensor, place.tensor.producer
+            if is_stored(tensor):
+                return _Origin(place, STORED)
+            if site is None:
+                return _Origin(place, self._stated(place) or "an input of a subgraph")
+            if inner := _inner_output(site, tensor):
+                place = place._replace(tensor=inner)
+                continue
+            if (found := self._formula(site, place)) is None:
+                return _Origin(place, self._stated(place) or str(site))
+            formula, used = found
+            values = _values(used)
+            made = tensor.engine.store.simplify(substitute(formula, values))
+            passed = [part for name, part in used.items() if values[name] == made]
+            if not passed or not (isinstance(made, Expr) or getattr(formula, "atom", None)):
+                parts, meanings = self._trace(used, symbols_of(made), depth)
+                return _Origin(place, str(site), substitute(formula, meanings), parts)
+            place = min(passed, key=lambda part: is_stored(part.tensor))
+
+    def _trace(
+        self, used: dict[str, Place], wanted: frozenset[str], depth: int
+    ) -> tuple[dict[str, Place], dict[str, Dim]]:
+        """The places to follow further, and each symbol in terms of them.
+
+        What has no bearing on the `wanted` symbols is replaced by its value. Arithmetic on single elements is put in
+        place, as it would make many steps that say little.
+        """
+        wanted = wanted & self.focus or wanted
+        parts: dict[str, Place] = {}
+        meanings: dict[str, Dim] = {}
+        for name, part in used.items():
+            if is_stored(part.tensor) or (wanted and wanted.isdisjoint(symbols_of(part.read() or 0))):
+                meanings[name] = self.value(part) or 0
+                continue
+            origin = self._origin(part, depth + 1) if part.is_element and depth < _MOST_INLINED else None
+            if origin and origin.formula is not None and origin.place.is_element:
+                parts |= origin.parts or {}
+                meanings[name] = origin.formula
+            else:
+                key = self._keys.setdefault(origin.place if origin else part, f"#p{len(self._keys)}")
+                parts[key], meanings[name] = origin.place if origin else part, symbol(key)
+        return parts, meanings
+
+    def _stated(self, place: Place) -> str | None:
+        """Who gave a dim that no rule makes, and what has fixed it since."""
+        store = place.tensor.engine.store
+        source, dims = self.solution.stated_dims.get(place.tensor, ("", ()))
+        given = dims[place.position] if place.position < len(dims) and not place.is_element else None
+        names = symbols_of(given or 0)
+        for name, origin in store.symbols.origins.items() if given is None and not place.is_element else ():
+            if origin.tensor is place.tensor and origin.axis == place.position:
+                names = frozenset([name])
+                if origin.role is Role.DATA:
+                    source = f"{place.tensor.producer}, where it depends on the data"
+        solved = names & store.known.solved.keys()
+        fixers = [
+            str(entry.source) for entry in store.log if solved & symbols_of(entry.condition) and not entry.derived
+        ]
+        if not fixers:
+            return source if given is not None or (names and source) else None
+        unnamed = all(name.startswith("?") for name in solved)
+        return f"forced by {fixers[-1]}" if unnamed else f"{given}, fixed by {fixers[-1]}"
+
+    def relation(self, source: Source, stated: Cond) -> tuple[Cond, dict[str, Place]] | None:
+        """A condition that a node stated, in terms of the places that it is about."""
+        if isinstance(source, str):
+            return None
+        view = source.scope.engine.store.view
+        wanted = view.condition(stated)
+        for exact, blanked in product((True, False), Blanked):
+            local = Local(source, blanked)
+            conditions, values = local.conditions(), local.values()
+            for condition in conditions:
+                if isinstance(condition, Condition) and condition.symbols <= values.keys():
+                    actual = view.condition(substitute_in(condition, values))
+                    if actual is wanted if exact else actual is False or symbols_of(actual) & symbols_of(wanted):
+                        gist = self._gist(condition, local.places)
+                        return gist, {name: local.places[name] for name in sorted(symbols_of(gist))}
+        return None
+
+    def _gist(self, condition: Condition, places: dict[str, Place]) -> Cond:
+        """Without the factors that both sides share, and without the escapes that only empty tensors take."""
+        first: dict[object, str] = {}
+        same = {}
+        for name in sorted(condition.symbols):
+            value = places[name].read()
+            same[name] = symbol(
+                first.setdefault(value if isinstance(value, Expr) else self._origin(places[name]).place, name)
+            )
+        merged = substitute_in(condition, same)
+        cases = disjuncts(merged if isinstance(merged, Condition) else condition)
+        return any_of(*([case for case in cases if not _is_emptiness(case)] or cases))
+
+    def require(self, source: Source, stated: Cond) -> int:
+        """Adds the steps behind a requirement, as a node or a statement made it."""
+        store = self.solution.store
+        claim = text(self.solution.names.condition(store.view.condition(stated), store))
+        found = self.relation(source, stated)
+        if found is None:
+            return self.add(Step(claim, str(source)))
+        parts, meanings = self._trace(found[1], symbols_of(store.view.condition(stated)), _MOST_INLINED)
+        numbers = {key: self.explain(part) for key, part in parts.items()}
+        how = substitute_in(substitute_in(found[0], meanings), {key: symbol(f"#{n}") for key, n in numbers.items()})
+        return self.add(Step(claim, str(source), f"needs {text(how)}", tuple(sorted(set(numbers.values())))))
+
+    def roots(self, number: int) -> list[Step]:
+        """The steps that a step rests on in the end."""
+        reached, stack = set(), [number]
+        while stack:
+            if (current := stack.pop()) not in reached:
+                reached.add(current)
+                stack += self.steps[current - 1].uses
+        leaves = [self.steps[n - 1] for n in sorted(reached) if not self.steps[n - 1].uses]
+        return [step for step in leaves if step.source != STORED] or leaves
+
+
+def _values(places: dict[str, Place]) -> dict[str, Dim]:
+    return {name: place.read() or 0 for name, place in places.items()}
+
+
+def _is_emptiness(case: Cond) -> bool:
+    return isinstance(case, Comparison) and case.expr.size == 1 and case is (symbol(min(case.symbols)) <= 0)
+
+
+def _identity(origin: _Origin) -> object:
+    """A formula is explained once, wherever else it is made; equal numbers may have different causes."""
+    value = origin.place.read()
+    return value if isinstance(value, Expr) and origin.parts else origin.place
+
+
+def _inner_output(site: Site, tensor: Tensor) -> Tensor | None:
+    """The tensor behind an output of an If whose branch is known."""
+    for attribute, body in (site.bodies or {}).items():
+        if site.op_type == "If" and body.engine is site.scope.engine:
+            outputs: Sequence[str] = [value.name for value in site.attr(attribute).output]
+            return body[outputs[site.results.index(tensor)]]
+    return None
+
+
+def _captures(scope: Scope) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each copy of an outer tensor that a subgraph works on, with the original."""
+    for name, copy in scope.captured.items():
+        if name and scope.parent and (original := scope.parent[name]) is not copy:
+            yield copy, original
+    for site in scope.sites:
+        for body in (site.bodies or {}).values():
+            yield from _captures(body)

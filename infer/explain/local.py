@@ -1,0 +1,156 @@
+"""What one node says of its own operands, found by running its rule again on blank symbols.
+
+Inference keeps no record of which dim went into which. This recovers it on demand, from the rule itself.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from ..dims import Cond, Dim, Expr, eq, symbols_of
+from ..dims.conditions import conjuncts
+from ..errors import FactoidError
+from ..facts.types import INTEGER_RANGES
+from ..ops.floats import Exact
+from ..solver.engine import Context, Engine
+from ..solver.scope import Scope
+from ..solver.site import Site
+from ..solver.store import Contradiction
+from ..solver.symbols import Role
+from ..solver.tensor import Sketch, State, Tensor
+
+FIRST, LAST = -2, -1
+"""The positions of a sketch's two elements."""
+
+
+class Place(NamedTuple):
+    """A dim of a tensor, or one of its integer elements."""
+
+    tensor: Tensor
+    position: int
+    is_element: bool = False
+
+    def read(self, state: State | None = None) -> Dim | None:
+        state = state or self.tensor.current()
+        items: Any = (state.elements or state.sketch) if self.is_element else state.dims
+        if self.is_element and self.position < 0:
+            items = (items[0], items[-1 if state.elements else 1]) if items else None
+        elif isinstance(items, Sketch):
+            items = None
+        item = items[self.position] if items and self.position < len(items) else None
+        item = item.numerator if isinstance(item, Exact) and item.denominator == 1 else item
+        return item if isinstance(item, int | Expr) and not isinstance(item, bool) else None
+
+    def __str__(self) -> str:
+        name = self.tensor.name
+        if not self.is_element:
+            return f"{name}[{self.position}]"
+        if self.tensor.fixed_shape in ((), (1,)):
+            return f"the value of {name}"
+        return (
+            f"the {'first' if self.position == FIRST else 'last'} element of {name}"
+            if self.position < 0
+            else f"element {self.position} of {name}"
+        )
+
+
+def is_stored(tensor: Tensor) -> bool:
+    """A weight or a constant."""
+    while tensor.producer and tensor.producer.op_type == "Identity":
+        tensor = tensor.producer.operands[0]
+    return (
+        tensor.producer.op_type == "Constant"
+        if tensor.producer
+        else not tensor.is_input and tensor.fixed_shape is not None
+    )
+
+
+class Blanked(IntEnum):
+    """How much is replaced by symbols. The more, the more exact the answer, but some rules need numbers to work on."""
+
+    ALL = 0
+    ALL_BUT_FLOAT_LISTS = 1
+    FORMULAS = 2
+
+
+class Local:
+    """A node's rule, run on symbols that each stand for one place."""
+
+    def __init__(self, site: Site, blanked: Blanked) -> None:
+        self.site, self._blanked = site, blanked
+        self._numbers = blanked is not Blanked.FORMULAS
+        self.places: dict[str, Place] = {}
+        """What each symbol stands for."""
+        outer = site.scope.engine.context
+        self._engine = Engine(Context(outer.catalog, outer.folder))
+        self._results: list[Tensor] = []
+        if site.node.captures or (site.node.signature is None and site.bodies):
+            return
+        scope = Scope(self._engine, site.scope.opsets, bindings=site.scope.bindings)
+        for name, tensor in zip(site.node.inputs, site.operands):
+            if name not in scope.tensors:
+                scope.tensors[name] = Tensor(tensor.name, self._engine, None, self._blank(tensor))
+        with suppress(Contradiction, FactoidError):
+            self._results = scope.add_ordered([site.node])[0].results
+            self._engine.run()
+
+    def _symbol(self, place: Place) -> Expr:
+        name = f"p{len(self.places):03}"
+        self.places[name] = place
+        return self._engine.store.symbols.declare(name, Role.NAMED)
+
+    def _blank(self, tensor: Tensor) -> State:
+        state = tensor.current()
+        numbers = self._numbers and not is_stored(tensor)
+
+        def element(position: int, item: Any) -> Any:
+            if isinstance(item, Exact) and item.denominator == 1:
+                numerator = element(position, item.numerator)
+                return None if numerator is None else Exact(numerator)
+            size = (
+                tensor.engine.store.decide(item >= 0)
+                if isinstance(item, Expr)
+                else numbers and type(item) is int and item > 1
+            )
+            return (
+                self._symbol(Place(tensor, position, True)) if size else item if isinstance(item, int | float) else None
+            )
+
+        elements = state.elements and tuple(element(*entry) for entry in enumerate(state.elements))
+        sketch = state.sketch and Sketch(
+            element(FIRST, state.sketch.first), element(LAST, state.sketch.last), state.sketch.uniform
+        )
+        keeps_floats = self._blanked is not Blanked.ALL or state.dims == ()
+        fixed = state.elements is not None and (state.dtype in INTEGER_RANGES or keeps_floats)
+        dims = state.dims and tuple(
+            self._symbol(Place(tensor, axis))
+            if isinstance(dim, Expr) or (self._numbers and not fixed and dim > 1)
+            else dim
+            for axis, dim in enumerate(state.dims)
+        )
+        return State(state.dtype, dims, elements if fixed else None, sketch)
+
+    def formula(self, place: Place) -> Dim | None:
+        """A place of one of the node's outputs, over the symbols of `places`."""
+        for result, blank in zip(self.site.results, self._results):
+            if result is place.tensor and (value := place.read(blank.current())) is not None:
+                return value if symbols_of(value) <= self.places.keys() else None
+        return None
+
+    def conditions(self) -> list[Cond]:
+        """What the node requires of its operands, and then that each output dim is what it makes."""
+        log = self._engine.store.log
+        stated = [
+            part for entry in log if not entry.derived and not entry.assumed for part in conjuncts(entry.condition)
+        ]
+        stated = [condition for condition in stated if symbols_of(condition) <= self.places.keys()]
+        for result in self.site.results:
+            for axis in range(result.known_rank or 0):
+                if (made := self.formula(Place(result, axis))) is not None:
+                    stated.append(eq(self._symbol(Place(result, axis)), made))
+        return stated
+
+    def values(self) -> dict[str, Dim]:
+        return {name: value for name, place in self.places.items() if (value := place.read()) is not None}

@@ -1,0 +1,104 @@
+"""Answering `why`."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .. import requirements
+from ..dims import Cond, negate, parse_condition, parse_dim, symbols_of, text
+from ..errors import ParseError, UsageError
+from ..solver.search import related, satisfy
+from ..solver.store import Constraint
+from ..solver.tensor import Tensor
+from ..solving import Solution
+from ..statements import Vocabulary
+from .chains import Chain, Step
+from .local import Place
+
+MAX_CORE = 64
+
+
+def why(solution: Solution, subject: str) -> list[Step]:
+    """`subject` is a tensor, one axis of it, a condition that the model requires, or a size that it restricts."""
+    vocabulary = Vocabulary(solution.names, solution.tensors)
+    if subject in solution.tensors and solution.names.lookup(subject) is None:
+        tensor = solution.tensors[subject]
+        if tensor.known_rank is None:
+            raise UsageError(f"the rank of '{subject}' is unknown")
+        return _why_dims(solution, [(tensor, axis) for axis in range(tensor.rank)])
+    try:
+        size = parse_dim(subject, vocabulary)
+    except ParseError as error:
+        if not any(sign in subject for sign in "<>="):
+            raise error from None
+        return _why_required(solution, [parse_condition(subject, vocabulary)])
+    if vocabulary.places:
+        return _why_dims(solution, vocabulary.places)
+    conditions = [entry.condition for entry in requirements.required(solution)]
+    return _why_required(solution, [condition for condition in conditions if symbols_of(condition) & symbols_of(size)])
+
+
+def _why_dims(solution: Solution, axes: Sequence[tuple[Tensor, int]]) -> list[Step]:
+    chain = Chain(solution)
+    for place in (Place(*axis) for axis in axes):
+        number = chain.explain(place)
+        claim = f"{place} = {chain.shown(place)}"
+        if chain.steps[number - 1].claim != claim:
+            same = chain.steps[number - 1].claim.endswith(f" = {chain.shown(place)}")
+            chain.add(
+                Step(claim, "passed along" if same else "at the sizes that the model accepts", f"#{number}", (number,))
+            )
+    return chain.steps
+
+
+def _why_required(solution: Solution, conditions: Sequence[Cond]) -> list[Step]:
+    log, steps = solution.store.log, list[Step]()
+    entries = [entry for entry in log if not entry.derived and solution.store.symbols.of_inputs(entry.condition)]
+    numbers: dict[Constraint, int] = {}
+    for condition in conditions:
+        core = unsatisfiable_core(entries, negate(condition))
+        shown = text(solution.names.condition(condition))
+        if core is None:
+            raise UsageError(f"{shown} is not known to be required; `prove` looks for sizes that break it")
+        for entry in (entry for entry in core if entry not in numbers):
+            numbers[entry] = _add_entry(solution, entry, steps)
+        if len(core) != 1 or steps[numbers[core[0]] - 1].claim != shown:
+            uses = tuple(numbers[entry] for entry in core)
+            steps.append(
+                Step(shown, "follows" if core else "true of all sizes", " and ".join(f"#{n}" for n in uses), uses)
+            )
+    return steps
+
+
+def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> int:
+    """A requirement is shown with the facts as they were before it: afterwards it would read `a == a`."""
+    mark = bisect_right(solution.engine.marks, solution.store.log.index(entry)) - 1
+    shown = text(solution.names.condition(requirements.readable(entry.condition)))
+    if not entry.assumed and not isinstance(entry.source, str) and mark >= 0:
+        before, halt = solution.replay(mark)
+        if str(halt.source) == str(entry.source):
+            chain = Chain(before)
+            chain.steps, chain.focus = steps, symbols_of(entry.condition)
+            number = chain.require(halt.source, halt.condition)
+            steps[number - 1] = replace(steps[number - 1], claim=shown)
+            return number
+    steps.append(Step(shown, f"assumed at {entry.source}" if entry.assumed else str(entry.source)))
+    return len(steps)
+
+
+def unsatisfiable_core(entries: Sequence[Constraint], condition: Cond) -> list[Constraint] | None:
+    """A minimal set of the entries that rules the condition out, early ones preferred; None if they all do not."""
+    bearing = related([entry.condition for entry in entries], symbols_of(condition))
+    core = list({entry.condition: entry for entry in reversed(entries) if entry.condition in bearing}.values())
+
+    def rules_out(chosen: list[Constraint]) -> bool:
+        return satisfy([condition, *(entry.condition for entry in chosen)]).possible is False
+
+    if not rules_out(core):
+        return None
+    for entry in list(core) if len(core) <= MAX_CORE else ():
+        if rules_out(fewer := [other for other in core if other is not entry]):
+            core = fewer
+    return core[::-1]
