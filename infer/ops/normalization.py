@@ -6,6 +6,7 @@ from ..dims import eq
 from ..facts.types import FLOAT
 from ..solver.site import Site
 from .common import at_least_rank, broadcasts_to, nonempty
+from .operands import positive_int
 from .registry import op
 
 
@@ -21,21 +22,21 @@ def batch_normalization(node: Site) -> None:
 
 @op("InstanceNormalization")
 def instance_normalization(node: Site) -> None:
-    """Keeps the shape; the scale and the bias have one entry per channel."""
+    """Keeps the shape, of rank 3 or more; the scale and the bias have one entry per channel."""
     node.same_shape(node.input(0), node.output)
-    channels = at_least_rank(node, node.input(0), 2)[1]
+    channels = at_least_rank(node, node.input(0), 3)[1]
     for tensor in node.inputs[1:]:
         tensor.has_shape([channels])
 
 
-@op("GroupNormalization")
+@op("GroupNormalization", differs="A scale or a bias of one element serves all channels.")
 def group_normalization(node: Site) -> None:
-    """Keeps the shape; the groups divide the channels."""
+    """Keeps the shape; the groups divide the channels, each of which has a scale and a bias (each group before 21)."""
     node.same_shape(node.input(0), node.output)
-    groups = node.attr("num_groups")
-    if groups < 1:
-        node.malformed("'num_groups' must be positive")
-    node.require(eq(at_least_rank(node, node.input(0), 2)[1] % groups, 0))
+    channels, groups = at_least_rank(node, node.input(0), 2)[1], positive_int(node, "num_groups")
+    node.require(eq(channels % groups, 0))
+    for parameter in node.inputs[1:]:
+        broadcasts_to(node, [parameter.size], [channels if node.opset >= 21 else groups])
 
 
 @op("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..dims import Dim
 from ..solver.site import Site
+from .operands import require_lengths
 from .registry import op
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -33,6 +34,8 @@ def recurrent_states(node: Site, gates: int, directions: int, hidden: Dim) -> No
     for index, shape in shapes.items():
         if tensor := node.optional(index):
             tensor.has_shape(shape)
+    if lengths := node.optional(4):
+        require_lengths(node, lengths, steps)
     node.out(0).has_shape([batch, steps, directions, hidden] if batch_first else [steps, *state])
     for output in node.outputs[1:]:
         output.has_shape(state)
