@@ -48,6 +48,7 @@ def broadcastable(left: Dim, right: Dim) -> Cond:
 
 def select(test: Cond, then: Dim, otherwise: Dim) -> Dim:
     """`then if test else otherwise`."""
+    then, otherwise = then + 0, otherwise + 0  # a bool would be interned in the place of 0 or 1
     if isinstance(test, bool) or then == otherwise:
         return otherwise if test is False else then
     if isinstance(test, Comparison):
@@ -81,5 +82,5 @@ def merge_extremes(expr: Expr) -> Dim:
 def _flatten(kind: Kind, dims: Iterable[Dim]) -> list[Dim]:
     args: set[Dim] = set()
     for dim in dims:
-        args.update(dim.atom.args if isinstance(dim, Expr) and dim.atom and dim.atom.kind == kind else [dim])
+        args.update(dim.atom.args if isinstance(dim, Expr) and dim.atom and dim.atom.kind == kind else [dim + 0])
     return sorted(args, key=sort_key)

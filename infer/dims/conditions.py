@@ -152,7 +152,8 @@ def nonnegative(dim: Dim) -> Cond:
     if len(form.terms[0][0]) > 1:
         for strict in (0, 1):
             shifted = reduced + strict
-            for factor in division.factors(shifted)[1]:
+            found = division.factors(shifted)[1]
+            for factor in found if len(found) > 1 else ():
                 if factor.nonneg and (rest := division.exact_quotient(shifted, factor)) is not None:
                     return all_of(factor >= 1, rest >= 1) if strict else any_of(factor <= 0, rest >= 0)
     return _comparison(">=", reduced)

@@ -30,8 +30,8 @@ def floordiv(numerator: Dim, divisor: Dim) -> Dim:
     if (quotient := exact_quotient(numerator, divisor)) is not None:
         return quotient
     for factor in factors(divisor)[1]:
-        if (quotient := exact_quotient(numerator, factor)) is not None:
-            return floordiv(quotient, floordiv(divisor, factor))
+        if (quotient := exact_quotient(numerator, factor)) is not None and (rest := exact_quotient(divisor, factor)):
+            return floordiv(quotient, rest)
     common = gcd(*terms_of(numerator).values(), *terms_of(divisor).values()) * (1 if divisor.terms[0][1] > 0 else -1)
     return from_atom(intern_atom("floor", (floordiv(numerator, common), floordiv(divisor, common))))
 
@@ -69,7 +69,7 @@ def _by_constant(numerator: Expr, divisor: int) -> Dim:
 
 @lru_cache(CACHE)
 def exact_quotient(numerator: Dim, divisor: Dim) -> Dim | None:
-    """The polynomial `q` with `numerator == q * divisor`, if there is one."""
+    """The polynomial `q` with `numerator == q * divisor`, if there is one that is not much longer than `numerator`."""
     if isinstance(divisor, int):
         terms = terms_of(numerator)
         if divisor == 0 or any(c % divisor for c in terms.values()):
@@ -77,7 +77,9 @@ def exact_quotient(numerator: Dim, divisor: Dim) -> Dim | None:
         return polynomial({m: c // divisor for m, c in terms.items()})
     leading, scale = divisor.terms[0]
     quotient: Dim = 0
-    while isinstance(numerator, Expr):
+    for _ in range(len(terms_of(numerator)) + 8):
+        if isinstance(numerator, int):
+            break
         monomial, c = numerator.terms[0]
         rest = list(monomial)
         for atom in leading:
@@ -103,11 +105,14 @@ def factors(dim: Dim) -> tuple[int, tuple[Expr, ...]]:
         return content, (whole,)
     if len(whole.terms) == 1 and not whole.const:
         return content, tuple(map(from_atom, whole.terms[0][0]))
-    for atom in atoms_of(whole):
-        for candidate in (from_atom(atom), *factors(split(whole, atom)[0])[1]):
-            if (quotient := exact_quotient(whole, candidate)) is not None:
-                scale, others = factors(quotient)
-                return content * scale, tuple(sorted((candidate, *others), key=lambda factor: factor.key))
+    atoms, monomials = atoms_of(whole), terms_of(whole)
+    shared = [from_atom(atom) for atom in atoms if all(atom in monomial for monomial in monomials)]
+    # An atom of degree 1 is in one factor only, so all the others divide its coefficient.
+    lowest = min(atoms, key=lambda atom: max(monomial.count(atom) for monomial in monomials))
+    for candidate in shared or factors(split(whole, lowest)[0])[1]:
+        if (quotient := exact_quotient(whole, candidate)) is not None:
+            scale, others = factors(quotient)
+            return content * scale, tuple(sorted((candidate, *others), key=lambda factor: factor.key))
     return content, (whole,)
 
 

@@ -27,7 +27,7 @@ def evaluate(item: Dim | Cond, sizes: Mapping[str, int]) -> int:
         value = evaluate(item.expr, sizes)
         return value >= 0 if item.relation == ">=" else (value == 0) is (item.relation == "==")
     if isinstance(item, Junction):
-        return (all if item.conjunctive else any)(evaluate(part, sizes) for part in item.parts)
+        return _evaluate_junction(item, sizes)
     assert isinstance(item, int)
     return item
 
@@ -40,6 +40,20 @@ def holds(condition: Cond, sizes: Mapping[str, int]) -> bool:
         return bool(evaluate(condition, sizes))
     except ZeroDivisionError:
         return False
+
+
+def _evaluate_junction(junction: Junction, sizes: Mapping[str, int]) -> bool:
+    """Parts have no order, so one that settles the matter guards the others: `d == 0 or n // d >= 2`."""
+    undefined = None
+    for part in junction.parts:
+        try:
+            if evaluate(part, sizes) is not junction.conjunctive:
+                return not junction.conjunctive
+        except ZeroDivisionError as error:
+            undefined = error
+    if undefined:
+        raise undefined
+    return junction.conjunctive
 
 
 def _evaluate_atom(atom: Atom, sizes: Mapping[str, int]) -> int:

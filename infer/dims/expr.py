@@ -19,6 +19,8 @@ MAX_SIZE = 2**63 - 1
 """A symbol stands for a size, and a size lies in 0..MAX_SIZE."""
 
 CACHE = 1 << 15
+MAX_ATOMS = 256
+MAX_DEPTH = 24
 
 Kind: TypeAlias = Literal["symbol", "floor", "min", "max", "broadcast", "select"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
@@ -166,6 +168,20 @@ def symbols_of(item: Dim | Cond) -> frozenset[str]:
 def is_nonneg(dim: Dim) -> bool:
     """Whether the form alone shows that `dim >= 0`."""
     return dim >= 0 if isinstance(dim, int) else dim.nonneg
+
+
+def is_unwieldy(dim: Dim) -> bool:
+    """Whether a formula is too long or too deep to build on: each further step could double what it costs."""
+    return isinstance(dim, Expr) and dim.size > MAX_DEPTH and (dim.size > MAX_ATOMS or _depth(dim) > MAX_DEPTH)
+
+
+@lru_cache(CACHE)
+def _depth(item: Dim | Cond | None) -> int:
+    if isinstance(item, Expr):
+        return 1 + max(_depth(part) for atom in atoms_of(item) for part in (*atom.args, atom.test))
+    if isinstance(item, conditions.Junction):
+        return 1 + max(map(_depth, item.parts))
+    return _depth(item.expr) if isinstance(item, conditions.Comparison) else 0
 
 
 def sort_key(dim: Dim) -> str:

@@ -7,19 +7,19 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Collection
-from functools import reduce
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import TypeVar
 
 from ..errors import ParseError, UsageError
-from .choices import broadcast, maximum, minimum, select
-from .conditions import Cond, all_of, any_of, eq, ne, negate
-from .expr import Dim, Expr, symbol
+from .choices import broadcast, broadcastable, maximum, minimum, select
+from .conditions import Cond, Condition, all_of, any_of, eq, ne, negate
+from .expr import MAX_ATOMS, Dim, is_unwieldy, symbol
 
 T = TypeVar("T")
 
 MAX_TEXT = 10_000
-MAX_ATOMS = 2_000
+MAX_BITS = 8_000
+"""Of all the numbers in one text, so that Python can still print their product."""
 
 _ARITHMETIC = {
     ast.Add: operator.add,
@@ -38,6 +38,7 @@ _COMPARISONS: dict[type, Callable[[Dim, Dim], Cond]] = {
 }
 _FUNCTIONS: dict[str, Callable[..., Dim]] = {"min": minimum, "max": maximum, "broadcast": broadcast}
 _AS_TYPED = str.maketrans("\t\n\r\xa0\u2212\xd7", "    -*")
+_LIKE_A_TENSOR = r"(?<![\w.])(?:[\w.:]|(?<!/)/(?!/)){1,200}+(?=\s*\[)"
 
 
 class Names:
@@ -64,9 +65,14 @@ def parse_condition(text: str, names: Names | None = None) -> Cond:
     return parser.run(parser.condition)
 
 
+def _is_number(name: str) -> bool:
+    return not name.strip("-0123456789")
+
+
 class _Parser:
     def __init__(self, text: str, names: Names) -> None:
         self.text, self.names = text.strip(), names
+        self.bits = 0
         if len(self.text) > MAX_TEXT:
             raise ParseError(f"an expression may have {MAX_TEXT} characters at most", self.text, MAX_TEXT)
         self.source = self._mask().translate(_AS_TYPED)
@@ -74,9 +80,11 @@ class _Parser:
     def _mask(self) -> str:
         """The text with each known name turned into an identifier of the same length, so that positions hold."""
         odd = [(name, r"(?=\s*\[)") for name in self.names.tensors if name and name in self.text]
-        odd += [(name, r"(?![\w.])") for name in self.names.spellings if name and name in self.text]
+        odd += [(name, r"(?![\w.])") for name in self.names.spellings if name in self.text and not _is_number(name)]
         odd.sort(key=lambda entry: -len(entry[0]))
         choices = [r"(?<![\w.])" + re.escape(name) + after for name, after in odd]
+        if self.names.tensors:
+            choices.append(_LIKE_A_TENSOR)  # so that a misspelt one is looked up
         # Python would fold other identifiers to NFKC and count their positions in bytes.
         pattern = "|".join([*choices, r"'[^']*'|\"[^\"]*\"", r"[^\W\d]\w*"])
         plain = re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch
@@ -103,7 +111,11 @@ class _Parser:
     def name(self, node: ast.expr) -> str:
         name = self.text[node.col_offset : node.end_col_offset]
         known = name in self.names.tensors or name in self.names.spellings
-        return name[1:-1] if name[0] in "'\"" and not known else name
+        if known or name[0] not in "'\"":
+            return name
+        if len(name) == 2:
+            raise self.fail("a name cannot be empty", node)
+        return name[1:-1]
 
     def dim(self, node: ast.expr) -> Dim:
         try:
@@ -112,25 +124,24 @@ class _Parser:
             raise
         except UsageError as error:
             raise self.fail(str(error), node) from None
-        if isinstance(result, Expr) and result.size > MAX_ATOMS:
+        if is_unwieldy(result):
             raise self.fail("the expression is too large", node)
         return result
 
     def _dim(self, node: ast.expr) -> Dim:
         match node:
             case ast.Constant(value=int() as value) if not isinstance(value, bool):
-                if value >= 1 << 256:
+                self.bits += value.bit_length()
+                if self.bits > MAX_BITS:
                     raise self.fail("the number is too large", node)
                 return value
             case ast.Name():
                 return self.names.size(self.name(node))
-            case ast.Subscript(value=ast.Name()):
+            case ast.Subscript():
                 axis = self.dim(node.slice)
                 if not isinstance(axis, int):
                     raise self.fail("an axis is a plain integer", node.slice)
                 return self.names.axis(self.name(node.value), axis)
-            case ast.Subscript():
-                return self.names.axis(self.name(node.value), 0)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
                 return self.dim(node.operand) * (-1 if isinstance(node.op, ast.USub) else 1)
             case ast.BinOp(op=ast.Div()):
@@ -144,17 +155,31 @@ class _Parser:
             case ast.BinOp():
                 raise ParseError("the operators are + - * // and %", self.text, self._operator_at(node))
             case ast.Call(func=ast.Name(id=name), args=[_, *_], keywords=[]) if name.lower() in _FUNCTIONS:
-                return reduce(_FUNCTIONS[name.lower()], map(self.dim, node.args))
+                return self._call(_FUNCTIONS[name.lower()], node)
             case ast.Call():
                 raise self.fail("the functions are min(...), max(...) and broadcast(...)", node)
             case ast.IfExp():
                 return select(self.condition(node.test), self.dim(node.body), self.dim(node.orelse))
         raise self.fail("expected an integer expression", node)
 
+    def _call(self, function: Callable[..., Dim], node: ast.Call) -> Dim:
+        args = list(dict.fromkeys(map(self.dim, node.args)))
+        if sum(1 if isinstance(arg, int) else arg.size for arg in args) > MAX_ATOMS // 2:
+            raise self.fail("the expression is too large", node)
+        if function is broadcast and any(broadcastable(*pair) is False for pair in combinations(args, 2)):
+            raise self.fail("these sizes cannot be broadcast", node)
+        return function(*args)
+
     def _operator_at(self, node: ast.BinOp) -> int:
         return len(self.source) - len(self.source[node.left.end_col_offset :].lstrip(" )"))
 
     def condition(self, node: ast.expr) -> Cond:
+        result = self._condition(node)
+        if isinstance(result, Condition) and result.size > 16 * MAX_ATOMS:
+            raise self.fail("the condition is too large", node)
+        return result
+
+    def _condition(self, node: ast.expr) -> Cond:
         match node:
             case ast.Constant(value=bool() as value):
                 return value

@@ -6,14 +6,12 @@ crosses zero, every comparison repeats with the floors' common period, so a few 
 
 from __future__ import annotations
 
-from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations, pairwise
-from math import ceil, floor, lcm
-from typing import NamedTuple
+from math import gcd, lcm
+from typing import TypeAlias
 
 from .conditions import Comparison, Condition, Junction
-from .evaluation import evaluate
 from .expr import CACHE, MAX_SIZE, Atom, Dim
 from .sets import MAX_PERIOD, Run, SizeSet
 
@@ -25,18 +23,15 @@ class _OutOfReach(Exception):
     pass
 
 
-class _Band(NamedTuple):
-    """Values within `slope * x + low .. slope * x + high`."""
-
-    slope: Fraction | int
-    low: Fraction | int
-    high: Fraction | int
+_Band: TypeAlias = tuple[int, int, int, int]
+"""`(slope, low, high, scale)`: `scale` times the value lies within `slope * x + low .. slope * x + high`."""
 
 
 class _Scan:
     def __init__(self) -> None:
         self.period = 1
         self.cuts = {0, MAX_SIZE + 1}
+        self._atoms: dict[Atom, set[_Band]] = {}
 
     def condition(self, condition: Condition) -> None:
         if isinstance(condition, Junction):
@@ -46,37 +41,36 @@ class _Scan:
             self.crossings(condition.expr)
 
     def crossings(self, dim: Dim) -> None:
-        for slope, low, high in self.bands(dim):
+        for slope, low, high, _ in self.bands(dim):
             if slope:
-                first, last = sorted((Fraction(-low, slope), Fraction(-high, slope)))
-                if last - first > MAX_EVALUATIONS:
+                if slope < 0:
+                    slope, low, high = -slope, -high, -low
+                first, last = max(-(high // slope), 0), min(-low // slope + 1, MAX_SIZE)
+                if last - first + len(self.cuts) > MAX_EVALUATIONS:
                     raise _OutOfReach
-                self.cuts.update(range(max(ceil(first), 0), min(floor(last) + 1, MAX_SIZE) + 1))
+                self.cuts.update(range(first, last + 1))
 
     def bands(self, dim: Dim) -> set[_Band]:
         if isinstance(dim, int):
-            return {_Band(0, dim, dim)}
+            return {(0, dim, dim, 1)}
         bands = self.bands(dim.const)
-        for monomial, c in dim.terms:
-            if len(monomial) > 1 or len(bands) > MAX_BANDS:
+        for (atom, *others), c in dim.terms:
+            if others or len(bands) > MAX_BANDS:
                 raise _OutOfReach
-            bands = {
-                _Band(a.slope + c * b.slope, a.low + c * b[1 if c > 0 else 2], a.high + c * b[2 if c > 0 else 1])
-                for b in self.atom(monomial[0])
-                for a in bands
-            }
+            if atom not in self._atoms:
+                self._atoms[atom] = self.atom(atom)
+            bands = {_plus(band, c, added) for added in self._atoms[atom] for band in bands}
         return bands
 
     def atom(self, atom: Atom) -> set[_Band]:
         if atom.name:
-            return {_Band(1, 0, 0)}
+            return {(1, 0, 0, 1)}
         if atom.kind == "floor":
             numerator, d = atom.args
             if not isinstance(d, int):
                 raise _OutOfReach
-            inner = self.bands(numerator)
-            bands = {_Band(Fraction(s, d), Fraction(low - d + 1, d), Fraction(high, d)) for s, low, high in inner}
-            self.period = lcm(self.period, *[band.slope.denominator for band in bands])
+            bands = {(s, low - (d - 1) * scale, high, d * scale) for s, low, high, scale in self.bands(numerator)}
+            self.period = lcm(self.period, *[scale // gcd(slope, scale) for slope, _, _, scale in bands])
             if self.period > MAX_PERIOD:
                 raise _OutOfReach
             return bands
@@ -91,12 +85,55 @@ class _Scan:
         return {band for arg in atom.args for band in self.bands(arg)}
 
 
+def _plus(band: _Band, times: int, added: _Band) -> _Band:
+    scale = lcm(band[3], added[3])
+    a, b = scale // band[3], scale // added[3] * times
+    low, high = added[1:3] if times > 0 else (added[2], added[1])
+    return a * band[0] + b * added[0], a * band[1] + b * low, a * band[2] + b * high, scale
+
+
+class _Samples:
+    """Evaluation at many sizes at once, each atom a single time."""
+
+    def __init__(self, sizes: list[int]) -> None:
+        self._sizes = sizes
+        self._atoms: dict[Atom, list[int]] = {}
+
+    def condition(self, condition: Condition) -> list[bool]:
+        if isinstance(condition, Junction):
+            return list(map(all if condition.conjunctive else any, zip(*map(self.condition, condition.parts))))
+        assert isinstance(condition, Comparison)
+        values = self.dim(condition.expr)
+        if condition.relation == ">=":
+            return [value >= 0 for value in values]
+        return list(map(bool, values)) if condition.relation == "!=" else [not value for value in values]
+
+    def dim(self, dim: Dim) -> list[int]:
+        if isinstance(dim, int):
+            return [dim] * len(self._sizes)
+        totals = self.dim(dim.const)
+        for (atom,), c in dim.terms:
+            if atom not in self._atoms:
+                self._atoms[atom] = self._sizes if atom.name else self.function(atom)
+            totals = [total + c * value for total, value in zip(totals, self._atoms[atom])]
+        return totals
+
+    def function(self, atom: Atom) -> list[int]:
+        rows = zip(*map(self.dim, atom.args))
+        if atom.kind == "floor":
+            return [numerator // divisor for numerator, divisor in rows]
+        if atom.test is not None:
+            return [row[not chosen] for row, chosen in zip(rows, self.condition(atom.test))]
+        if atom.kind == "broadcast":
+            return [next((value for value in row if value != 1), 1) for row in rows]
+        return list(map(min if atom.kind == "min" else max, rows))
+
+
 @lru_cache(CACHE)
 def solutions(condition: Condition) -> SizeSet | None:
     """The sizes that meet a condition; None if it has several symbols, is not of this kind, or is too costly."""
     if len(condition.symbols) != 1:
         return None
-    (name,) = condition.symbols
     if isinstance(condition, Comparison) and condition.relation == ">=" and condition.expr.size == 1:
         rising, const = condition.expr.terms[0][1] > 0, condition.expr.const
         return SizeSet.between(-const, MAX_SIZE) if rising else SizeSet.between(0, const)
@@ -109,8 +146,7 @@ def solutions(condition: Condition) -> SizeSet | None:
     pieces = list(pairwise(sorted(scan.cuts)))
     if sum(min(end - low, period) for low, end in pieces) > MAX_EVALUATIONS:
         return None
-    runs = []
-    for low, end in pieces:
-        samples = range(low, min(end, low + period))
-        runs.append(Run(low, end - 1, sum([1 << x % period for x in samples if evaluate(condition, {name: x})])))
-    return SizeSet.of(period, runs)
+    samples = [range(low, min(end, low + period)) for low, end in pieces]
+    truths = iter(_Samples([size for sizes in samples for size in sizes]).condition(condition))
+    masks = [sum([1 << size % period for size, true in zip(sizes, truths) if true]) for sizes in samples]
+    return SizeSet.of(period, [Run(low, end - 1, mask) for (low, end), mask in zip(pieces, masks)])

@@ -5,17 +5,19 @@ from __future__ import annotations
 import ast
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
 from onnx import helper
 
-from ..dims import MAX_SIZE, Dim, parse_condition, parse_dim
+from ..dims import Dim, parse_condition, parse_dim
 from ..dims.parsing import Names
 from ..errors import ParseError, UsageError
 from .lattice import Element
-from .shapes import ShapeFactoid
+from .shapes import ShapeFactoid, parse_size
 from .tensor import InferenceFact
 from .types import BOOL, INTEGER_RANGES, STRING, TypeFactoid, type_name, type_number
 from .values import ValueFactoid
@@ -23,11 +25,13 @@ from .values import ValueFactoid
 T = TypeVar("T")
 Span = tuple[int, int]
 
-_UNKNOWN = {"?", "_", "-1", "none", "null", "*", "\u22121"}
 _CLOSING = {"[": "]", "(": ")", "{": "}"}
 _TYPE = re.compile(r"(?:tensor\(\w+\)|[A-Za-z][\w.]*|\?)(?=\s*(?:[\[({:=]|$)|\s+[\w?-])")
-_CROSS = re.compile(r"\s+[xX\xd7]\s+|\xd7|(?<=[\d?])[xX]|(?<=\w)[xX](?=[\d?]|-1)|(?<=[A-Z_])x(?=[A-Z_])")
-_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[<>!=]=|.""", re.DOTALL)
+_CROSS = re.compile(r"(?<!\s)\s+[xX\xd7]\s+|\xd7|(?<=[\d?])[xX]|(?<=\w)[xX](?=[\d?]|-1)|(?<=[A-Z_])x(?=[A-Z_])")
+_ALL_CROSSED = re.compile(r"(\d+|\?|-1)(\s*[xX\xd7]\s*(\d+|\?|-1))+|(?=.*?x\d+x)[\w?-]+")
+"""In brackets an x is a letter of a name, unless the whole is plainly `3x4` or `Nx3x4`."""
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|[<>!=]=|.""", re.DOTALL)
+_FLOAT = re.compile(r"[-+]?(\d*\.\d*(e.*)?|\d+e.*|inf|nan)")
 
 
 def parse_fact(text: str, names: Names | None = None) -> InferenceFact:
@@ -52,7 +56,7 @@ class _Reader:
 
     def type(self, span: Span) -> tuple[int, Span]:
         found = _TYPE.match(self.text, *span)
-        if not found:
+        if not found or (found[0] == "?" and _CROSS.match(self.text, found.end())):
             return 0, span
         rest = self.trim((found.end() + (self.text[found.end() : found.end() + 1] == ":"), span[1]))
         try:
@@ -65,7 +69,7 @@ class _Reader:
     def shape(self, span: Span) -> ShapeFactoid:
         inner = self.unwrap(span)
         parts = self.items(inner or span)
-        if len(parts) == 1 and not (inner and re.search(r"[^\dxX\xd7?\s-]", self.at(inner))):
+        if len(parts) == 1 and (not inner or _ALL_CROSSED.fullmatch(self.at(inner))):
             parts = list(self.crossed(parts[0]))
         is_open = bool(parts) and self.at(parts[-1]) in ("...", "..", "\u2026")
         return ShapeFactoid(tuple(map(self.dim, parts[: len(parts) - is_open])), is_open)
@@ -78,14 +82,9 @@ class _Reader:
             yield self.trim(part)
 
     def dim(self, span: Span) -> Dim | None:
-        if self.at(span).lower() in _UNKNOWN:
-            return None
         if self.at(span) == "...":
             raise self.fail("`...` can only end a shape", span)
-        dim = self.inner(parse_dim, span)
-        if isinstance(dim, int) and not 0 <= dim <= MAX_SIZE:
-            raise self.fail("a size lies between 0 and 2**63 - 1; write ? for an unknown one", span)
-        return dim
+        return self.inner(parse_size, span)
 
     def value(self, span: Span, dtype: int, shape: ShapeFactoid) -> ValueFactoid:
         if self.at(span).startswith("all(") and (inner := self.unwrap((span[0] + 3, span[1]))):
@@ -94,7 +93,7 @@ class _Reader:
         elements = tuple(self.element(part, dtype) for part in (self.items(inner) if inner else [span]))
         sizes = [dim for dim in shape.dims if isinstance(dim, int)]
         if len(sizes) == shape.rank and math.prod(sizes) != len(elements):
-            raise self.fail(f"the shape has {math.prod(sizes)} elements, the value {len(elements)}", span)
+            raise self.fail(f"{len(elements)} elements do not fill this shape", span)
         return ValueFactoid(elements)
 
     def element(self, span: Span, dtype: int) -> Element:
@@ -105,16 +104,27 @@ class _Reader:
             return word.lower() == "true"
         if dtype == BOOL:
             return word == "1" if word in ("0", "1") else self.inner(parse_condition, span)
-        if dtype in INTEGER_RANGES or (not dtype and not re.fullmatch(r"[-+]?(\d*\.\d*(e.*)?|\d+e.*|inf|nan)", word)):
-            return self.inner(parse_dim, span)
-        try:
-            if dtype == STRING:
-                return str(ast.literal_eval(word))
-            with np.errstate(over="ignore"):
+        if dtype == STRING or (not dtype and word.startswith(("'", '"'))):
+            return self.string(span)
+        if dtype not in INTEGER_RANGES and (dtype or _FLOAT.fullmatch(word)):
+            with suppress(ValueError), np.errstate(all="ignore"):
                 number = float(np.array(float(word), helper.tensor_dtype_to_np_dtype(dtype) if dtype else None).real)
-            return math.nan if math.isnan(number) else number
-        except (ValueError, SyntaxError):
-            raise self.fail(f"expected a {type_name(dtype)} element", span) from None
+                return math.nan if math.isnan(number) else number
+        if not dtype:
+            with suppress(ParseError):
+                return self.inner(parse_condition, span)
+        element = self.inner(parse_dim, span)
+        low, high = INTEGER_RANGES.get(dtype, (-(2**64), 2**64))
+        if isinstance(element, int) and not low <= element <= high:
+            raise self.fail(f"this number is out of range for {type_name(dtype) if dtype else 'any type'}", span)
+        return element
+
+    def string(self, span: Span) -> str:
+        word = self.at(span)
+        if word.startswith(("'", '"')) and _TOKEN.findall(word) == [word]:
+            with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+                return str(ast.literal_eval(word))
+        raise self.fail("expected a string in quotes", span)
 
     def inner(self, parse: Callable[[str, Names | None], T], span: Span) -> T:
         try:

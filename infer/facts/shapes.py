@@ -6,9 +6,22 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import cast
 
-from ..dims import Cond, Dim, text
-from ..errors import ConflictError
+from ..dims import MAX_SIZE, Cond, Dim, parse_dim, text
+from ..dims.parsing import Names
+from ..errors import ConflictError, ParseError
 from .lattice import meet
+
+_UNKNOWN = {"?", "_", "-1", "None", "none", "null", "*", "\u22121"}
+
+
+def parse_size(text: str, names: Names | None = None) -> Dim | None:
+    """One dim of a shape; None for any spelling of an unknown one."""
+    if text.strip() in _UNKNOWN:
+        return None
+    dim = parse_dim(text, names)
+    if isinstance(dim, int) and not 0 <= dim <= MAX_SIZE:
+        raise ParseError("a size lies between 0 and 2**63 - 1; write ? for an unknown one", text.strip(), 0)
+    return dim
 
 
 @dataclass(frozen=True)

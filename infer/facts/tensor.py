@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from types import EllipsisType
 from typing import Any, TypeAlias
 
@@ -12,11 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import helper
 
-from ..dims import Cond, Condition, Dim, Expr, all_of, eq, evaluate, parse_dim, product, substitute_in, symbols_of
+from ..dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, evaluate, product, substitute_in, symbols_of
 from ..dims.univariate import solutions
-from ..errors import ConflictError, NotTypedError
-from .lattice import Element, equality
-from .shapes import ShapeFactoid
+from ..errors import ConflictError, NotTypedError, UsageError
+from .lattice import Element, equality, simplest
+from .shapes import ShapeFactoid, parse_size
 from .types import DTypeLike, TypeFactoid, type_bits, type_number
 from .values import ValueFactoid, is_constant
 
@@ -42,7 +43,7 @@ class InferenceFact:
         """The fact of a constant."""
         data = np.asarray(array)
         fact = InferenceFact.of(data.dtype, data.shape)
-        return replace(fact, value=ValueFactoid(_elements(data)))
+        return fact if data.dtype.kind == "c" else replace(fact, value=ValueFactoid(_elements(data)))
 
     @staticmethod
     def parse(text: str) -> InferenceFact:
@@ -65,12 +66,16 @@ class InferenceFact:
         return None if self.shape.open else self.shape.dims
 
     def with_type(self, dtype: DTypeLike) -> InferenceFact:
-        return replace(self, type=TypeFactoid(type_number(dtype)))
+        """A value of another type is dropped."""
+        fact = replace(self, type=TypeFactoid(type_number(dtype)))
+        return fact if self.dtype in (None, fact.dtype) else fact.without_value()
 
     def with_shape(self, shape: ShapeLike) -> InferenceFact:
+        """Elements that do not fit the new shape are dropped."""
         given = list(shape)
         is_open = bool(given) and given[-1] is ...
-        return replace(self, shape=ShapeFactoid(tuple(map(_dim, given[: len(given) - is_open])), is_open))
+        fact = replace(self, shape=ShapeFactoid(tuple(map(_dim, given[: len(given) - is_open])), is_open))
+        return fact.without_value() if _fits(fact.value, fact.shape) is False else fact
 
     def with_value(self, array: ArrayLike) -> InferenceFact:
         """Also sets the shape; the elements take this fact's type if it has one."""
@@ -88,7 +93,21 @@ class InferenceFact:
     def unify(self, other: InferenceFact, equations: list[Cond] | None = None) -> InferenceFact:
         """The meet; raises ConflictError. What must hold of the symbols is appended to `equations`."""
         shape = self.shape.unify(other.shape, equations)
-        return InferenceFact(self.type.unify(other.type), shape, self.value.unify(other.value, equations))
+        left, right, implied = self.value, other.value, list[Cond]()
+        if left.fill is not None and right.fill is not None:
+            # Any two fills describe an empty tensor.
+            dims, counts = shape.concretize(), [len(v.elements) for v in (left, right) if v.elements is not None]
+            empty = not all(counts) if counts else dims is None or eq(product(dims), 0)
+            implied.append(any_of(empty, equality(left.fill, right.fill)))
+            fill = simplest(left.fill, right.fill)
+            left, right = replace(left, fill=fill), replace(right, fill=fill)
+        value = left.unify(right, equations)
+        implied.append(_fits(value, shape))
+        if any(condition is False for condition in implied):
+            raise ConflictError(f"{self} is not {other}")
+        if equations is not None:
+            equations += [condition for condition in implied if condition is not True]
+        return InferenceFact(self.type.unify(other.type), shape, value)
 
     def compatible_with(self, other: InferenceFact) -> bool:
         """False if no tensor can meet both. True is no proof that one can."""
@@ -110,19 +129,24 @@ class InferenceFact:
         return np.broadcast_to(np.array(self.value.fill, dtype), shape) if is_constant(self.value.fill) else None
 
     def matches(self, array: ArrayLike, sizes: Mapping[str, int] | None = None) -> bool:
-        """Whether a real array meets this fact. A symbol that `sizes` lacks may be any one size."""
+        """Whether a real array meets this fact. A symbol that `sizes` lacks may be any one size.
+
+        False is always certain. True is certain if the dims give away those symbols one at a time.
+        """
         data = np.asarray(array)
         if self.dtype not in (None, type_number(data.dtype)) or data.ndim < len(self.shape.dims):
             return False
         if self.rank not in (None, data.ndim):
             return False
-        equations = [eq(dim, size) for dim, size in zip(self.shape.dims, data.shape) if dim is not None]
+        gaps = [dim - size for dim, size in zip(self.shape.dims, data.shape) if dim is not None]
+        equations = [eq(*pair) for pair in combinations([0, *gaps], 2)]
         if self.value != ValueFactoid():
             actual = _elements(data)
             claimed = [self.value.fill] * len(actual) if self.value.elements is None else self.value.elements
             equations.append(len(claimed) == len(actual))
-            equations += [a is b or equality(a, b) for a, b in zip(claimed, actual) if a is not None]
-        return _possible([substitute_in(equation, sizes or {}) for equation in equations])
+            equations += [equality(a, b) for a, b in zip(claimed, actual) if a is not None]
+        given = {name: int(size) for name, size in (sizes or {}).items()}
+        return _possible([substitute_in(equation, given) for equation in equations])
 
     def to_typed(self) -> TypedFact:
         dims = self.shape.concretize()
@@ -176,17 +200,21 @@ class TypedFact:
 
 def _dim(given: Dim | str | EllipsisType | None) -> Dim | None:
     if isinstance(given, EllipsisType):
-        raise ValueError("`...` can only end a shape")
+        raise UsageError("`...` can only end a shape")
     if given is None or isinstance(given, Expr):
         return given
-    return (
-        (None if given == "?" else parse_dim(given)) if isinstance(given, str) else int(given) if given >= 0 else None
-    )
+    return parse_size(given) if isinstance(given, str) else int(given) if given >= 0 else None
+
+
+def _fits(value: ValueFactoid, shape: ShapeFactoid) -> Cond:
+    dims = shape.concretize()
+    return dims is None or value.elements is None or eq(product(dims), len(value.elements))
 
 
 def _elements(data: NDArray[Any]) -> tuple[Element, ...]:
+    elements = [e.decode(errors="surrogateescape") if isinstance(e, bytes) else e for e in data.ravel().tolist()]
     # One NaN object, so that a fact with a NaN equals itself.
-    return tuple(math.nan if element != element else element for element in data.ravel().tolist())
+    return tuple(math.nan if element != element else element for element in elements)
 
 
 def _possible(equations: list[Cond]) -> bool:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..dims import MAX_SIZE, Cond, Condition, holds, substitute_in, symbols_of, to_z3
-from ..dims.conditions import conjuncts
+from ..dims import MAX_SIZE, Cond, Condition, holds, substitute_in, symbol, symbols_of, to_z3
+from ..dims.bounds import Bounds
+from ..dims.conditions import Comparison, conjuncts
+from ..dims.expr import from_atom
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
 
@@ -15,6 +17,7 @@ RESOURCE_LIMIT = 2_000_000
 
 _STARTS = (1, 2, 0, 7, 64)
 _REPAIRS = 8
+_ROUNDS = 4
 
 
 class Outcome(NamedTuple):
@@ -82,24 +85,54 @@ def sizes_of(name: str, conditions: Iterable[Cond]) -> SizeSet:
 def _by_trial(conditions: list[Condition]) -> Outcome:
     names = sorted({name for condition in conditions for name in condition.symbols})
     domains = {name: sizes_of(name, conditions) for name in names}
-    if not all(domains.values()):
+    if not all(domains.values()) or _bounds_clash(conditions, domains):
         return Outcome(False, {})
     for start in _STARTS:
         sizes = {name: _near(domains[name], start) for name in names}
-        for _ in range(_REPAIRS + len(names)):
+        moved: list[str] = []
+        for _ in range(_REPAIRS + 2 * len(names)):
             broken = next((condition for condition in conditions if not holds(condition, sizes)), None)
             if broken is None:
                 return Outcome(True, sizes)
-            if not any(_repair(name, broken, conditions, sizes) for name in sorted(broken.symbols)):
+            order = sorted(broken.symbols, key=lambda name: (moved.count(name), name))
+            held = [condition for condition in conditions if holds(condition, sizes)]
+            own = [condition for condition in held if len(condition.symbols) == 1]
+            # Where no move keeps all that holds, one that breaks a joint condition hands the problem on.
+            repaired = next((name for kept in (held, own) for name in order if _move(name, broken, kept, sizes)), None)
+            if repaired is None:
                 break
+            moved.append(repaired)
     return Outcome(None, {})
 
 
-def _repair(name: str, broken: Condition, conditions: list[Condition], sizes: dict[str, int]) -> bool:
-    """Move one size so that `broken` holds, along with all that held before."""
+def _bounds_clash(conditions: list[Condition], domains: dict[str, SizeSet]) -> bool:
+    """Whether passing bounds from term to term, through the joint comparisons, leaves some size without a value."""
+    ranges = {symbol(name): (domain.low, domain.high) for name, domain in domains.items()}
+    joint = [c for c in conditions if isinstance(c, Comparison) and c.relation != "!=" and len(c.symbols) > 1]
+    nonnegatives = [c.expr for c in joint] + [-c.expr for c in joint if c.relation == "=="]
+    for _ in range(_ROUNDS):
+        bounds, before = Bounds(dict(ranges)), dict(ranges)
+        for dim in nonnegatives:
+            slack = bounds.interval(dim)[1]
+            if slack < 0:
+                return True
+            for (atom, *others), c in () if isinstance(dim, int) else dim.terms:
+                if atom.name and not others:
+                    size = from_atom(atom)
+                    (low, high), (least, most) = before[size], ranges[size]
+                    low, high = (high - slack // c, high) if c > 0 else (low, low + slack // -c)
+                    ranges[size] = (max(low, least), min(high, most))
+        if any(low > high for low, high in ranges.values()):
+            return True
+        if ranges == before:
+            break
+    return False
+
+
+def _move(name: str, broken: Condition, kept: list[Condition], sizes: dict[str, int]) -> bool:
+    """Change one size so that `broken` holds along with `kept`."""
     others = {other: size for other, size in sizes.items() if other != name}
-    kept = [c for c in conditions if name in c.symbols and (c is broken or holds(c, sizes))]
-    domain = sizes_of(name, [substitute_in(condition, others) for condition in kept])
+    domain = sizes_of(name, [substitute_in(c, others) for c in (broken, *kept) if name in c.symbols])
     if not domain or sizes[name] in domain:
         return False
     sizes[name] = _near(domain, sizes[name])

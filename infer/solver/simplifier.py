@@ -9,7 +9,7 @@ from ..dims.bounds import Bounds, Interval
 from ..dims.choices import merge_extremes
 from ..dims.conditions import Comparison, Junction, all_of, compare, disjuncts
 from ..dims.evaluation import map_atoms, rebuild
-from ..dims.expr import Atom, Monomial, from_atom
+from ..dims.expr import Atom, Monomial, from_atom, primitive
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
 from .alignment import Alignment
@@ -31,6 +31,46 @@ class Knowledge:
 
     def copy(self) -> Knowledge:
         return Knowledge(*[dict(getattr(self, table.name)) for table in fields(self)])
+
+    def state(self, condition: Condition) -> None:
+        """Keep a residual condition, and the bounds that it puts on its form."""
+        self.residual[condition] = None
+        if isinstance(condition, Comparison) and condition.relation != "!=":
+            form, interval = bounded_form(condition, Bounds(self.intervals))
+            if form not in self.intervals and not form.atom:
+                for monomial, _ in form.terms:
+                    self.sums[monomial] = (*self.sums.get(monomial, ()), form)
+            self.intervals[form] = interval
+
+    def retract(self, condition: Condition) -> None:
+        """Drop a residual condition with all that was drawn from it, or its restatement would seem to be known."""
+        del self.residual[condition]
+        if not isinstance(condition, Comparison) or condition.relation == "!=":
+            return
+        form = primitive(condition.expr)[1]
+        del self.intervals[form]
+        for monomial, _ in () if form.atom else form.terms:
+            if others := tuple(other for other in self.sums.pop(monomial) if other is not form):
+                self.sums[monomial] = others
+            for atom in monomial:
+                if atom in self.rewrites and eq(from_atom(atom), self.rewrites[atom]) is condition:
+                    del self.rewrites[atom]
+        if form.atom and condition.relation == "==":
+            self.rewrites.pop(form.atom, None)
+        for other in list(self.residual):
+            if isinstance(other, Comparison) and other.expr.size == form.size and primitive(other.expr)[1] is form:
+                self.state(other)
+
+
+def bounded_form(comparison: Comparison, bounds: Bounds) -> tuple[Expr, Interval]:
+    """The primitive form of an inequality or an equation, and where it lies once that holds."""
+    scale, form = primitive(comparison.expr)
+    low, high = bounds.interval(form)
+    edge, is_equation = -scale * comparison.expr.const, comparison.relation == "=="
+    return form, (
+        max(low, edge) if scale > 0 or is_equation else low,
+        min(high, edge) if scale < 0 or is_equation else high,
+    )
 
 
 class Simplifier:

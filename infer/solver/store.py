@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ..dims import Cond, Condition, Dim, Expr, eq, substitute, symbol, symbols_of
 from ..dims.conditions import Comparison, Junction, conjuncts
-from ..dims.expr import atoms_of, from_atom, intern_atom, is_nonneg, primitive, split
+from ..dims.expr import atoms_of, from_atom, intern_atom, is_nonneg, split
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
 from .alignment import alignment
-from .simplifier import Knowledge, Simplifier
+from .simplifier import Knowledge, Simplifier, bounded_form
 from .symbols import Role, Symbols
 
 if TYPE_CHECKING:
@@ -134,27 +134,19 @@ class Store:
         return True
 
     def _relate(self, condition: Condition, entry: Constraint, work: deque[Constraint]) -> None:
-        known = self.known
-        if isinstance(condition, Comparison) and condition.relation != "!=":
-            expr, is_equation = condition.expr, condition.relation == "=="
-            if is_equation and (solution := self._solve(expr)):
+        if isinstance(condition, Comparison) and condition.relation == "==":
+            if solution := self._solve(condition.expr):
                 self._eliminate(*solution, entry, work)
                 return
-            scale, form = primitive(expr)
-            low, high = self.view.bounds.interval(form)
-            low = max(low, -scale * expr.const) if scale > 0 or is_equation else low
-            high = min(high, -scale * expr.const) if scale < 0 or is_equation else high
-            if low == high and not is_equation:
-                work.appendleft(replace(entry, condition=eq(form, low), derived=True))
-                if isinstance(work[0].condition, Comparison) and work[0].condition.relation == "==":
+            self._orient(condition.expr)
+        elif isinstance(condition, Comparison) and condition.relation == ">=":
+            form, (low, high) = bounded_form(condition, self.view.bounds)
+            if low == high:
+                equation = eq(form, low)
+                work.appendleft(replace(entry, condition=equation, derived=True))
+                if isinstance(equation, Comparison) and equation.relation == "==":
                     return
-            if form not in known.intervals and not form.atom:
-                for monomial, _ in form.terms:
-                    known.sums[monomial] = (*known.sums.get(monomial, ()), form)
-            known.intervals[form] = (low, high)
-            if is_equation:
-                self._orient(expr)
-        known.residual[condition] = None
+        self.known.state(condition)
 
     def _solve(self, expr: Expr) -> tuple[str, Dim] | None:
         """A symbol and its value, given that `expr == 0`. Of `total - past - seq` it is `total`."""
@@ -187,26 +179,32 @@ class Store:
             self._dependents[used] = (*self._dependents.get(used, ()), *changed)
         known.domains.pop(name, None)
         known.alignments.pop(name, None)
+        known.intervals.pop(symbol(name), None)
         for atom, rewritten in list(known.rewrites.items()):
             if name in atom.symbols or name in symbols_of(rewritten):
                 del known.rewrites[atom]
         # What was said of a made-up symbol is news once it is said of the inputs.
         old_news = self.symbols.precedence(name)[0] is Role.NAMED
         for earlier in (replace(entry, condition=value >= 0), *self._mentions.pop(name)):
-            if isinstance(earlier.condition, Condition):
-                known.residual.pop(earlier.condition, None)
+            if isinstance(earlier.condition, Condition) and earlier.condition in known.residual:
+                known.retract(earlier.condition)
             work.append(replace(earlier, derived=earlier.derived or old_news))
 
     def _revisit(self, learned: Condition, work: deque[Constraint]) -> None:
         """Restate the residual conditions that `learned` makes simpler."""
-        residual = self.known.residual
-        for name in sorted(learned.symbols) if residual else ():
+        for name in sorted(learned.symbols) if self.known.residual else ():
             for entry in self._mentions.get(name, ()):
                 condition = entry.condition
-                if isinstance(condition, Condition) and condition is not learned and condition in residual:
+                if isinstance(condition, Condition) and condition is not learned and condition in self.known.residual:
                     simpler = self.view.restate(condition)
                     # An equation simplifies to True by its own rewrite, and must stay.
-                    if simpler is not condition and (simpler is not True or isinstance(condition, Junction)):
-                        del residual[condition]
-                        self.view = Simplifier(self.known)
-                        work.append(replace(entry, condition=simpler, derived=True))
+                    if simpler is condition or (simpler is True and not isinstance(condition, Junction)):
+                        continue
+                    if simpler is not False:
+                        # A condition must not be simplified by what it says itself.
+                        others = Simplifier(self.known.copy())
+                        others.known.retract(condition)
+                        if (simpler := others.restate(condition)) is condition:
+                            continue
+                        self.known, self.view = others.known, others
+                    work.append(replace(entry, condition=simpler, derived=True))
