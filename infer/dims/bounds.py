@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from math import inf
 from typing import TypeAlias
 
 from .division import factors
-from .expr import MAX_SIZE, Atom, Dim, Expr, Monomial, atoms_of, from_atom, primitive, split
+from .evaluation import evaluate
+from .expr import MAX_SIZE, Atom, Dim, Expr, Monomial, atoms_of, from_atom, primitive, split, symbol
 
 Interval: TypeAlias = tuple[int, int]
 
@@ -22,6 +24,7 @@ class Bounds:
         self._intervals: dict[Expr | Atom, Interval] = {}
         self._failed_at: dict[Expr, int] = {}
         self._proved: set[Expr] = set()
+        self._corners: list[_Corner] | None = None
 
     def interval(self, dim: Dim) -> Interval:
         """By interval arithmetic, which does not see that terms move together."""
@@ -59,11 +62,23 @@ class Bounds:
         if self._failed_at.get(dim, 0) >= depth:
             return False
         self._failed_at[dim] = depth
+        if self._refuted(dim):
+            self._failed_at[dim] = PROOF_DEPTH
+            return False
         for goals in self._sufficient(dim, depth - 1):
             if all(self.nonneg(goal, depth - 1) for goal in goals):
                 self._proved.add(dim)
                 return True
         return False
+
+    def _refuted(self, expr: Expr) -> bool:
+        """Whether `expr` is negative at the smallest or the largest sizes, which saves searching for a proof."""
+        if self._corners is None:
+            forms = [(form, interval) for form, interval in self._known.items() if form.size > 1]
+            corners = (_Corner(self._known, side) for side in (0, 1))
+            self._corners = [c for c in corners if all(c.gives(form, *interval) for form, interval in forms)]
+        # A corner may well give a broadcast sizes that it has no meaning for.
+        return "~broadcast" not in expr.key and any(corner.gives(expr, -inf, -1) for corner in self._corners)
 
     def _sufficient(self, expr: Expr, depth: int) -> Iterator[list[Dim]]:
         """Lists of simpler dims; if all in one list are non-negative, so is `expr`."""
@@ -109,6 +124,23 @@ class Bounds:
             yield from ([case] for case in cases)
         else:
             yield cases
+
+
+class _Corner(dict[str, int]):
+    """Each symbol at the same end of its interval."""
+
+    def __init__(self, known: Mapping[Expr, Interval], side: int) -> None:
+        self._known, self._side = known, side
+
+    def __missing__(self, name: str) -> int:
+        return self.setdefault(name, self._known.get(symbol(name), (0, MAX_SIZE))[self._side])
+
+    def gives(self, expr: Expr, low: float, high: float) -> bool:
+        """Whether `expr` has a value here, and one within these bounds."""
+        try:
+            return low <= evaluate(expr, self) <= high
+        except ZeroDivisionError:
+            return False
 
 
 def _times(left: Interval, right: Interval) -> Interval:

@@ -12,6 +12,9 @@ from .expr import CACHE, Dim, Expr, from_atom, is_nonneg, primitive
 
 Cond: TypeAlias = "bool | Condition"
 
+_MAX_OPENED = 32
+"""Opening nested choices multiplies the cases, so a comparison with more atoms stays closed."""
+
 
 class Condition:
     """A statement about sizes. It has no truth value of its own: ask a solver, or `evaluate` it."""
@@ -185,7 +188,7 @@ def _zero(dim: Dim) -> Cond:
 def _by_cases(relation: str, expr: Expr) -> Cond | None:
     """Open the only min, max or conditional of a comparison, where the result is no harder to read."""
     choices = [(m, c) for m, c in expr.terms if any(atom.kind in ("min", "max", "select") for atom in m)]
-    if len(choices) != 1 or len(choices[0][0]) != 1:
+    if len(choices) != 1 or len(choices[0][0]) != 1 or expr.size > _MAX_OPENED:
         return None
     (atom,), c = choices[0]
     rest = expr - c * from_atom(atom)

@@ -1,4 +1,4 @@
-"""Random expressions as Python source. Python itself gives their value; the same source builds the dim and a z3 term."""
+"""Random expressions as Python source: Python itself gives their value, and the same source builds the dim."""
 
 import ast
 import operator
