@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import combinations
 
 from .conditions import Comparison, Cond, all_of, any_of, eq, negate
-from .expr import CACHE, Dim, Expr, Kind, atoms_of, from_atom, intern_atom, is_nonneg, sort_key, split
+from .expr import CACHE, Dim, Expr, Kind, as_dim, atoms_of, from_atom, intern_atom, is_nonneg, sort_key, split
 
 
 def minimum(*dims: Dim) -> Dim:
@@ -48,7 +48,7 @@ def broadcastable(left: Dim, right: Dim) -> Cond:
 
 def select(test: Cond, then: Dim, otherwise: Dim) -> Dim:
     """`then if test else otherwise`."""
-    then, otherwise = then + 0, otherwise + 0  # a bool would be interned in the place of 0 or 1
+    then, otherwise = as_dim(then), as_dim(otherwise)
     if isinstance(test, bool) or then == otherwise:
         return otherwise if test is False else then
     if isinstance(test, Comparison):
@@ -82,5 +82,5 @@ def merge_extremes(expr: Expr) -> Dim:
 def _flatten(kind: Kind, dims: Iterable[Dim]) -> list[Dim]:
     args: set[Dim] = set()
     for dim in dims:
-        args.update(dim.atom.args if isinstance(dim, Expr) and dim.atom and dim.atom.kind == kind else [dim + 0])
+        args.update(dim.atom.args if isinstance(dim, Expr) and dim.atom and dim.atom.kind == kind else [as_dim(dim)])
     return sorted(args, key=sort_key)

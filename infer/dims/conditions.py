@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
 from . import division
-from .expr import CACHE, Dim, Expr, from_atom, is_nonneg, primitive
+from .expr import CACHE, Dim, Expr, as_dim, from_atom, is_nonneg, primitive
 
 Cond: TypeAlias = "bool | Condition"
 
@@ -125,7 +125,7 @@ def negate(condition: Cond) -> Cond:
 
 def eq(left: Dim, right: Dim) -> Cond:
     """The condition that two dims are equal. (`==` on dims only compares their normal forms.)"""
-    return True if left == right else _zero(left - right)
+    return True if left == right else _zero(as_dim(left - right))
 
 
 def ne(left: Dim, right: Dim) -> Cond:

@@ -10,6 +10,7 @@ from .expr import (
     Dim,
     Expr,
     Monomial,
+    as_dim,
     atoms_of,
     from_atom,
     intern_atom,
@@ -23,6 +24,7 @@ from .expr import (
 @lru_cache(CACHE)
 def floordiv(numerator: Dim, divisor: Dim) -> Dim:
     """The normal form of `numerator // divisor`. It agrees with Python wherever the divisor is not 0."""
+    numerator, divisor = as_dim(numerator), as_dim(divisor)
     if isinstance(divisor, int):
         if isinstance(numerator, int) or divisor == 0:
             return (numerator if isinstance(numerator, int) else 0) // divisor

@@ -161,6 +161,11 @@ def product(dims: Iterable[Dim]) -> Dim:
     return constant if rest is None else rest * constant
 
 
+def as_dim(dim: Dim) -> Dim:
+    """Turns a bool or a numpy integer into a plain int, which it would otherwise stand in for once it is interned."""
+    return dim if isinstance(dim, Expr) else int(dim.__index__())
+
+
 def symbols_of(item: Dim | Cond) -> frozenset[str]:
     return frozenset() if isinstance(item, int) else item.symbols
 

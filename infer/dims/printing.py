@@ -42,7 +42,8 @@ def _dim(dim: Dim) -> _Text:
         forms.append(_sum([(1, [_dim(dim - dim.const)]), (dim.const, [])]))
     if (remainder := _as_remainder(dim)) is not None:
         forms.append(_sum([remainder[0], *_terms(remainder[1])]))
-    if dim.const < 0 and (atom := getattr(dim - dim.const, "atom", None)) and atom.kind == "floor":
+    atom = getattr(dim - dim.const, "atom", None) if dim.const < 0 else None
+    if atom and atom.kind == "floor" and isinstance(atom.args[1], int):
         forms.insert(0, _quotient(atom.args[0] + dim.const * atom.args[1], "//", atom.args[1]))
     return min(forms, key=lambda form: len(form.text))
 

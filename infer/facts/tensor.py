@@ -95,7 +95,7 @@ class InferenceFact:
         shape = self.shape.unify(other.shape, equations)
         left, right, implied = self.value, other.value, list[Cond]()
         if left.fill is not None and right.fill is not None:
-            # Any two fills describe an empty tensor.
+            # Any two fills describe an empty tensor. Without dims to state that by, the meet forgets one of them.
             dims, counts = shape.concretize(), [len(v.elements) for v in (left, right) if v.elements is not None]
             empty = not all(counts) if counts else dims is None or eq(product(dims), 0)
             implied.append(any_of(empty, equality(left.fill, right.fill)))

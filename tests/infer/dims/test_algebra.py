@@ -7,6 +7,7 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from infer.dims import (
@@ -61,6 +62,10 @@ def test_substituting_a_dim_is_composition():
         for sizes in trees.points(6):
             expected = value(source, sizes | {"a": value(inner, sizes), "b": sizes["a"]})
             assert expected is None or evaluate(composed, sizes) == expected, (source, inner, sizes)
+
+
+def test_a_product_without_factors_can_be_compared():
+    assert holds(a * b + c >= 1, {"a": 0, "b": 5, "c": 1}) and not holds(a * a + b * b >= 1, {"a": 0, "b": 0})
 
 
 def test_a_guard_protects_a_division_whatever_the_order_of_parts():
@@ -157,10 +162,11 @@ def test_strides_merge_and_formulas_that_keep_growing_are_noticed():
     assert is_unwieldy(doubling) and is_unwieldy(deepening) and not is_unwieldy(merged)
 
 
-def test_a_bool_operand_leaves_no_trace():
+def test_bool_and_numpy_operands_count_as_ints():
     fresh = symbol("only_here")
     assert str(maximum(fresh, True)) == "max(only_here, 1)"
     assert str(select(fresh >= 5, True, 7)) == "1 if only_here >= 5 else 7"
+    assert maximum(fresh // np.int64(3), np.int32(2)) == maximum(fresh // 3, 2)
 
 
 def test_conditions_have_no_truth_value_and_pickles_are_interned():

@@ -70,7 +70,7 @@ def test_an_array_meets_two_facts_exactly_if_it_meets_their_meet():
             if a.matches(array, sizes) and b.matches(array, sizes):
                 met += 1
                 assert together and a.compatible_with(b) and a.matches(array), (a, b, array, sizes)
-            else:
+            elif None in (a.value.fill, b.value.fill) or both is None or both.shape.concretize() is not None:
                 assert not together, (a, b, array, sizes)
     assert met > 50
 
