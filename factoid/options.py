@@ -69,6 +69,7 @@ plugin_option = click.option(
     callback=_load_plugins,
     help="Load rules from a Python file.",
 )
+report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
 _STATEMENT_OPTIONS = (
     click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration."),
     click.option("--fact", "facts", multiple=True, metavar="NAME=FACT", help="Add to what is known of any tensor."),
@@ -121,6 +122,13 @@ class Stated:
         for warning in analysis.warnings:
             output.warn(warning)
         return analysis
+
+
+def check_report_path(report: Path | None, *models: Path | None) -> None:
+    from infer import UsageError
+
+    if report and any(model and model.resolve() == report.resolve() for model in models):
+        raise UsageError(f"--report {report} would overwrite the model")
 
 
 def statement_options(command: F) -> F:

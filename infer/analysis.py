@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from onnx import ModelProto
 
 from . import annotation, declared, gaps, requirements, selection
+from .collector import PausedCollector
 from .declared import Mismatch
 from .dims import Cond, Condition, Dim, Expr
 from .errors import ConflictError, UsageError
@@ -90,6 +91,12 @@ class Analysis:
 
         return why(self._solution, subject)
 
+    def why_all(self) -> tuple[list[Step], dict[str, list[int]]]:
+        """The chains of all dims at once: the steps, and for each tensor the number of each dim's last step."""
+        from .explain.why import every_dim
+
+        return every_dim(self._solution)
+
     def prove(self, claim: Cond | str) -> Proof:
         """Whether a claim such as `logits[1] == seq` holds in every successful run that meets the assumptions."""
         from .questions import prove
@@ -139,7 +146,8 @@ class Analysis:
         """A copy of the model that declares every inferred type and shape."""
         copy = ModelProto()
         copy.CopyFrom(self._solution.model)
-        annotation.annotate(self._solution, copy)
+        with PausedCollector():
+            annotation.annotate(self._solution, copy)
         return copy
 
 
@@ -166,7 +174,8 @@ def analyze(
         model, folder = files.load(model), folder or Path(model).parent
     solution = Solution(model, collect(inputs, facts, sizes, assume), trust, folder)
     try:
-        return Analysis(solution.solve())
+        with PausedCollector():
+            return Analysis(solution.solve())
     except Contradiction as clash:
         from .explain.conflicts import explain
 
@@ -186,7 +195,8 @@ def infer_shapes(
     if not isinstance(model, ModelProto):
         raise TypeError(f"infer_shapes takes a ModelProto or bytes, not {type(model).__name__}; analyze takes a path")
     try:
-        return analyze(model).annotated()
+        with PausedCollector():
+            return analyze(model).annotated()
     except ConflictError as conflict:
         if strict_mode or check_type:
             raise

@@ -6,14 +6,12 @@ import json
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
-from .dims import Dim, Expr, text
-from .dims.choices import maximum
-from .dims.evaluation import map_atoms, rebuild
-from .dims.expr import Atom, from_atom
+from .dims import Expr, text
 from .graph.declarations import tensor_type, write_type
 from .graph.files import FORMAT, FORMAT_KEY, set_metadata
 from .graph.node import subgraphs
 from .graph.order import is_sorted
+from .portable import portable
 from .solver.scope import Scope
 from .solver.store import Store
 from .solver.tensor import Tensor
@@ -52,21 +50,8 @@ class _Types:
     def _spell(self, dim: Expr) -> str:
         found = self._texts.get(dim)
         if found is None:
-            found = self._texts[dim] = text(self._names.dim(self._portable(dim), self._store))
+            found = self._texts[dim] = text(self._names.dim(portable(dim, self._store), self._store))
         return found
-
-    def _portable(self, dim: Dim) -> Dim:
-        """Other tools know max but not broadcast, and the two agree where no side is 0."""
-
-        def replace(atom: Atom) -> Dim:
-            if atom.name:
-                return from_atom(atom)
-            args = [self._portable(arg) for arg in atom.args]
-            if atom.kind == "broadcast" and all(self._store.decide(arg >= 1) for arg in atom.args):
-                return maximum(*args)
-            return rebuild(atom, args, True if atom.test is None else atom.test)
-
-        return map_atoms(dim, replace) if isinstance(dim, Expr) and "~broadcast" in dim.key else dim
 
 
 def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:

@@ -24,7 +24,8 @@ class ParseError(UsageError):
 
     def __str__(self) -> str:
         start = max(0, self.position - 60)
-        return f"{self.problem}\n  {self.text[start : start + 100]}\n  {' ' * (self.position - start)}^"
+        excerpt = "".join(c if c.isprintable() else " " for c in self.text[start : start + 100])
+        return f"{self.problem}\n  {excerpt}\n  {' ' * (self.position - start)}^"
 
 
 class ConflictError(FactoidError):

@@ -7,16 +7,17 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, Stated, json_option, plugin_option, statement_options
+from ..options import FILE, Stated, check_report_path, json_option, plugin_option, report_option, statement_options
 
 
 @click.command("infer")
 @click.argument("model", type=FILE)
 @click.option("-o", "--output", "target", type=FILE, metavar="OUT", help="Write the model with all inferred shapes.")
+@report_option
 @statement_options
 @plugin_option
 @json_option
-def command(model: Path, target: Path | None, stated: Stated, as_json: bool) -> None:
+def command(model: Path, target: Path | None, report: Path | None, stated: Stated, as_json: bool) -> None:
     """Infer every tensor's type and shape, and the input sizes that the model accepts.
 
     \b
@@ -25,7 +26,12 @@ def command(model: Path, target: Path | None, stated: Stated, as_json: bool) -> 
     """
     from .. import json_form, summary
 
+    check_report_path(report, model, target)
     analysis = stated.analyze(model)
+    if report:
+        from ..report import write_report
+
+        write_report(report, model.name, analysis)
     if target:
         for warning in analysis.save(target):
             output.warn(warning)
@@ -33,5 +39,5 @@ def command(model: Path, target: Path | None, stated: Stated, as_json: bool) -> 
         output.print_json(json_form.analysis(analysis))
     else:
         summary.print_analysis(analysis)
-        if target:
-            output.say(f"Wrote {target}")
+        for written in filter(None, (target, report)):
+            output.say(f"Wrote {written}")

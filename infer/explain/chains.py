@@ -46,11 +46,11 @@ class _Origin:
 class Chain:
     """Steps in an order in which each rests on earlier ones only."""
 
-    def __init__(self, solution: Solution) -> None:
-        self.solution = solution
-        self.steps: list[Step] = []
-        self.focus: frozenset[str] = frozenset()
-        """If any, the symbols whose way through the graph is of interest."""
+    def __init__(self, solution: Solution, steps: Sequence[Step] = (), focus: frozenset[str] = frozenset()) -> None:
+        """Goes on from `steps`. `focus` has the symbols whose way through the graph is of interest, if not all."""
+        self.solution, self.steps, self.focus = solution, list(steps), focus
+        self._step_numbers = {step: number for number, step in enumerate(steps, 1)}
+        self._origins: dict[Place, _Origin] = {}
         self._numbers: dict[object, int] = {}
         self._keys: dict[Place, str] = {}
         self._values: dict[int, Dim] = {}
@@ -67,9 +67,10 @@ class Chain:
         return "unknown" if (value := self.value(place)) is None else text(value)
 
     def add(self, step: Step) -> int:
-        if step not in self.steps:
+        if step not in self._step_numbers:
             self.steps.append(step)
-        return self.steps.index(step) + 1
+            self._step_numbers[step] = len(self.steps)
+        return self._step_numbers[step]
 
     def explain(self, place: Place) -> int:
         """Adds the steps behind a place, and returns the number of the last."""
@@ -118,30 +119,40 @@ class Chain:
         return None
 
     def _origin(self, place: Place, depth: int = 0) -> _Origin:
-        while True:
-            while place.tensor in self._outer:
-                place = place._replace(tensor=self._outer[place.tensor])
-            value = place.read()
-            if isinstance(value, Expr) and not place.tensor.is_input:
-                place = self._input_places.get(value, place)
-            tensor, site = place.tensor, place.tensor.producer
-            if is_stored(tensor):
-                return _Origin(place, STORED)
-            if site is None:
-                return _Origin(place, self._stated(place) or "an input of a subgraph")
-            if inner := _inner_output(site, tensor):
-                place = place._replace(tensor=inner)
-                continue
-            if (found := self._formula(site, place)) is None:
-                return _Origin(place, self._stated(place) or str(site))
-            formula, used = found
-            values = _values(used)
-            made = tensor.engine.store.simplify(substitute(formula, values))
-            passed = [part for name, part in used.items() if values[name] == made]
-            if not passed or not (isinstance(made, Expr) or getattr(formula, "atom", None)):
-                parts, meanings = self._trace(used, symbols_of(made), depth)
-                return _Origin(place, str(site), substitute(formula, meanings), parts)
-            place = min(passed, key=lambda part: is_stored(part.tensor))
+        """Follows a value back through the nodes that pass it along."""
+        passed = []
+        while place not in self._origins:
+            passed.append(place)
+            found = self._step_back(place, depth)
+            if isinstance(found, _Origin):
+                self._origins[place] = found
+            else:
+                place = found
+        self._origins.update(dict.fromkeys(passed, self._origins[place]))
+        return self._origins[place]
+
+    def _step_back(self, place: Place, depth: int) -> _Origin | Place:
+        tensor, site, value = place.tensor, place.tensor.producer, place.read()
+        if tensor in self._outer:
+            return place._replace(tensor=self._outer[tensor])
+        if isinstance(value, Expr) and value in self._input_places and not tensor.is_input:
+            return self._input_places[value]
+        if is_stored(tensor):
+            return _Origin(place, STORED)
+        if site is None:
+            return _Origin(place, self._stated(place) or "an input of a subgraph")
+        if inner := _inner_output(site, tensor):
+            return place._replace(tensor=inner)
+        if (found := self._formula(site, place)) is None:
+            return _Origin(place, self._stated(place) or str(site))
+        formula, used = found
+        values = _values(used)
+        made = tensor.engine.store.simplify(substitute(formula, values))
+        passed = [part for name, part in used.items() if values[name] == made]
+        if passed and (isinstance(made, Expr) or getattr(formula, "atom", None)):
+            return min(passed, key=lambda part: is_stored(part.tensor))
+        parts, meanings = self._trace(used, symbols_of(made), depth)
+        return _Origin(place, str(site), substitute(formula, meanings), parts)
 
     def _trace(
         self, used: dict[str, Place], wanted: frozenset[str], depth: int

@@ -40,6 +40,16 @@ def why(solution: Solution, subject: str) -> list[Step]:
     return _why_required(solution, [condition for condition in conditions if symbols_of(condition) & symbols_of(size)])
 
 
+def every_dim(solution: Solution) -> tuple[list[Step], dict[str, list[int]]]:
+    """One shared list of steps, and for each dim of each tensor the number of the step that gives it."""
+    chain = Chain(solution)
+    numbers = {
+        name: [chain.explain(Place(tensor, axis)) for axis in range(tensor.known_rank or 0)]
+        for name, tensor in solution.tensors.items()
+    }
+    return chain.steps, numbers
+
+
 def _why_dims(solution: Solution, axes: Sequence[tuple[Tensor, int]]) -> list[Step]:
     chain = Chain(solution)
     for place in (Place(*axis) for axis in axes):
@@ -79,9 +89,9 @@ def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> int:
     if not entry.assumed and not isinstance(entry.source, str) and mark >= 0:
         before, halt = solution.replay(mark)
         if str(halt.source) == str(entry.source):
-            chain = Chain(before)
-            chain.steps, chain.focus = steps, symbols_of(entry.condition)
+            chain = Chain(before, steps, symbols_of(entry.condition))
             number = chain.require(halt.source, halt.condition)
+            steps[:] = chain.steps
             steps[number - 1] = replace(steps[number - 1], claim=shown)
             return number
     steps.append(Step(shown, f"assumed at {entry.source}" if entry.assumed else str(entry.source)))

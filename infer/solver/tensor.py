@@ -7,6 +7,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
+from ..dims.expr import is_unwieldy
 from ..errors import ConflictError
 from ..facts import Container, Element, Fact, InferenceFact, ShapeFactoid, TypeFactoid, ValueFactoid
 from ..facts.containers import map_symbolic, unify
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from .engine import Engine
     from .site import Site
 
-MAX_FORMULA = 4000
-"""A dim or an element whose normal form takes more characters than this counts as unknown."""
+MAX_CONDITION = 256
+"""A bool element with more atoms than this counts as unknown."""
 
 
 class Pending(Exception):
@@ -213,7 +214,7 @@ class Tensor:
         engine = self.engine
         if isinstance(dim, Expr):
             dim = engine.store.view.dim(dim)
-        if dim is None or (isinstance(dim, Expr) and len(dim.key) > MAX_FORMULA):
+        if dim is None or is_unwieldy(dim):
             return engine.fresh(Role.UNNAMED if self.is_input else Role.UNKNOWN, self, axis)
         if isinstance(dim, Expr):
             if not dim.nonneg:
@@ -315,4 +316,6 @@ class Tensor:
 
 
 def _bounded(element: Any) -> Any:
-    return None if isinstance(element, Expr | Condition) and len(element.key) > MAX_FORMULA else element
+    if isinstance(element, Condition):
+        return None if element.size > MAX_CONDITION else element
+    return None if isinstance(element, Expr) and is_unwieldy(element) else element
