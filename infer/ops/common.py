@@ -96,19 +96,27 @@ def require_unless_empty(node: Site, condition: Cond, dims: Sequence[Dim]) -> No
             node.require(condition)
 
 
-def require_in_range(node: Site, indices: Tensor, first_size: Dim, last_size: Dim | None = None) -> None:
+def require_in_range(
+    node: Site, indices: Tensor, first_size: Dim, last_size: Dim | None = None, unless_empty: Sequence[Dim] = ()
+) -> None:
     """Indices, which may count from the end, stay inside their axis. The last may index another than the first."""
 
     def inside(index: Any, size: Dim) -> Cond:
         return all_of(index >= -size, index < size) if isinstance(index, int | Expr) else True
 
+    conditions: list[Cond] = []
     if (elements := indices.elements) is not None and last_size is None:
         known = [index for index in elements if type(index) is int]
         for index in (*([min(known), max(known)] if known else ()), *(i for i in elements if type(i) is Expr)):
-            node.require(inside(index, first_size))
+            conditions.append(inside(index, first_size))
     elif (sketch := indices.sketch) and indices.known_rank is not None:
         for index, size in ((sketch.first, first_size), (sketch.last, first_size if last_size is None else last_size)):
-            node.require(implies(nonempty(indices.dims), inside(index, size)))
+            conditions.append(implies(nonempty(indices.dims), inside(index, size)))
+    for condition in conditions:
+        if unless_empty:
+            require_unless_empty(node, condition, unless_empty)
+        else:
+            node.require(condition)
 
 
 def as_array(tensor: Tensor) -> NDArray[Any] | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, maximum, minimum, ne, negate, select
 from ..dims.division import exact_quotient
+from ..dims.expr import CACHE
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES
 from ..graph.constants import comparable
 from ..solver.site import Site
@@ -34,9 +36,18 @@ def fit(node: Site, value: Any, dtype: int) -> Any:
         return value if low <= value <= high else (value - low) % (high - low + 1) + low if high > 100 else None
     if dtype == INT64:
         # Sizes that exist in memory are far from overflowing, unless a sentinel such as INT64_MAX takes part.
-        return value if max(abs(value.const), *[abs(c) for _, c in value.terms]) < 2**40 else None
+        return value if value.atom or largest_constant(value) < 2**32 else None
     inside = all_of(value >= low, value <= min(high, 2**63 - 1))
     return value if node.knows(inside) or (dtype == INT32 and node.assume(inside, Assumed.INT32)) else None
+
+
+@lru_cache(CACHE)
+def largest_constant(dim: Dim) -> int:
+    """The greatest magnitude of a number anywhere in a formula, but for the tests of its conditionals."""
+    if isinstance(dim, int):
+        return abs(dim)
+    inner = [largest_constant(arg) for monomial, _ in dim.terms for atom in monomial for arg in atom.args]
+    return max(abs(dim.const), *[abs(c) for _, c in dim.terms], *inner)
 
 
 def _symbolic(*values: Any) -> bool:

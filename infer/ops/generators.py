@@ -7,7 +7,7 @@ from typing import Any
 
 from onnx import AttributeProto
 
-from ..dims import Dim, Expr, ceildiv, maximum
+from ..dims import Dim, ceildiv, maximum, ne, product
 from ..facts.types import FLOAT, INT64, INTEGER_RANGES, STRING
 from ..graph.constants import comparable, element_limit
 from ..solver.scope import stored_state
@@ -16,6 +16,7 @@ from ..solver.store import Assumed
 from ..solver.tensor import Sketch, State
 from . import elements, floats
 from .common import filled_with, scalar
+from .lineage import counted_dims
 from .registry import op
 
 _LITERALS = {"value_int": INT64, "value_float": FLOAT, "value_string": STRING}
@@ -57,7 +58,7 @@ def shape(node: Site) -> None:
 def size(node: Site) -> None:
     """The output is the product of the input's dims."""
     node.output.has_rank(0)
-    node.output.has_elements([node.input(0).size])
+    node.output.has_elements([product(counted_dims(node.input(0)))])
 
 
 @op("ConstantOfShape")
@@ -87,7 +88,7 @@ def range_(node: Site) -> None:
     if integers and start is not None and delta is not None:
         count = node.known_constant(length)
         if count is not None and count <= element_limit(output.dtype):
-            output.has_elements([start + index * delta for index in range(count)])
+            output.has_elements([elements.fit(node, start + index * delta, INT64) for index in range(count)])
         else:
             # Of a range that is not empty, so the length needs no floor at 0.
             steps = length if limit is None or not node.knows(delta >= 1) else ceildiv(limit - start, delta)
@@ -95,9 +96,8 @@ def range_(node: Site) -> None:
 
 
 def _count(node: Site, start: Dim, limit: Dim, delta: Dim) -> Dim | None:
-    if isinstance(delta, Expr):
-        node.require(*([delta >= 1] if node.knows(delta >= 0) else []))
-    if any(isinstance(bound, int) and abs(bound) > 2**53 for bound in (start, limit)):
+    node.require(ne(delta, 0))
+    if any(elements.largest_constant(bound) > 2**53 for bound in (start, limit)):
         return None  # the runtime counts in double precision
     return maximum(ceildiv(limit - start, delta), 0)
 

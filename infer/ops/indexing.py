@@ -8,11 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dims import Dim, ceildiv, maximum, minimum, select
+from ..dims import Dim, all_of, ceildiv, maximum, minimum, ne, product, select
+from ..facts.types import INTEGER_RANGES
 from ..solver.site import Site
 from ..solver.store import Assumed
-from ..solver.tensor import Tensor
-from .common import as_array, at_least_rank, listed, numbers, rank_differs, rearranged, require_in_range
+from ..solver.tensor import Sketch, Tensor
+from .common import (
+    as_array,
+    at_least_rank,
+    listed,
+    numbers,
+    rank_differs,
+    rearranged,
+    require_in_range,
+    require_unless_empty,
+)
+from .elements import fit, largest_constant
+from .lineage import common_difference
 from .registry import op
 
 _TO_THE_END = (2**31 - 1, 2**63 - 1)
@@ -38,20 +50,26 @@ def slice_(node: Site) -> None:
         axis = node.axis(given, rank)
         if step == 0:
             node.fail("a step is 0")
-        stride = None if step is None else node.known_constant(step)
-        if start is None or end is None or stride is None:
+        if start is None or end is None or step is None or not _is_followed(node, end, step):
             dims[axis] = windows[axis] = None
         else:
-            first, dims[axis] = slice_axis(node, x.dim(axis), start, end, stride)
-            windows[axis] = (first, dims[axis], stride)
+            first, dims[axis] = slice_axis(node, x.dim(axis), start, end, step)
+            windows[axis] = (first, dims[axis], step)
     for given_dim, dim, size in zip(dims, node.computed_shape(output, dims), x.dims):
         node.require(given_dim is not None or dim <= size)
     if x.sketch and axes is not None:
         _slice_values(node, x, windows)
 
 
+def _is_followed(node: Site, end: Dim, step: Dim) -> bool:
+    """The direction must be known; and backwards, whether the end is one of those that mean the far end."""
+    node.require(ne(step, 0))
+    forward = node.decide(step >= 1)
+    return forward is not None and (forward or isinstance(end, int) or largest_constant(end) < _HUGE)
+
+
 def _slice_values(node: Site, x: Tensor, windows: list[Any]) -> None:
-    cuts = []
+    cuts, sketch = [], x.sketch
     for window in windows:
         fixed = numbers(node, window) if isinstance(window, tuple) and x.elements else None
         if fixed:
@@ -59,14 +77,32 @@ def _slice_values(node: Site, x: Tensor, windows: list[Any]) -> None:
             cuts.append(slice(first, first + count * step if first + count * step >= 0 else None, step))
         elif isinstance(window, slice):
             cuts.append(window)
-    if len(cuts) == len(windows):
-        rearranged(node.output, [x], lambda array: array[tuple(cuts)])
-    elif (sketch := x.sketch) and sketch.uniform:
+    if len(cuts) == len(windows) and rearranged(node.output, [x], lambda array: array[tuple(cuts)]):
+        return
+    if sketch and sketch.uniform:
         node.output.has_sketch(sketch)
+    elif None not in windows:
+        spans = [window if isinstance(window, tuple) else (0, size, 1) for window, size in zip(windows, x.dims)]
+        corners = [first for first, _, _ in spans], [first + (count - 1) * step for first, count, step in spans]
+        node.output.has_sketch(Sketch(*[_element_at(node, x, corner) for corner in corners]))
 
 
-def slice_axis(node: Site, size: Dim, start: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
-    """The first position taken from an axis, and the number of them."""
+def _element_at(node: Site, tensor: Tensor, place: list[Dim]) -> Any:
+    """One element, at a place that exists: a corner, or any element of an arithmetic progression."""
+    sketch, dims = tensor.sketch, tensor.dims
+    place = [0 if size == 1 else node.simplify(index) for index, size in zip(place, dims)]
+    if sketch is None or not any(index != 0 for index in place):
+        return sketch and sketch.first
+    if all(index == size - 1 for index, size in zip(place, dims)):
+        return sketch.last
+    if sketch.first is None or (step := common_difference(tensor)) is None:
+        return None
+    offset = sum([index * product(dims[axis + 1 :]) for axis, index in enumerate(place)])
+    return fit(node, sketch.first + offset * step, tensor.dtype)
+
+
+def slice_axis(node: Site, size: Dim, start: Dim, end: Dim, step: Dim) -> tuple[Dim, Dim]:
+    """The first position taken from an axis, and the number of them. The step's sign must be known."""
 
     def position(bound: Dim) -> Dim:
         """Counted from the front; past an end of the axis, any position beyond that end will do."""
@@ -75,15 +111,15 @@ def slice_axis(node: Site, size: Dim, start: Dim, end: Dim, step: int) -> tuple[
             return size if bound == reach else -1
         return node.simplify(select(bound < 0, bound + size, bound))
 
-    first = position(start)
-    last = (size if step > 0 else -1) if end in _TO_THE_END else position(end)
-    if step > 0:
+    first, forward = position(start), node.knows(step >= 1)
+    last = (size if forward else -1) if end in _TO_THE_END else position(end)
+    if forward:
         span = minimum(last - first, last, size - first, size)
         first = maximum(first, 0)
     else:
         first = node.simplify(minimum(maximum(first, 0), size - 1))
         span = minimum(first - last, first + 1)
-    return first, ceildiv(node.simplify(maximum(span, 0)), abs(step))
+    return first, ceildiv(node.simplify(maximum(span, 0)), step if forward else -step)
 
 
 @op("Gather")
@@ -101,12 +137,21 @@ def gather(node: Site) -> None:
     positions, elements = node.known_ints(indices), data.elements
     if positions is not None and elements and len(dims) == 1:
         output.has_elements([elements[position] for position in positions])
-    elif positions is not None:
-        rearranged(
-            output, [data], partial(np.take, indices=np.reshape(positions, indices.fixed_shape or ()), axis=axis)
-        )
+    elif positions is not None and elements and indices.fixed_shape is not None:
+        rearranged(output, [data], partial(np.take, indices=np.reshape(positions, indices.fixed_shape), axis=axis))
     elif data.sketch.uniform:
         output.has_sketch(data.sketch)
+    elif (chosen := indices.sketch) and data.dtype in INTEGER_RANGES:
+        output.has_sketch(Sketch(_corner(node, data, axis, chosen.first, 0), _corner(node, data, axis, chosen.last, 1)))
+
+
+def _corner(node: Site, data: Tensor, axis: int, index: Any, far: int) -> Any:
+    """The element at `index` on one axis, and at the near or far end of the others."""
+    if index is None:
+        return None
+    place = [far * (size - 1) for size in data.dims]
+    place[axis] = select(index < 0, index + data.dim(axis), index)
+    return _element_at(node, data, place)
 
 
 @op("GatherElements")
@@ -151,12 +196,14 @@ def _tuple_indices(node: Site, data: Tensor, indices: Tensor, batch: int) -> lis
     dims, outer = at_least_rank(node, data, batch + 1), at_least_rank(node, indices, batch + 1)
     node.require(outer[-1] <= len(dims) - batch)
     width = node.constant(outer[-1])
+    selected = [*outer[:-1], *dims[batch + width :]]
     if width:
-        require_in_range(node, indices, dims[batch], None if width == 1 else dims[batch + width - 1])
+        last = None if width == 1 else dims[batch + width - 1]
+        require_in_range(node, indices, dims[batch], last, unless_empty=dims[batch + width :])
     if width > 1 and (positions := _positions(node, indices)) is not None:
         for column, size in zip(positions.reshape(-1, width).T, dims[batch:]):
-            node.require(int(column.max()) < size, int(column.min()) >= -size)
-    return [*outer[:-1], *dims[batch + width :]]
+            require_unless_empty(node, all_of(int(column.max()) < size, int(column.min()) >= -size), selected)
+    return selected
 
 
 @op("GatherND", differs="The data's batch dims need not equal the indices'; the output takes the indices'.")
@@ -182,22 +229,3 @@ def scatter_nd(node: Site) -> None:
         if node.attr("reduction", "none") == "none" and hits.max() <= 1:
             array[places] = new[()]
             node.output.has_elements(array.ravel().tolist())
-
-
-@op("NonZero", differs="A scalar counts as a vector of one element.")
-def non_zero(node: Site) -> None:
-    """One row per axis, and one column per element that is not zero."""
-    x, output = node.input(0), node.output
-    if x.known_rank is None:
-        node.data_dependent(output.has_rank(2)[1])
-    array = as_array(x) if x.elements is not None and all(isinstance(e, int | float) for e in x.elements) else None
-    sketch, rows = x.sketch, max(x.rank, 1)
-    if array is not None:
-        found = np.array(np.nonzero(np.atleast_1d(array)))
-        output.has_shape(found.shape)
-        output.has_elements(found.ravel().tolist() if found.size <= 256 else None)
-    elif sketch and sketch.uniform and isinstance(sketch.first, int | float):
-        output.has_shape([rows, x.size if sketch.first else 0])
-    else:
-        output.has_shape([rows, None])
-        node.data_dependent(output.dim(1), at_most=x.size)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..dims import Dim, all_of, ceildiv, eq, implies, maximum, minimum, negate
+from ..dims import Dim, ceildiv, eq, implies, maximum, minimum
 from ..graph.constants import element_limit
 from ..solver.site import Site
 from ..solver.tensor import Sketch, Tensor
@@ -53,7 +53,7 @@ def split(node: Site) -> None:
     total, sizes = x.dim(axis), listed(node, 1, "split")
     if not sizes and node.attr("num_outputs", None) is not None:
         chunk = ceildiv(total, count)
-        sizes = [minimum(chunk, maximum(total - index * chunk, 0)) if index else chunk for index in range(count)]
+        sizes = [*[chunk] * (count - 1), total - (count - 1) * chunk]
     elif not sizes:
         node.require(eq(total % count, 0))
         sizes = [total // count] * count
@@ -123,9 +123,6 @@ def pad(node: Site) -> None:
         dims[axis] = None if before is None or after is None else size + before + after
         if mode != "constant" and before is not None and after is not None and (before, after) != (0, 0):
             kept = size + minimum(before, 0) + minimum(after, 0)
-            room = all_of(
-                *[implies(side >= 1, side < kept if mode == "reflect" else kept >= 1) for side in (before, after)]
-            )
-            others = [dim for index, dim in enumerate(x.dims) if index != axis % rank]
-            node.require(implies(negate(room), negate(nonempty([*others, size + before + after]))))
+            room = kept > (maximum(before, after, 0) if mode == "reflect" else 0)
+            node.require(implies(nonempty(x.dims), room), implies(eq(size, 0), eq(before + after, 0)))
     node.computed_shape(output, dims)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..dims import Dim
 from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver.tensor import Pending, Tensor
 from .common import at_least_rank, broadcasts_to
 from .registry import op
 
@@ -39,7 +39,7 @@ def quantized_matmul(node: Site) -> None:
     multiply_matrices(node, node.input(0), node.input(3), node.output)
 
 
-@op("Gemm")
+@op("Gemm", differs="A vector counts as a matrix of one row, where its rank is not known at load time.")
 def gemm(node: Site) -> None:
     """The inner dims agree after the transposes, and the addend broadcasts to the product."""
     general_product(node, node.input(0), node.input(1), node.optional(2), any_rank=node.opset >= 29)
@@ -48,10 +48,20 @@ def gemm(node: Site) -> None:
 def general_product(node: Site, a: Tensor, b: Tensor, addend: Tensor | None, any_rank: bool = False) -> None:
     if any_rank:
         node.rank_of(a, node.output)
-    left, right = list(at_least_rank(node, a, 1) if any_rank else a.has_rank(2)), b.has_rank(2)
+    right = b.has_rank(2)
+    left = list(
+        at_least_rank(node, a, 1) if any_rank else _as_matrix(node, a, right[0 if node.attr("transB", 0) else 1])
+    )
     if node.attr("transA", 0):
         left[-2:] = left[-2:][::-1]
     dims = matmul_dims(node, left, right[::-1] if node.attr("transB", 0) else right)
     node.output.has_shape(dims)
     if addend:
         broadcasts_to(node, addend.dims, dims)
+
+
+def _as_matrix(node: Site, a: Tensor, columns: Dim) -> tuple[Dim, ...]:
+    if a.known_rank is None and not a.is_input:
+        node.output.has_shape([None, columns])
+        raise Pending
+    return (1, *a.dims) if a.known_rank == 1 and not a.is_input else a.has_rank(2)

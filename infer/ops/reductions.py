@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..dims import Dim
-from ..facts.types import INTEGER_RANGES
+from ..dims import Dim, Expr, implies, product
+from ..facts.types import INT64, INTEGER_RANGES
 from ..solver.site import Site
+from ..solver.tensor import Sketch, Tensor
 from . import elements
-from .common import as_array, listed, numbers, rank_differs
+from .common import as_array, filled_with, listed, nonempty, numbers, rank_differs, scalar
 from .registry import op
 
 _FOLDS: dict[str, elements.Function] = {
@@ -46,6 +47,15 @@ def reduce_axes(node: Site) -> None:
     if node.op_type in _FOLDS and x.dtype in INTEGER_RANGES and x.elements and (array := as_array(x)) is not None:
         rows = np.moveaxis(array, axes, range(-len(axes), 0)).reshape(node.constant(output.size), -1)
         output.has_elements([_fold(node, row.tolist()) for row in rows])
+    elif node.op_type == "ReduceSum" and (fill := _small_fill(x)) is not None:
+        filled_with(output, fill * product([x.dim(axis) for axis in axes]))
+
+
+def _small_fill(x: Tensor) -> Dim | None:
+    """What every element is, if sums of it cannot overflow."""
+    sketch = x.sketch if x.dtype == INT64 else None
+    fill = sketch.first if sketch and sketch.uniform else None
+    return fill if isinstance(fill, int | Expr) and elements.largest_constant(fill) < 2**16 else None
 
 
 def _fold(node: Site, row: list[Any]) -> Any:
@@ -66,16 +76,22 @@ def reduced(dims: tuple[Dim, ...], axes: list[int], keep: bool) -> list[Dim]:
 
 @op("ArgMax", "ArgMin")
 def arg_extreme(node: Site) -> None:
-    """The axis becomes 1 or goes."""
+    """The axis, which is not empty, becomes 1 or goes."""
     x, keep = node.input(0), node.attr("keepdims", 1)
     axis = node.axis("axis", rank_differs(x, node.output, 0 if keep else -1), 0)
     node.output.has_shape(reduced(x.dims, [axis], keep))
+    node.require(implies(nonempty(node.output.dims), x.dim(axis) >= 1))
 
 
 @op("CumProd", "CumSum", "LogCumSumExp")
 def cumulative(node: Site) -> None:
     """Keeps the shape."""
-    node.same_shape(node.input(0), node.output)
+    x = node.input(0)
+    dims, axis = node.same_shape(x, node.output), scalar(given) if (given := node.optional(1)) else None
+    if node.op_type == "CumSum" and isinstance(axis, int) and (fill := _small_fill(x)) is not None:
+        counts = [1, dims[node.axis(axis, len(dims))]][:: -1 if node.attr("reverse", 0) else 1]
+        first, last = (fill * (count - bool(node.attr("exclusive", 0))) for count in counts)
+        node.output.has_sketch(Sketch(first, last))
 
 
 @op("Hardmax", "LogSoftmax", "LpNormalization", "Softmax")

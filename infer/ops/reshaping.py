@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ..dims import Cond, Dim, Expr, all_of, any_of, eq, evaluate, ne, product, select, symbols_of
+from ..dims import Cond, Dim, Expr, all_of, any_of, eq, evaluate, maximum, ne, negate, product, select, symbols_of
 from ..dims.division import cancel
+from ..facts import InferenceFact, ShapeFactoid
 from ..solver.site import Site
 from ..solver.store import Assumed
 from ..solver.tensor import Pending, Tensor
 from .common import keeps_corners, listed, nonempty, numbers, rank_differs, rearranged, require_unless_empty
+from .lineage import counted_dims
 from .registry import op
 
 
-@op("Reshape")
+@op("Reshape", differs="With `allowzero`, -1 may stand beside a 0: both counts then leave out their zeros.")
 def reshape(node: Site) -> None:
     """The target gives the dims, where 0 copies one and -1 takes what is left; the element count stays."""
     x, output = node.input(0), node.output
@@ -27,21 +30,44 @@ def reshape(node: Site) -> None:
         node.fail("its target may hold one -1 and no other negative size")
     dims = [entry if entry == -1 else _target_dim(node, x, axis, entry) for axis, entry in enumerate(target)]
     known = [dim for dim in dims if dim is not None and dim != -1]
-    if -1 in dims:
+    zeros_are_sizes = node.attr("allowzero", 0)
+    if -1 in dims and not zeros_are_sizes:
         node.require(nonempty(known))
-    if x.known_rank is None:
-        output.has_shape([None if dim == -1 else dim for dim in dims])
-    elif None in dims:
-        node.computed_shape(output, [None if dim == -1 else dim for dim in dims])
-        node.equal(output.size, x.size)
-    elif -1 in dims:
-        have, need, _ = cancel(list(x.dims), known)
-        node.require(eq(product(have) % product(need), 0))
-        output.has_shape([product(have) // product(need) if dim == -1 else dim for dim in dims])
-    else:
-        _same_count(node, x.dims, known)
-        output.has_shape(dims)
     output.has_values_of(x)
+    try:
+        before = x.dims if zeros_are_sizes else counted_dims(x)
+    except Pending:
+        output.has_shape([None if dim == -1 else dim for dim in dims])
+        raise
+    if None in dims:
+        node.computed_shape(output, [None if dim == -1 else dim for dim in dims])
+        node.equal(output.size, product(before))
+    elif -1 in dims:
+        rest = _rest_beside_zeros(node, before, known) if zeros_are_sizes else _rest(node, before, known)
+        output.has_shape([rest if dim == -1 else dim for dim in dims])
+    else:
+        _same_count(node, before, known)
+        output.has_shape(dims)
+
+
+def _rest(node: Site, before: Sequence[Dim], known: Sequence[Dim]) -> Dim:
+    """What -1 stands for, if no known dim is 0."""
+    have, need, _ = cancel(list(before), list(known))
+    node.require(eq(product(have) % product(need), 0))
+    return product(have) // product(need)
+
+
+def _rest_beside_zeros(node: Site, before: Sequence[Dim], known: Sequence[Dim]) -> Dim:
+    """With a 0 in the target, the runtime leaves the zeros out of both products."""
+    kept = Counter(before) & Counter(known)
+    have, need = (list((Counter(dims) - kept).elements()) for dims in (before, known))
+    unaffected = all_of(nonempty(need), any_of(nonempty(list(kept)), nonempty(have)))
+    if node.knows(unaffected) or any(node.assume(case, Assumed.RESHAPE) for case in (nonempty(known), unaffected)):
+        return _rest(node, have, need)
+    filled = nonempty(known)
+    node.require(any_of(filled, negate(nonempty(before))))
+    count = product([select(filled, dim, maximum(dim, 1)) for dim in have])
+    return _rest(node, [count], [maximum(dim, 1) for dim in need])
 
 
 def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | None:
@@ -105,7 +131,11 @@ def flatten(node: Site) -> None:
     """The dims before `axis` are multiplied, and so are the others."""
     x, axis = node.input(0), node.attr("axis", 1)
     if x.known_rank is None:
-        node.output.has_rank(2)
+        leading = [dim for dim in x.current().prefix[: max(axis, 0)] if dim is not None]
+        node.output.has_shape([product(leading) if len(leading) == axis else None, None])
+        node.output.has_values_of(x)
+        if len(leading) == axis and node.decide(nonempty(leading)):
+            node.output.has_shape([None, _rest(node, counted_dims(x), leading)])
     if not -x.rank <= axis <= x.rank:
         node.fail(f"axis {axis} is out of range for rank {x.rank}")
     node.output.has_shape([product(x.dims[:axis]), product(x.dims[axis:])])
@@ -119,7 +149,8 @@ def squeeze(node: Site) -> None:
     if not given:
         ones = [node.decide(eq(dim, 1)) for dim in x.dims]
         if None in ones:
-            raise Pending
+            _squeeze_some(node, x, ones)
+            return
         axes = {axis for axis, one in enumerate(ones) if one}
     elif (fixed := numbers(node, given)) is None:
         if len(given) == 1:
@@ -132,6 +163,17 @@ def squeeze(node: Site) -> None:
         node.equal(1, *[x.dim(axis) for axis in sorted(axes)])
     node.output.has_shape([dim for axis, dim in enumerate(x.dims) if axis not in axes])
     node.output.has_values_of(x)
+
+
+def _squeeze_some(node: Site, x: Tensor, ones: list[bool | None]) -> None:
+    """The rank depends on the sizes. The dims ahead of the first that may be 1 are known all the same."""
+    leading = [dim for dim, one in zip(x.dims, ones[: ones.index(None)]) if not one]
+    node.output.has_fact(InferenceFact(shape=ShapeFactoid(tuple(leading))))
+    node.output.has_values_of(x)
+    for kept in ((False,), (False, None)):
+        dims = [dim for dim, one in zip(x.dims, ones) if one in kept]
+        if len(dims) == node.output.known_rank:
+            node.output.has_shape(dims)
 
 
 @op("Unsqueeze")

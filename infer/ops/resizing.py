@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..dims import Dim
+from ..dims import Dim, implies
 from ..solver.site import Site
 from ..solver.tensor import Tensor
 from .common import numbers
@@ -45,6 +45,9 @@ def resize(node: Site) -> None:
 def _fit(node: Site, inputs: list[Dim], sizes: Tensor) -> Sequence[Dim | None]:
     wanted, policy = node.sizes(sizes), node.attr("keep_aspect_ratio_policy", "stretch")
     if policy == "stretch":
+        for have_size, size in zip(inputs, wanted):
+            if size is not None and size != have_size:
+                node.require(implies(have_size >= 1, size >= 1), implies(size >= 1, have_size >= 1))
         return wanted
     have, want = numbers(node, inputs), numbers(node, wanted)
     if have is None or want is None or 0 in have:

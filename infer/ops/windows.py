@@ -49,7 +49,7 @@ def channels_first(node: Site, x: Tensor, channels_last: bool) -> tuple[Dim, ...
     return dims
 
 
-def _has_layout(output: Tensor, dims: Sequence[Dim], channels_last: bool) -> None:
+def _has_layout(output: Tensor, dims: Sequence[Dim | None], channels_last: bool) -> None:
     output.has_shape([dims[0], *dims[2:], dims[1]] if channels_last else dims)
 
 
@@ -99,8 +99,11 @@ def conv_transpose(node: Site) -> None:
     for size, window, extra in zip(sizes, windows(node, kernel), extras):
         full = window.stride * (size - 1) + window.extent + extra
         dims.append(minimum(full, size * window.stride) if window.same else full - window.before - window.after)
-    if given:
-        dims[2:] = given[-len(sizes) :]
+        if given:
+            dims[-1] = given[len(dims) - 3 - len(sizes)]
+            node.require(dims[-1] < window.stride * size + window.extent)
+        elif extra and not window.same:
+            node.require(size >= 1)
     node.require(nonempty(dims[2:]))
     node.output.has_shape(dims)
 
@@ -110,14 +113,17 @@ def pool(node: Site, x: Tensor, outputs: Sequence[Tensor], channels_last: bool =
     x.has_rank(len(positive_ints(node, "kernel_shape", len(kernel), None)) + 2)
     batch, channels, *sizes = channels_first(node, x, channels_last)
     node.require(implies(batch >= 1, nonempty([channels, *sizes])))
-    dims = [batch, channels, *[_pooled(node, size, window) for size, window in zip(sizes, windows(node, kernel))]]
-    for output in outputs:
-        _has_layout(output, dims, channels_last)
+    dims: list[Dim | None] = [batch, channels]
+    dims += [_pooled(node, size, window) for size, window in zip(sizes, windows(node, kernel))]
+    _has_layout(outputs[0], dims, channels_last)
+    node.same_shape(*outputs)
 
 
-def _pooled(node: Site, size: Dim, window: Window) -> Dim:
+def _pooled(node: Site, size: Dim, window: Window) -> Dim | None:
     stride, before = window.stride, window.before
     padded = size + before + window.after
+    if window.same and window.extent != window.kernel:
+        return None
     if window.same:
         padded = (ceildiv(size, stride) - 1) * stride + window.kernel
     slack = padded - window.extent
@@ -138,7 +144,8 @@ def _pooled(node: Site, size: Dim, window: Window) -> Dim:
     "AveragePool",
     "LpPool",
     "MaxPool",
-    differs="A window larger than its input gives size 0 or 1, not an error. `SAME` padding ignores the dilation.",
+    differs="A window larger than its input gives size 0 or 1, not an error. "
+    "`SAME` padding ignores the dilation, which the text counts: such a dim is left open.",
 )
 def pooling(node: Site) -> None:
     """Each spatial dim counts the windows that fit the padded input."""

@@ -9,6 +9,7 @@ import onnx
 import infer
 from infer.dims import holds, symbols_of
 from infer.facts import InferenceFact
+from infer.solver.store import Assumed
 from tests.oracle import bind_symbols, exposed, feeds, input_symbols, meets, session
 
 
@@ -119,6 +120,8 @@ def _judge(view, model, runs, **told):
 
         # An assumption on a size that no tensor shows cannot be checked, and so the run cannot be judged.
         if sum(verdicts(assumptions).values()) < len(set(assumptions)):
+            continue
+        if _is_empty(run) and any(a.condition is True and a.reason == Assumed.EMPTY for a in assumptions):
             continue
         for broken in (requirement for requirement, met in verdicts(requirements).items() if not met):
             yield Fault("requirement", view, f"it runs at {sizes}, yet {broken.op_type} requires {broken}{told_text}")

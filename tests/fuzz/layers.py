@@ -8,6 +8,7 @@ from .layout import RANKED, mask, partner
 
 ACTIVATIONS = """Relu Sigmoid Tanh Neg Abs Erf Softplus Softsign Elu Selu LeakyRelu HardSigmoid HardSwish Gelu Mish
     Floor Ceil Round Sign Sin Cos Identity Dropout Softmax LogSoftmax Hardmax Celu Shrink ThresholdedRelu"""
+ARITHMETIC = "Add Add Sub Mul Mul Div Min Max Sum Mean Mod PRelu"
 REDUCTIONS = "Sum Sum Mean Max Min Prod L1 L2 SumSquare LogSumExp"
 TYPES = ("float32", "float32", "float64", "float16", "int64", "int32", "bool", "int8", "uint8")
 
@@ -39,7 +40,11 @@ def broadcastable(g, x):
 
 def binary(g):
     x = g.pick()
-    options = ["And", "Or", "Xor"] if x.dtype == bool else "Add Add Sub Mul Mul Div Min Max Sum Mean Mod PRelu".split()
+    options = (
+        ["And", "Or", "Xor"]
+        if x.dtype == bool
+        else ["Add", "Add", "Sub", "Mul", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Mod", "PRelu"]
+    )
     op_type = g.rng.choice(COMPARISONS if g.chance(0.1) else options)
     return g.op(op_type, *[x, broadcastable(g, x)][:: g.one_of(1, -1)])
 

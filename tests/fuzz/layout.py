@@ -49,7 +49,10 @@ def flatten(g, x=None):
 def squeeze(g, x=None):
     x = x or g.pick(ranks=RANKED)
     ones = [axis - x.rank * (g.opset >= 11 and g.chance(0.3)) for axis, d in enumerate(x.dims) if set(d) == {1}]
-    return g.op("Squeeze", x, axes=g.rng.sample(ones, g.rng.randint(1, len(ones))) if ones and g.chance(0.7) else None)
+    if ones and g.chance(0.7):
+        return g.op("Squeeze", x, axes=g.rng.sample(ones, g.rng.randint(1, len(ones))))
+    tight = g.op("Squeeze", x)
+    return g.one_of(flatten, lambda g, x: g.op("Reshape", x, [-1]), lambda g, x: x)(g, tight)
 
 
 def unsqueeze(g, x=None):
@@ -68,7 +71,7 @@ def slice_(g, x=None):
 
     def bound(usual):
         if computed and g.chance(0.5):
-            return size(g)
+            return size(g) if g.chance(0.9) else g.op("Where", condition(g), [g.rng.choice(FAR)], size(g, 1))
         return g.one_of(usual, usual, usual, g.rng.randint(-5, 5), g.rng.randint(-5, 5), g.rng.choice(FAR))
 
     steps = [g.one_of(1, 1, 1, 2, 3, -1, -2) if g.opset >= 10 else 1 for _ in axes]
@@ -89,7 +92,7 @@ def partner(g, x, but=None):
     """A tensor of the same type and shape, but for one axis."""
 
     def fits(v):
-        return all(a == b or but is not None and i == but % x.rank for i, (a, b) in enumerate(zip(v.dims, x.dims)))
+        return all(a == b or (but is not None and i == but % x.rank) for i, (a, b) in enumerate(zip(v.dims, x.dims)))
 
     if g.chance(0.65):
         return g.pick(x.dtype, [x.rank], fits)
@@ -135,6 +138,7 @@ def tile(g):
 
 def pad(g, x=None):
     x = x or g.pick(ranks=RANKED)
+    need(x.rank)
     axes = g.axes(x.rank) if g.opset >= 18 and g.chance(0.4) else None
     pads = [g.one_of(0, 0, 0, 0, 1, 2, 3, -1, -2) for _ in range(2 * len(axes or x.dims))]
     if g.opset >= 11 and g.chance(0.4):
@@ -198,6 +202,7 @@ def cumulative(g, x=None):
 
 def gather(g, x=None):
     x = x or g.pick(ranks=RANKED)
+    need(x.rank)
     indices = g.one_of(0, -1, 1, [0], [1, 0], [[0, -1]], [2], None, None)
     indices = indices if indices is not None else g.pick("int64") if g.chance(0.5) else size(g)
     return g.op("Gather", x, indices, axis=g.axis(x.rank))
@@ -230,12 +235,19 @@ def mask(g, x=None):
     return x if x.dtype == bool else g.op(g.rng.choice(COMPARISONS), x, g.constant(g.one_of(0, 0, 1), x.dtype))
 
 
+def _disguised(g, x):
+    for _ in range(g.rng.randint(0, 2)):
+        x = g.one_of(expand, reshape, transpose, slice_, lambda g, x: g.op("Not", x))(g, x)
+    return g.cast(x, "float32") if g.chance(0.2) else x
+
+
 def data_dependent(g):
     x = g.pick()
     return g.one_of(
         lambda: g.op("NonZero", x),
         lambda: [g.op("NonZero", chosen) for chosen in [mask(g, x)] * 2],
         lambda: [g.op("NonZero", mask(g, source)) for source in (x, partner(g, x))],
+        lambda: [g.op("NonZero", _disguised(g, chosen)) for chosen in [mask(g, x)] * 3],
         lambda: g.op("GatherND", x, g.op("Transpose", g.op("NonZero", mask(g, x)))),
         lambda: g.op("Unique", x, outputs=4, axis=g.axis(x.rank) if g.chance(0.5) else None),
         lambda: g.op("Compress", x, mask(g, g.pick(ranks=[1])), axis=g.axis(x.rank) if g.chance(0.7) else None),
