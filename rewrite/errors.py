@@ -1,0 +1,17 @@
+"""What can go wrong in a rewrite."""
+
+from __future__ import annotations
+
+from infer import FactoidError
+
+
+class RuleError(FactoidError):
+    """A rule or a pass raised an exception, misused the builder, or never came to an end."""
+
+
+class Skipped(Exception):
+    """A patch does not suit this place: the opset lacks an operator, say. The rule is not at fault."""
+
+
+class Rejected(Exception):
+    """A patch failed its re-check."""

@@ -1,0 +1,1 @@
+"""The built-in rules. Each module is a group of its name, and is found without being listed."""

@@ -1,0 +1,69 @@
+"""Work that is not needed, or is done twice."""
+
+from __future__ import annotations
+
+from ..builder import Builder
+from ..checks import can_be_output, same_computation
+from ..definition import Replacement
+from ..editing import redirect, remove_unused
+from ..graph import Value
+from ..matching import Match
+from ..patterns import Any, Call, Prim
+from ..registry import model_pass, rule
+from ..schemas import QUANTIZING
+from ..session import Session
+
+
+@model_pass
+def dead_code(session: Session) -> bool:
+    """Removes the nodes that no output depends on."""
+    return remove_unused([node for graph in session.model.graph.walk() for node in graph.nodes]) > 0
+
+
+@model_pass
+def share_weights(session: Session) -> bool:
+    """Stores equal weights once. Those in external files are not read for this."""
+    alike: dict[object, dict[Value, None]] = {}
+    for graph in session.model.graph.walk():
+        for value in (value for node in graph.nodes for value in node.operands):
+            if value.stored and not value.stored.external and not value.exits:
+                alike.setdefault((value.dtype, value.dims), {})[value] = None
+    changed = False
+    for values in alike.values():
+        by_hash: dict[int, Value] = {}
+        for value in values if len(values) > 1 else ():
+            content = value.stored and value.stored.content()
+            first = by_hash.setdefault(hash(content), value)
+            if content and first is not value and first.stored and first.stored.content() == content:
+                redirect(value, first)
+                changed = True
+    return changed
+
+
+@rule(
+    Call("Identity", Any("x")),
+    priority=98,
+    since=1,
+    examples="(float[N] x) => (float[N] y) { i = Identity(x) y = Relu(i) }",
+)
+def remove_identity(m: Match, new: Builder) -> Replacement:
+    """Identity is its input. One stays where it gives an output its name."""
+    return m["x"] if m.graph not in m.output.exits or can_be_output(m["x"], m.graph) else None
+
+
+@rule(
+    Prim(),
+    priority=97,
+    since=1,
+    examples="(float[N] a, float[N] b) => (float[N] y) { p = Add(a, b) q = Add(b, a) y = Mul(p, q) }",
+)
+def merge_duplicates(m: Match, new: Builder) -> Replacement:
+    """One operator on the same inputs is computed once."""
+    node = m.root
+    if not node.operands or node.op_type in QUANTIZING or (node.op_type == "Identity" and node.output.exits):
+        return None
+    for twin in min([value.users for value in node.operands], key=len):
+        earlier = twin is not node and twin.graph is node.graph and twin.position <= node.position
+        if earlier and same_computation(node, twin):
+            return twin.outputs
+    return None

@@ -1,0 +1,60 @@
+"""What the rewriter needs of operator schemas, read once for each operator."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from onnx import AttributeProto, defs, helper
+
+from infer.ops.signatures import signature
+
+COMMUTATIVE = frozenset(
+    {"Add", "And", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Equal", "Max", "Mean", "Min", "Mul", "Or", "Sum", "Xor"}
+)
+RANDOM = frozenset(
+    {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
+QUANTIZING = frozenset({"QuantizeLinear", "DequantizeLinear"})
+"""Runtimes find their integer kernels by where these stand, so no built-in rule moves, merges or folds one."""
+
+
+class Schema(NamedTuple):
+    exists: bool
+    positions: dict[str, int]
+    """Of the inputs, by name."""
+    input_types: list[str]
+    """A type variable such as `T`, or a type."""
+    attributes: dict[str, Any]
+    """Their types, by name."""
+    defaults: dict[str, Any]
+
+
+@cache
+def schema(domain: str, op_type: str, version: int) -> Schema:
+    found = signature(domain, op_type, version)
+    if found is None or found.schema.deprecated:
+        return Schema(False, {}, [], {}, {})
+    declared: defs.OpSchema = found.schema
+    attributes = declared.attributes
+    return Schema(
+        True,
+        {formal.name: index for index, formal in enumerate(declared.inputs)},
+        [formal.type_str for formal in declared.inputs],
+        {name: attribute.type for name, attribute in attributes.items()},
+        {name: attribute_value(entry.default_value) for name, entry in attributes.items() if entry.default_value.type},
+    )
+
+
+def attribute_value(attribute: AttributeProto) -> Any:
+    """With strings decoded."""
+    kind = attribute.type
+    if kind == AttributeProto.INT:
+        return attribute.i
+    if kind == AttributeProto.INTS:
+        return attribute.ints[:]
+    if kind == AttributeProto.STRING:
+        return attribute.s.decode(errors="replace")
+    if kind == AttributeProto.STRINGS:
+        return [item.decode(errors="replace") for item in attribute.strings]
+    return helper.get_attribute_value(attribute)

@@ -1,0 +1,16 @@
+"""Every built-in rule fires on its own examples, and keeps their results."""
+
+import pytest
+
+from rewrite.registry import all_rules
+from tests.rewrite.harness import fires
+
+RULES = [rule for rule in all_rules() if rule.group != "user"]
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+def test_a_rule_keeps_the_results_of_its_examples(rule):
+    assert rule.examples
+    assert rule.summary
+    for model in rule.example_models():
+        fires(rule, model)
