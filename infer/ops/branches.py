@@ -4,41 +4,53 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..dims import Cond, Condition, all_of, any_of, implies, negate
+from ..dims import Cond, Condition, Dim, all_of, any_of, eq, implies, maximum, minimum, negate
 from ..facts import InferenceFact
+from ..facts.containers import element_type, join
 from ..facts.lattice import equality
 from ..solver.site import Site
-from .bodies import Body, join, load
-from .common import identical, scalar
+from ..solver.tensor import Tensor
+from .bodies import Body, computed, load, subgraph, without_implied
+from .common import identical
 from .elements import choose
 from .registry import op
 
 _BRANCHES = {True: "then_branch", False: "else_branch"}
 
 
+def sole_element(tensor: Tensor) -> Any:
+    """The value of a tensor that must have one element, whatever is known of its shape; None if it is unknown."""
+    sketch = tensor.sketch
+    return sketch.first if sketch and sketch.uniform else None
+
+
 @op("If")
 def branch(node: Site) -> None:
     """A known condition picks its branch. Otherwise the branches join, as `a if c else b` where it is symbolic."""
-    test: Cond | None = scalar(node.input(0))
+    flag, engine, known = node.input(0), node.scope.engine, node.bodies or {}
     for attribute in _BRANCHES.values():
-        if len(node.attr(attribute).output) != len(node.outputs):
-            node.malformed(f"its {attribute} does not have {len(node.outputs)} outputs")
-    engine, known = node.scope.engine, node.bodies or {}
+        subgraph(node, attribute, 0, len(node.outputs))
+    if flag.known_rank is not None:
+        node.require(*[eq(dim, 1) for dim in flag.dims])
+    test: Cond | None = sole_element(flag)
     taken = next((side for side, name in _BRANCHES.items() if name in known and known[name].engine is engine), None)
     if taken is None and test is not None:
         taken = node.decide(test)
+        if taken is not None and _BRANCHES[not taken] not in known:
+            Body(node, _BRANCHES[not taken]).infer()
     if taken is None:
         taken = _join_branches(node, test)
     if taken is not None:
-        _take(node, taken)
+        node.require(test is None or (test if taken else negate(test)))
+        _take(node, _BRANCHES[taken])
 
 
-def _take(node: Site, side: bool) -> None:
+def _take(node: Site, attribute: str) -> None:
     """The branch that every successful run takes is as good as part of the outer graph."""
-    engine, attribute = node.scope.engine, _BRANCHES[side]
-    scope = (node.bodies or {}).get(attribute)
+    engine, scope = node.scope.engine, (node.bodies or {}).get(attribute)
     if scope is None or scope.engine is not engine:
-        Body(node, _BRANCHES[not side]).run()
+        if scope and isinstance(scope.engine, Body):
+            scope.engine.discard()
         scope = node.scope.child(engine, node)
         with engine.at_once(node):
             outputs = load(node, attribute, scope)
@@ -49,31 +61,61 @@ def _take(node: Site, side: bool) -> None:
 
 
 def _join_branches(node: Site, test: Cond | None) -> bool | None:
-    """Returns the side that must be taken if the other cannot run."""
+    """Returns the side that must be taken if the other cannot be."""
     premises = [True, True] if test is None else [test, negate(test)]
-    then, otherwise = (Body(node, name).run(premise) for name, premise in zip(_BRANCHES.values(), premises))
-    for body, premise in zip((then, otherwise), premises):
+    bodies = [
+        Body.reusable(node, name) or Body(node, name).infer(premise)
+        for name, premise in zip(_BRANCHES.values(), premises)
+    ]
+    for side, body, premise in zip((False, True), bodies, premises):
+        if body.failure or not all(map(_ranks_agree, body.outputs, node.outputs)):
+            body.list_assumptions(premise)
+            if not bodies[not side].overworked:
+                return side
+            node.require(test is None or negate(premise))
+            return None
+    for body, premise in zip(bodies, premises):
         body.list_assumptions(premise)
-    if then.failure or otherwise.failure:
-        node.require(premises[then.failure is not None])
-        return then.failure is None
+    _join_outputs(node, test, *bodies)
+    _join_requirements(node, test, *bodies)
+    return None
 
+
+def _ranks_agree(result: Tensor, output: Tensor) -> bool:
+    """What reads the output may need a rank that only one branch gives, as after a Squeeze that depends on a size."""
+    return result.known_rank is None or output.known_rank in (None, result.known_rank)
+
+
+def _join_outputs(node: Site, test: Cond | None, then: Body, otherwise: Body) -> None:
     def either(a: Any, b: Any) -> Any:
         # A branch may know more of a size, so that the other's formula serves for both.
         same = equality(a, b)
         return b if then.knows(same) else a if otherwise.knows(same) else choose(test, a, b)
 
-    for output, first, second in zip(node.outputs, then.outputs, otherwise.outputs):
-        if first.dtype and second.dtype and first.dtype != second.dtype:
+    chosen: dict[tuple[Dim, Dim], Dim] = {}
+    for index, output in enumerate(node.outputs):
+        first, second = then.result(index), otherwise.result(index)
+        if len({element_type(first), element_type(second)} - {None}) > 1:
             node.fail(f"its branches give '{output.name}' different element types")
-        fact = join(then.outer_fact(first), otherwise.outer_fact(second), either)
-        output.has_fact(fact)
-        if isinstance(fact, InferenceFact) and fact.dims is not None:
-            node.computed_shape(output, fact.dims)
-    needs = then.requirements(), otherwise.requirements()
-    node.require(*[condition for condition in needs[0] if condition in needs[1]])
+        fact = join(first, second, either)
+        computed(node, output, fact)
+        if isinstance(first, InferenceFact) and isinstance(second, InferenceFact) and isinstance(fact, InferenceFact):
+            for axis, (joined, a, b) in enumerate(zip(fact.dims or (), first.shape.dims, second.shape.dims)):
+                if joined is None and a is not None and b is not None:
+                    # One choice between the same two sizes is one symbol.
+                    node.equal(output.dim(axis), chosen.setdefault((a, b), output.dim(axis)))
+                    node.data_dependent(output.dim(axis), maximum(a, b), minimum(a, b))
+
+
+def _join_requirements(node: Site, test: Cond | None, then: Body, otherwise: Body) -> None:
+    """What one branch needs and the other implies holds outright; the rest holds by cases."""
+    store = node.scope.engine.store
+    premises = [test, negate(test)] if isinstance(test, Condition) else [True, True]
+    needs = [body.requirements(premise) for body, premise in zip((then, otherwise), premises)]
+    common = [condition for own, other in zip(needs, (otherwise, then)) for condition in own if other.knows(condition)]
+    node.require(*without_implied(store, common))
+    rest = [without_implied(store, own, premise) for own, premise in zip(needs, premises)]
     if isinstance(test, Condition):
-        node.require(*[implies(premise, condition) for premise, side in zip(premises, needs) for condition in side])
+        node.require(*[implies(premise, condition) for premise, own in zip(premises, rest) for condition in own])
     else:
-        node.require(any_of(*[all_of(*side) for side in needs]))
-    return None
+        node.require(any_of(*[all_of(*own) for own in rest]))

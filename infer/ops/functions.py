@@ -17,24 +17,28 @@ BODY = "function"
 
 def call_function(function: FunctionProto, node: Site) -> None:
     """The body's nodes join the caller's solver, so facts cross the call in both directions."""
-    if node.bodies is None:
-        _expand(function, node)
-    assert node.bodies is not None
-    body = node.bodies[BODY]
+    body = node.bodies[BODY] if node.bodies else _expand(function, node)
     for name, output in zip(function.output, node.outputs):
-        identical(body[name], output)
+        if output.name and body[name].name:
+            identical(body[name], output)
 
 
-def _expand(function: FunctionProto, node: Site) -> None:
-    caller = node.scope.owner
-    while caller:
-        if (caller.node.domain, caller.op_type, caller.node.proto.overload) == (
-            node.node.domain,
-            node.op_type,
-            node.node.proto.overload,
-        ):
-            node.malformed(f"the function '{function.name}' calls itself")
+def _check_not_recursive(node: Site) -> None:
+    def callee(site: Site) -> tuple[str, str, str]:
+        return site.node.domain, site.op_type, site.node.proto.overload
+
+    caller, between = node.scope.owner, list[str]()
+    while caller and callee(caller) != callee(node):
+        if caller.bodies and BODY in caller.bodies:
+            between.insert(0, f"'{caller.op_type}'")
         caller = caller.scope.owner
+    if caller:
+        through = f", through {', '.join(between)}" if between else ""
+        node.malformed(f"the function '{node.op_type}' calls itself{through}")
+
+
+def _expand(function: FunctionProto, node: Site) -> Scope:
+    _check_not_recursive(node)
     if len(node.operands) > len(function.input) or len(node.outputs) > len(function.output):
         node.malformed(f"the function takes {len(function.input)} inputs and gives {len(function.output)} outputs")
     bindings = {attribute.name: attribute for attribute in (*function.attribute_proto, *node.node.attributes)}
@@ -42,11 +46,14 @@ def _expand(function: FunctionProto, node: Site) -> None:
     body = Scope(engine, opsets, owner=node, bindings=bindings)
     for index, name in enumerate(function.input):
         body.tensors[name] = node.optional(index) or body[""]
+    for name in node.node.captures:  # read by a graph that is passed as an attribute
+        body.tensors.setdefault(name, node.scope[name])
     node.bodies = {BODY: body}
     with engine.at_once(node):
         body.add_nodes(function.node, function.output)
     for name in function.output:
         body[name].readers.append(node)
+    return body
 
 
 def call_schema_body(schema: defs.OpSchema, node: Site) -> None:
