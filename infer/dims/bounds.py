@@ -13,6 +13,10 @@ from .expr import MAX_SIZE, Atom, Dim, Expr, Monomial, atoms_of, from_atom, prim
 Interval: TypeAlias = tuple[int, int]
 
 PROOF_DEPTH = 4
+PROOF_STEPS = 60
+"""The goals that one question may open."""
+
+_HUGE = MAX_SIZE >> 16
 
 
 class Bounds:
@@ -24,6 +28,7 @@ class Bounds:
         self._intervals: dict[Expr | Atom, Interval] = {}
         self._failed_at: dict[Expr, int] = {}
         self._proved: set[Expr] = set()
+        self._steps_left = 0
         self._corners: list[_Corner] | None = None
 
     def interval(self, dim: Dim) -> Interval:
@@ -54,21 +59,34 @@ class Bounds:
             found = self._intervals[atom] = (max(low, stated[0]), min(high, stated[1])) if stated else (low, high)
         return found
 
-    def nonneg(self, dim: Dim, depth: int = PROOF_DEPTH) -> bool:
+    def nonneg(self, dim: Dim) -> bool:
         """True if `dim >= 0` is proved; False says nothing."""
+        self._steps_left = PROOF_STEPS
+        # Short proofs first, so that a long dead end cannot use up the steps.
+        if any(self._prove(dim, depth) for depth in (1, 2, PROOF_DEPTH)):
+            return True
+        if isinstance(dim, Expr):
+            self._failed_at[dim] = PROOF_DEPTH
+        return False
+
+    def _prove(self, dim: Dim, depth: int) -> bool:
         low, high = self.interval(dim)
         if low >= 0 or high < 0 or isinstance(dim, int) or dim in self._proved:
             return high >= 0
-        if self._failed_at.get(dim, 0) >= depth:
+        if self._failed_at.get(dim, 0) >= depth or not self._steps_left:
             return False
-        self._failed_at[dim] = depth
-        if self._refuted(dim):
+        if dim not in self._failed_at and self._refuted(dim):
             self._failed_at[dim] = PROOF_DEPTH
             return False
+        self._failed_at[dim] = depth
+        self._steps_left -= 1
         for goals in self._sufficient(dim, depth - 1):
-            if all(self.nonneg(goal, depth - 1) for goal in goals):
+            if all(self._prove(goal, depth - 1) for goal in goals):
                 self._proved.add(dim)
                 return True
+            if not self._steps_left:
+                self._failed_at[dim] = 0
+                break
         return False
 
     def _refuted(self, expr: Expr) -> bool:
@@ -86,7 +104,8 @@ class Bounds:
             for form in self._sums.get(monomial, ()):
                 k = next(k for m, k in form.terms if m == monomial)
                 low, high = self._known[form]
-                yield [abs(k) * expr - abs(c) * (form - low if c * k > 0 else high - form)]
+                if abs(low if c * k > 0 else high) < _HUGE + abs(k * expr.const):
+                    yield [abs(k) * expr - abs(c) * (form - low if c * k > 0 else high - form)]
         if len(expr.terms) == 1 and len(expr.terms[0][0]) == 1 and expr.terms[0][0][0].name:
             return
         nonlinear = len(expr.terms[0][0]) > 1
@@ -100,14 +119,14 @@ class Bounds:
             if not nonlinear and (opened or atom.name):
                 return
             coefficient, rest = split(expr, atom)
-            rising = self.nonneg(coefficient, depth)
-            if not rising and not self.nonneg(-coefficient, depth):
+            rising = self._prove(coefficient, depth)
+            if not rising and not self._prove(-coefficient, depth):
                 continue
             if not atom.name and not opened:
                 opened = True
                 yield from self._open(atom, coefficient, rest, rising)
             bound = self._of_atom(atom)[not rising]
-            if abs(bound) < MAX_SIZE >> 16:
+            if abs(bound) < _HUGE:
                 yield [coefficient * bound + rest]
 
     def _open(self, atom: Atom, coefficient: Dim, rest: Dim, rising: bool) -> Iterator[list[Dim]]:

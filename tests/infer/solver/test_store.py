@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 from infer.dims import evaluate, holds, symbol
+from infer.dims.bounds import PROOF_STEPS, Bounds
 from infer.solver.store import Contradiction
 from infer.solver.symbols import Role
 from tests.infer.dims.trees import EFFORT, Trees, build, value
@@ -118,3 +119,12 @@ def test_a_restated_condition_is_not_taken_to_follow_from_its_old_self():
 
 def test_a_sum_is_solved_for_its_total():
     assert add(new_store(), "b + c == a").known.solved == {"a": symbol("b") + symbol("c")}
+
+
+def test_many_overlapping_sums_do_not_make_proofs_explode(monkeypatch):
+    sufficient, opened = Bounds._sufficient, []
+    monkeypatch.setattr(Bounds, "_sufficient", lambda *args: opened.append(1) or sufficient(*args))
+    store = add(new_store(), *[f"{k} * a + b * c >= {k + 1} * b + c + 2" for k in range(1, 12)], "a + b <= 2 * c")
+    opened.clear()
+    assert store.decide(build("a * b + c >= 7 * a + b")) is None
+    assert 0 < len(opened) <= 2 * PROOF_STEPS
