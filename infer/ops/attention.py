@@ -24,13 +24,16 @@ def _by_head(node: Site, tensor: Tensor, attribute: str) -> tuple[Dim, ...]:
     return batch, heads, length, share(node, hidden, heads)
 
 
-def _attend(node: Site) -> tuple[tuple[Dim, ...], tuple[Dim, ...], tuple[Dim, ...]]:
-    """Relates the queries, the keys, the values and the result. Returns the first three by head."""
+def _attend(node: Site, may_share: bool = False) -> tuple[tuple[Dim, ...], tuple[Dim, ...], tuple[Dim, ...]]:
+    """Relates the queries, the keys, the values and the result. Returns the first three by head.
+
+    If `may_share`, a dim of the keys or the values may be 1, and broadcasts.
+    """
     rank = node.rank_of(node.input(0), node.input(1), node.input(2), node.output)
     query = batch, heads, length, size = _by_head(node, node.input(0), "q_num_heads")
     key, value = (_by_head(node, node.input(index), "kv_num_heads") for index in (1, 2))
-    for left, right in ((batch, key[0]), (size, key[3]), *zip(key[:3], value)):
-        node.equal(left, right)
+    for dim, wanted in ((key[0], batch), (key[3], size), *zip(value, (batch, *key[1:3]))):
+        node.require(any_of(eq(dim, wanted), may_share and eq(dim, 1)))
     node.output.has_shape([batch, heads, length, value[3]] if rank == 4 else [batch, length, heads * value[3]])
     if key[1] != 0 and key[1] != heads:
         node.require(implies(key[1] >= 1, eq(heads % key[1], 0)))
@@ -39,24 +42,25 @@ def _attend(node: Site) -> tuple[tuple[Dim, ...], tuple[Dim, ...], tuple[Dim, ..
 
 @op(
     "Attention",
-    differs="Up to opset 24 no dim of Q, K or V may be 0. The CPU kernel also refuses a mask that is shorter than the "
-    "keys or broadcasts over the queries; as the text allows both, neither is required.",
+    differs="Up to opset 24 no dim of Q, K or V may be 0; later, one of K or V may broadcast. The CPU kernel refuses "
+    "a mask that is shorter than the keys or broadcasts over the queries; the text allows both, and so does the rule.",
 )
 def attention(node: Site) -> None:
     """Queries, keys and values agree in batch and head size; the caches grow by the new keys; the mask broadcasts."""
-    query, key, value = _attend(node)
-    if node.opset < 25 and node.output.dtype in _KERNEL_TYPES:
+    has_kernel = node.opset < 25 and node.output.dtype in _KERNEL_TYPES
+    query, key, value = _attend(node, may_share=not has_kernel)
+    if has_kernel:
         node.require(nonempty([*query, *key, *value]))
-    batch, total = query[0], key[2]
+    total = key[2]
     pasts = [(past, new) for index, new in ((4, key), (5, value)) if (past := node.optional(index))]
     for past, new in pasts:
-        past.has_shape([batch, key[1], pasts[0][0].has_rank(4)[2], new[3]])
+        past.has_shape([*new[:2], pasts[0][0].has_rank(4)[2], new[3]])
         total = key[2] + past.dim(2)
-    node.out(1).has_shape([batch, key[1], total, query[3]])
-    node.out(2).has_shape([batch, key[1], total, value[3]])
+    node.out(1).has_shape([*key[:2], total, key[3]])
+    node.out(2).has_shape([*value[:2], total, value[3]])
     node.out(3).has_shape([*query[:3], total])
     if lengths := node.optional(6):
-        lengths.has_shape([batch])
+        lengths.has_shape([query[0] if has_kernel else None])
     if (mask := node.optional(3)) and mask.rank:
         broadcasts_to(node, mask.dims[:-1], query[:3])
         node.require(any_of(mask.dim(-1) <= total, eq(mask.dim(-1), 1)))

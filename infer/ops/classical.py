@@ -169,7 +169,7 @@ def support_vector_regressor(node: Site) -> None:
     node.equal(_predicts(node, 1), features)
 
 
-@op("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", domain=ML, differs=_ONE_SAMPLE)
+@op("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", domain=ML)
 def tree_ensemble(node: Site) -> None:
     """Each sample, which has every feature that a tree tests, gives a score per class or target."""
     classifies = node.op_type == "TreeEnsembleClassifier"

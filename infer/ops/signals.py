@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from ..dims import Dim
+from ..dims import Dim, implies
 from ..facts.types import FLOAT
 from ..solver.site import Site
-from .common import at_least_rank
+from ..solver.store import Assumed
+from .common import at_least_rank, nonempty
+from .floats import EXACT_UP_TO
 from .operands import holds_one, replaced, setting
 from .registry import op
 
@@ -32,10 +34,10 @@ def fourier_transform(node: Site) -> None:
         length = setting(given) if given else 2 * (signal[axis] - 1) if real else signal[axis]
         node.require(not given or length is None or length >= 1)
         dims = replaced(tuple(signal), axis, _bins(length, one_sided and not real))
-    node.computed_shape(node.output, [*dims, 1 if real else 2])
+    node.require(implies(nonempty(node.computed_shape(node.output, [*dims, 1 if real else 2])), nonempty(signal)))
 
 
-@op("STFT", differs="A real signal may also have rank 2.")
+@op("STFT", differs="A real signal may also have rank 2. The frames are counted in float32.")
 def short_time_transform(node: Site) -> None:
     """There are `(length - frame) // step + 1` frames, each with the bins of a DFT; a frame fits the signal."""
     signal, window, given = node.input(0), node.optional(2), node.optional(3)
@@ -50,7 +52,9 @@ def short_time_transform(node: Site) -> None:
         if given and frame is not None and (stated := setting(given)) is not None:
             node.equal(frame, stated)
     node.require(step is None or step >= 1, frame is None or frame <= length)
-    frames = None if step is None or frame is None else (length - frame) // step + 1
+    frames = None
+    if step is not None and frame is not None and node.assume(length - frame <= EXACT_UP_TO[FLOAT], Assumed.FLOAT):
+        frames = (length - frame) // step + 1
     node.computed_shape(node.output, [batch, frames, _bins(frame, node.attr("onesided", 1)), 2])
 
 
