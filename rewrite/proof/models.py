@@ -1,0 +1,211 @@
+"""Deciding whether a second model does what a first one does."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from onnx import ModelProto
+
+from infer import UsageError, requirements
+from infer.dims import Cond, Dim, eq, negate, parse_condition, symbol, symbols_of
+from infer.errors import FactoidError
+from infer.facts import InferenceFact
+from infer.solver.store import Assumed, Constraint, Contradiction
+from infer.solver.tensor import State
+from infer.solving import Solution
+from infer.statements import Statement, Vocabulary, collect
+
+from ..contract import recorded_contract
+from .casts import NUMERIC
+from .equality import Lead
+from .pool import Doubt, Labels
+from .refuting import Refuter
+from .regions import VACUOUS, conclude, new_pool
+from .replay import Unavailable, without_claims
+from .samples import Sampler, Sizes, thresholds
+from .space import follows
+from .steps import Side
+from .values import Value
+from .verdict import Counterexample, Outcome
+
+MAX_EXACT_NODES = 60
+"""Without the solver's assumptions, the formulas of a larger model grow too fast to be worth trying."""
+
+
+def verify(
+    before: ModelProto,
+    after: ModelProto,
+    *,
+    inputs: Mapping[str, InferenceFact | str] | None = None,
+    sizes: Mapping[str, Dim | str] | None = None,
+    assume: Iterable[Cond | str] = (),
+    folders: tuple[Path | None, Path | None] = (None, None),
+) -> Outcome:
+    """Whether `after` runs on all inputs that `before` runs on, and gives the same outputs.
+
+    `inputs`, `sizes` and `assume` restrict the inputs, as for `infer.analyze`. `folders` hold the external data.
+    """
+    _check_interfaces(before, after)
+    try:
+        question = _Question(before, after, collect(inputs, None, sizes, assume), folders)
+    except Contradiction as clash:
+        return Outcome("unknown", reason=f"{VACUOUS}: {clash.source} cannot hold")
+    return question.answer()
+
+
+def _free_inputs(model: ModelProto) -> set[str]:
+    return {value.name for value in model.graph.input} - {tensor.name for tensor in model.graph.initializer}
+
+
+def _check_interfaces(before: ModelProto, after: ModelProto) -> None:
+    if extra := _free_inputs(after) - _free_inputs(before):
+        raise UsageError(f"the second model needs an input that the first does not: '{min(extra)}'")
+    if lost := {value.name for value in before.graph.output} - {value.name for value in after.graph.output}:
+        raise UsageError(f"the second model lacks the output '{min(lost)}' of the first")
+
+
+class _Question:
+    def __init__(
+        self, before: ModelProto, after: ModelProto, statements: list[Statement], folders: Sequence[Path | None]
+    ) -> None:
+        self.before, self.after, self.folders = without_claims(before), without_claims(after), folders
+        self.statements = statements
+        self.solution = self._solve(self.before, exact=False)
+        contract = [text for text in recorded_contract(after).assumes if self._condition(text) is not None]
+        if contract:
+            self.statements = [*statements, *[Statement("assume", "", text) for text in contract]]
+            self.solution = self._solve(self.before, exact=False)
+        self.texts = tuple(
+            entry.content if entry.kind == "assume" else f"{entry.subject} == {entry.content}"
+            for entry in self.statements
+            if entry.kind != "input"
+        )
+        self.stated = [condition for text in self.texts if (condition := self._condition(text)) is not None]
+        self.leads: list[Lead] = []
+        self.unrun = ""
+
+    def _solve(self, model: ModelProto, exact: bool, statements: Sequence[Statement] | None = None) -> Solution:
+        solution = Solution(model, self.statements if statements is None else statements, "inputs", self.folders[0])
+        solution.engine.context.exact = exact
+        return solution.solve()
+
+    def _condition(self, text: str) -> Cond | None:
+        """None for one that is not about the sizes of the inputs."""
+        with suppress(UsageError):
+            condition = parse_condition(text, Vocabulary(self.solution.names, self.solution.tensors))
+            return condition if self.solution.store.symbols.of_inputs(condition) else None
+        return None
+
+    def _declared(self, model: ModelProto, statements: Sequence[Statement]) -> dict[str, State]:
+        """The inputs as they are declared, with no size solved for another."""
+        bare = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
+        bare.metadata_props.extend(model.metadata_props)
+        bare.graph.input.extend(value for value in model.graph.input if value.name in _free_inputs(model))
+        return {tensor.name: tensor.state for tensor in self._solve(bare, True, statements).inputs}
+
+    def answer(self) -> Outcome:
+        outcome = self._answer(self._refuter())
+        return replace(outcome, contract=self.texts)
+
+    def _answer(self, refuter: Refuter | None) -> Outcome:
+        if refuter and (found := refuter.at_first_sight()):
+            return self._refuted(found, refuter)
+        marks = refuter.marks() if refuter else [{}, {}]
+
+        def labels(new: bool, name: str) -> list[Hashable]:
+            return [marks[new].get(name, name)]
+
+        outcome, assumptions = self._prove(self.solution, labels)
+        if assumptions and len(self.before.graph.node) + len(self.after.graph.node) <= MAX_EXACT_NODES:
+            with suppress(Contradiction):
+                exact = self._prove(self._solve(self.before, exact=True), labels)
+                outcome, assumptions = exact if exact[0].verdict == "proved" else (outcome, assumptions)
+        if refuter is None:
+            note = f"; the models were not run: {self.unrun}" if outcome.verdict == "unknown" else ""
+            return replace(outcome, reason=outcome.reason + note)
+        found = None if outcome.verdict == "proved" else refuter.thoroughly(self.leads, self.stated)
+        required = [entry.condition for entry in requirements.required(self.solution)] if assumptions else []
+        found = found or refuter.outside(assumptions, required, self.stated)
+        return self._refuted(found, refuter) if found else replace(outcome, trials=refuter.trials)
+
+    def _refuted(self, found: Counterexample, refuter: Refuter) -> Outcome:
+        sizes = {self.solution.names.name(name): size for name, size in found.sizes.items()}
+        notes = ("the weights whose file is absent were filled with noise",) if refuter.before.absent else ()
+        return Outcome("refuted", assumes=notes, counterexample=replace(found, sizes=sizes), trials=refuter.trials)
+
+    def _refuter(self) -> Refuter | None:
+        inputs = self._declared(self.before, [entry for entry in self.statements if entry.kind == "input"])
+        if not all(state.dtype in NUMERIC and state.dims is not None for state in inputs.values()):
+            self.unrun = "an input is not a tensor of numbers with a known rank"
+            return None
+        store = self.solution.store
+        solved = [eq(symbol(name), dim) for name, dim in store.known.solved.items()]
+        usual = [condition for condition in (*store.conditions(), *solved) if store.symbols.of_inputs(condition)]
+        sampler = Sampler(inputs, thresholds([self.before, self.after]))
+
+        def rejects(sizes: Sizes) -> bool:
+            shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(self.after)]
+            try:
+                self._solve(self.after, True, shapes)
+            except Contradiction:
+                return True
+            return False
+
+        try:
+            return Refuter(list(zip((self.before, self.after), self.folders)), sampler, [*usual, *self.stated], rejects)
+        except Unavailable as error:
+            self.unrun = str(error)
+            return None
+
+    def _prove(self, solution: Solution, labels: Labels) -> tuple[Outcome, list[Cond]]:
+        """The outcome, and the assumptions on sizes that it rests on."""
+        exact = solution.engine.context.exact
+        old, new = (Side.of(m, f, m is self.after, exact) for m, f in zip((self.before, self.after), self.folders))
+        pool = new_pool(old, solution.store)
+        pool.labels = labels
+        inputs = {tensor.name: Value(tensor.name, tensor.current()) for tensor in solution.inputs}
+        outputs = list(dict.fromkeys(value.name for value in self.before.graph.output))
+
+        def results(model: ModelProto, side: Side) -> dict[str, Value]:
+            names = {name: value for name, value in inputs.items() if name in _free_inputs(model)}
+            pool.add_graph(model.graph, side, names)
+            return {name: names[name] for name in outputs}
+
+        for name, state in self._declared(self.after, ()).items():
+            for condition in _accepts(state, inputs[name].state):
+                if not follows(pool.engine.store, condition):
+                    pool.findings.leads.append(Lead((negate(condition),)))
+                    pool.doubts.append(Doubt(f"the second model declares input '{name}' more narrowly", (name,)))
+        outcome = conclude(pool, lambda: list(results(self.before, old).values()), lambda: results(self.after, new))
+        self.leads += pool.findings.leads
+        entries = [*requirements.assumed(solution), *pool.assumptions]
+        entries = [entry for entry in entries if entry.assumed is Assumed.DEFAULT or not self._is_stated(entry)]
+        texts = [self._text(solution, entry) for entry in entries]
+        if pool.absent:
+            texts.append("tensors that name the same place in an absent file are equal")
+        assumptions = list(dict.fromkeys(entry.condition for entry in entries if symbols_of(entry.condition)))
+        return replace(outcome, assumes=tuple(dict.fromkeys(texts)) if outcome.verdict == "proved" else ()), assumptions
+
+    def _is_stated(self, entry: Constraint) -> bool:
+        return entry.condition in self.stated
+
+    @staticmethod
+    def _text(solution: Solution, entry: Constraint) -> str:
+        if entry.condition is not True:
+            with suppress(KeyError, FactoidError):
+                return f"{solution.names.condition(entry.condition)} ({entry.assumed})"
+        return str(entry.assumed)
+
+
+def _accepts(declared: State, given: State) -> list[Cond]:
+    """When a runtime lets an input pass. It checks the type, the rank and fixed sizes, but not names."""
+    if declared.container or given.container:
+        return [declared.container == given.container]
+    if declared.dims is None:
+        return [declared.dtype == given.dtype]
+    if given.dims is None or (declared.dtype, len(declared.dims)) != (given.dtype, len(given.dims)):
+        return [False]
+    return [eq(dim, size) for dim, size in zip(given.dims, declared.dims) if isinstance(size, int)]
