@@ -41,7 +41,7 @@ def _limit_memory():
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
 
 
-def outcomes(seeds):
+def outcomes(seeds, examine=examine):
     remaining = iter(seeds)
     while True:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _limit_memory) as child:

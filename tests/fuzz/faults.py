@@ -7,10 +7,12 @@ import numpy as np
 import onnx
 
 import infer
-from infer.dims import holds, symbols_of
+from infer.dims import Condition, Expr, evaluate, holds, symbols_of
 from infer.facts import InferenceFact
 from infer.solver.store import Assumed
 from tests.oracle import bind_symbols, exposed, feeds, input_symbols, meets, session
+
+from .builder import type_of
 
 
 class Fault(NamedTuple):
@@ -126,10 +128,26 @@ def _judge(view, model, runs, **told):
         for broken in (requirement for requirement, met in verdicts(requirements).items() if not met):
             yield Fault("requirement", view, f"it runs at {sizes}, yet {broken.op_type} requires {broken}{told_text}")
         for name, actual in run.values.items():
-            if not meets(facts[name], actual, sizes):
+            if not _plainly_meets(facts[name], actual, sizes) and not meets(facts[name], actual, sizes):
                 real = f"{list(actual.shape)} {actual.ravel()[:8]}" if isinstance(actual, np.ndarray) else "otherwise"
                 yield Fault("fact", view, f"at {sizes}, {name} is {real}, not {facts[name]}{told_text}")
                 break
+
+
+def _plainly_meets(fact, actual, sizes):
+    """A short cut for the usual case. False says nothing."""
+    if not isinstance(fact, InferenceFact) or not isinstance(actual, np.ndarray) or fact.dtype != type_of(actual.dtype):
+        return False
+
+    def numbers(items):
+        return [evaluate(item, sizes) if isinstance(item, Expr | Condition) else item for item in items]
+
+    try:
+        shaped = fact.dims is not None and numbers(fact.dims) == list(actual.shape)
+        listed = fact.value.elements is None or numbers(fact.value.elements) == actual.ravel().tolist()
+        return shaped and listed and (fact.value.fill is None or (actual == numbers([fact.value.fill])[0]).all())
+    except (KeyError, ArithmeticError):
+        return False
 
 
 def _order_faults(model, seed):

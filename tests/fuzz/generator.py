@@ -1,6 +1,7 @@
 """Random valid models with symbolic inputs."""
 
 import random
+from math import prod
 from typing import NamedTuple
 
 import onnx
@@ -16,6 +17,7 @@ OPTIMIZABLE = (*EVERYTHING, *redundancy.MOTIFS * 8)
 """For testing rewrites."""
 
 _SMALL = (0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 11, 13)
+_MAX_INPUT = 50_000
 _LARGE = (17, 30, 49, 100, 131, 257, 310)
 
 
@@ -36,7 +38,9 @@ def random_case(seed, motifs=EVERYTHING):
         g = Builder(rng, rng.choice(OPSETS), _witnesses(rng))
         model = _build(g, motifs)
         if _runs(model, g.witnesses):
-            return Case(model, _points(rng, g.witnesses, input_symbols(model)))
+            return Case(
+                model, [sizes for sizes in _points(rng, g.witnesses, input_symbols(model)) if _fits(model, sizes)]
+            )
 
 
 def _witnesses(rng):
@@ -77,6 +81,11 @@ def _runs(model, witnesses):
         return all(runner.run(None, feeds(model, sizes)) for sizes in witnesses)
     except Exception:
         return False
+
+
+def _fits(model, sizes):
+    shapes = [value.type.tensor_type.shape.dim for value in model.graph.input]
+    return all(prod(sizes.get(dim.dim_param, dim.dim_value) for dim in shape) <= _MAX_INPUT for shape in shapes)
 
 
 def _points(rng, witnesses, names):
