@@ -9,12 +9,12 @@ from typing import Literal
 from .dims import Cond, Dim, Expr, all_of, eq, evaluate, maximum, negate, parse_condition, parse_dim, symbol, symbols_of
 from .dims.evaluation import substitute, substitute_in
 from .errors import UsageError
-from .explain.why import unsatisfiable_core
-from .gaps import all_sites
+from .gaps import all_sites, data_sizes
 from .optimum import Undecided, greatest, least
 from .requirements import readable
+from .solver.cores import assumptions_against, unsatisfiable_core
 from .solver.search import satisfy
-from .solver.store import Assumed, Contradiction, Store
+from .solver.store import Contradiction, Store
 from .solver.symbols import Role
 from .solving import Solution
 from .statements import Vocabulary
@@ -82,11 +82,15 @@ def solve(solution: Solution, conditions: Sequence[str], nearest: Mapping[str, i
         raise UsageError("ask for the nearest sizes or for the largest, not both")
     try:
         answer = _solve(solution, conditions, nearest, largest)
-        avoidable = any(entry.assumed not in (None, Assumed.EMPTY, Assumed.DEFAULT) for entry in solution.store.log)
-        if answer.verdict == "impossible" and avoidable:
+        if answer.verdict == "impossible":
+            vocabulary = Vocabulary(solution.names, solution.tensors)
+            wish = all_of(*[parse_condition(text, vocabulary) for text in conditions])
             # It may be an assumption, not the model, that stands in the way.
-            exact = _solve(solution.without_assumptions(), conditions, nearest, largest)
-            return exact if exact.verdict == "solved" else answer
+            if kinds := assumptions_against(solution.store.log, wish):
+                exact = solution.without(kinds)
+                if len(data_sizes(exact)) > len(data_sizes(solution)):
+                    return Sizes("unknown", f"facts are only known where {' and '.join(sorted(kinds))}")
+                return _solve(exact, conditions, nearest, largest)
         return answer
     except (Undecided, Contradiction):
         return Sizes("unknown", "the solver reached its resource limit")

@@ -19,6 +19,7 @@ from .facts.parsing import parse_fact
 from .graph.declarations import read_type
 from .graph.files import FORMAT, FORMAT_KEY
 from .ops.catalog import Catalog
+from .solver.cores import assumptions_against
 from .solver.engine import Context, Engine, Halt
 from .solver.scope import Scope, opset_versions, stored_state
 from .solver.search import satisfy
@@ -37,10 +38,10 @@ class Solution:
         self.distrusted: set[str] = set()
         """Tensors whose declarations were tried as fill-ins and contradicted the graph."""
         self.filled: list[str] = []
-        self._reset(exact=False)
+        self._reset(frozenset())
 
-    def _reset(self, exact: bool) -> None:
-        self.engine = Engine(Context(Catalog(self.model), self.folder, exact))
+    def _reset(self, refused: frozenset[Assumed]) -> None:
+        self.engine = Engine(Context(Catalog(self.model), self.folder, refused=refused))
         self.store = self.engine.store
         self.scope = Scope(self.engine, opset_versions(self.model.opset_import))
         self.names = SymbolNames(self.store.symbols)
@@ -56,19 +57,19 @@ class Solution:
                 return self
             except declared.FalseDeclaration as false:
                 self.distrusted.add(false.name)
-                self._reset(self.engine.context.exact)
+                self._reset(self.engine.context.refused)
             except Contradiction as clash:
                 # An assumption must never be what makes a model fail.
-                assumed = any(entry.assumed not in (None, Assumed.EMPTY, Assumed.DEFAULT) for entry in self.store.log)
-                if self.engine.context.exact or not assumed or clash.condition is False:
+                blamed = assumptions_against(self.store.log, clash.condition) - self.engine.context.refused
+                if not blamed or clash.problem:
                     raise
-                self._reset(exact=True)
+                self._reset(self.engine.context.refused | blamed)
 
     def replay(self, mark: int) -> tuple[Solution, Halt]:
         """The same run, stopped as it is about to state its requirement number `mark`."""
         again = Solution(self.model, self.statements, self.trust, self.folder)
         again.distrusted = self.distrusted
-        again._reset(self.engine.context.exact)
+        again._reset(self.engine.context.refused)
         again.engine.halt_at = mark
         try:
             again._run()
@@ -76,9 +77,9 @@ class Solution:
             return again, halt
         raise AssertionError("a run repeats itself")
 
-    def without_assumptions(self) -> Solution:
+    def without(self, kinds: frozenset[Assumed]) -> Solution:
         again = Solution(self.model, self.statements, self.trust, self.folder)
-        again._reset(exact=True)
+        again._reset(self.engine.context.refused | kinds)
         return again.solve()
 
     @cached_property
@@ -103,7 +104,7 @@ class Solution:
         declared.name_sizes(self)
         if self.store.known.residual and satisfy(self.store.conditions()).possible is False:
             last = next(entry for entry in reversed(self.store.log) if entry.condition in self.store.known.residual)
-            raise Contradiction(last.source, "no sizes meet all that is required", last.condition)
+            raise Contradiction(last.source, condition=last.condition)
 
     def _check_versions(self) -> None:
         for domain, version in self.scope.opsets.items():

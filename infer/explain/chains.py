@@ -57,7 +57,9 @@ class Chain:
         self._locals: dict[tuple[Site, Blanked], Local] = {}
         self._outer = dict(_captures(solution.scope))
         places = [Place(tensor, axis) for tensor in reversed(solution.inputs) for axis in range(tensor.known_rank or 0)]
-        self._input_places = {value: place for place in places if isinstance(value := place.read(), Expr)}
+        self._input_places = {
+            v: place for place in places if isinstance(v := place.read(), Expr) and not self._fixers(place)
+        }
 
     def value(self, place: Place) -> Dim | None:
         value = place.read()
@@ -178,25 +180,31 @@ class Chain:
                 parts[key], meanings[name] = origin.place if origin else part, symbol(key)
         return parts, meanings
 
-    def _stated(self, place: Place) -> str | None:
-        """Who gave a dim that no rule makes, and what has fixed it since."""
-        store = place.tensor.engine.store
+    def _given(self, place: Place) -> tuple[str, Dim | None]:
+        """Who gave a dim that no rule makes, and as what."""
         source, dims = self.solution.stated_dims.get(place.tensor, ("", ()))
-        given = dims[place.position] if place.position < len(dims) and not place.is_element else None
-        names = symbols_of(given or 0)
-        for name, origin in store.symbols.origins.items() if given is None and not place.is_element else ():
+        if place.is_element:
+            return "", None
+        if place.position < len(dims) and dims[place.position] is not None:
+            return source, dims[place.position]
+        for name, origin in place.tensor.engine.store.symbols.origins.items():
             if origin.tensor is place.tensor and origin.axis == place.position:
-                names = frozenset([name])
-                if origin.role is Role.DATA:
-                    source = f"{place.tensor.producer}, where it depends on the data"
-        solved = names & store.known.solved.keys()
-        fixers = [
-            str(entry.source) for entry in store.log if solved & symbols_of(entry.condition) and not entry.derived
-        ]
+                from_data = f"{place.tensor.producer}, where it depends on the data"
+                return from_data if origin.role is Role.DATA else source, symbol(name)
+        return "", None
+
+    def _fixers(self, place: Place) -> list[str]:
+        """Who has solved the symbols of such a dim since."""
+        store = place.tensor.engine.store
+        solved = symbols_of(self._given(place)[1] or 0) & store.known.solved.keys()
+        entries = [entry for entry in store.log if not entry.derived] if solved else []
+        return [str(entry.source) for entry in entries if solved & symbols_of(entry.condition)]
+
+    def _stated(self, place: Place) -> str:
+        (source, given), fixers = self._given(place), self._fixers(place)
         if not fixers:
-            return source if given is not None or (names and source) else None
-        unnamed = all(name.startswith("?") for name in solved)
-        return f"forced by {fixers[-1]}" if unnamed else f"{given}, fixed by {fixers[-1]}"
+            return source
+        return f"forced by {fixers[-1]}" if "?" in str(given) else f"{given}, fixed by {fixers[-1]}"
 
     def relation(self, source: Source, stated: Cond) -> tuple[Cond, dict[str, Place]] | None:
         """A condition that a node stated, in terms of the places that it is about."""

@@ -11,6 +11,7 @@ from ..errors import ConflictError, FactoidError
 from ..facts.containers import map_symbolic
 from ..facts.parsing import parse_fact
 from ..optimum import neighbours
+from ..solver.cores import unsatisfiable_core
 from ..solver.search import satisfy
 from ..solver.site import Site
 from ..solver.store import Contradiction
@@ -19,7 +20,6 @@ from ..solving import Solution
 from ..statements import Statement, Vocabulary
 from .chains import Chain
 from .local import is_stored
-from .why import unsatisfiable_core
 
 _MOST_OPERANDS = 6
 

@@ -9,15 +9,13 @@ from dataclasses import replace
 from .. import requirements
 from ..dims import Cond, negate, parse_condition, parse_dim, symbols_of, text
 from ..errors import ParseError, UsageError
-from ..solver.search import related, satisfy
+from ..solver.cores import unsatisfiable_core
 from ..solver.store import Constraint
 from ..solver.tensor import Tensor
 from ..solving import Solution
 from ..statements import Vocabulary
 from .chains import Chain, Step
 from .local import Place
-
-MAX_CORE = 64
 
 
 def why(solution: Solution, subject: str) -> list[Step]:
@@ -96,19 +94,3 @@ def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> int:
             return number
     steps.append(Step(shown, f"assumed at {entry.source}" if entry.assumed else str(entry.source)))
     return len(steps)
-
-
-def unsatisfiable_core(entries: Sequence[Constraint], condition: Cond) -> list[Constraint] | None:
-    """A minimal set of the entries that rules the condition out, early ones preferred; None if they all do not."""
-    bearing = related([entry.condition for entry in entries], symbols_of(condition))
-    core = list({entry.condition: entry for entry in reversed(entries) if entry.condition in bearing}.values())
-
-    def rules_out(chosen: list[Constraint]) -> bool:
-        return satisfy([condition, *(entry.condition for entry in chosen)]).possible is False
-
-    if not rules_out(core):
-        return None
-    for entry in list(core) if len(core) <= MAX_CORE else ():
-        if rules_out(fewer := [other for other in core if other is not entry]):
-            core = fewer
-    return core[::-1]

@@ -41,6 +41,8 @@ class Context:
     exact: bool = False
     """Take no assumption that a rule can do without."""
     warnings: dict[str, None] = field(default_factory=dict)
+    refused: frozenset[Assumed] = frozenset()
+    """Take no assumption of these kinds."""
 
 
 class Engine:
@@ -162,7 +164,7 @@ class Engine:
     def assume(self, condition: Cond, kind: Assumed) -> bool:
         store = self.store
         remaining = store.view.condition(condition)
-        if isinstance(remaining, bool) or self.context.exact:
+        if isinstance(remaining, bool) or self.context.exact or kind in self.context.refused:
             return remaining is True
         for name in sorted(remaining.symbols & store.symbols.may_be_empty):
             if self._excludes(remaining, eq(symbol(name), 0)):

@@ -199,6 +199,11 @@ class Tensor:
             return
         if len(dims) < len(state.prefix) or state.container:
             raise engine.clash(f"'{self.name}' must have rank {len(dims)}, but is {self.fact}")
+        if self.is_input and (
+            loose := [dim for dim in dims if dim is not None and not engine.store.symbols.of_inputs(dim)]
+        ):
+            self._adopt(dims, loose)
+            return
         settled = tuple(
             [
                 dim if type(dim) is int and 0 <= dim <= MAX_SIZE else self._settle(dim, axis)
@@ -209,6 +214,16 @@ class Tensor:
         for leading, dim in zip(state.prefix, settled):
             if leading is not None:
                 engine.equate(leading, dim)
+
+    def _adopt(self, dims: Sequence[Dim | None], loose: list[Dim]) -> None:
+        """Sizes that were made up further on turn out to be this input's: it gets symbols of its own for them."""
+        self.has_shape([None if dim in loose else dim for dim in dims])
+        symbols = self.engine.store.symbols
+        for own, dim in zip(self.dims, dims):
+            if dim is not None and dim in loose:
+                if (origin := symbols.origin(own)) and (earlier := symbols.origin(dim)):
+                    origin.hint = earlier.hint
+                self.engine.equate(own, dim)
 
     def _settle(self, dim: Dim | None, axis: int) -> Dim:
         engine = self.engine

@@ -1,0 +1,34 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from factoid.main import cli
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def examples():
+    return ROOT / "examples"
+
+
+@pytest.fixture
+def factoid():
+    """Runs the command in this process; any exception that it does not handle fails the test."""
+    return lambda *words: CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False, prog_name="factoid")
+
+
+@pytest.fixture
+def python():
+    """Runs Python in a process of its own, on this checkout."""
+
+    def run(*words, **options):
+        env = {**os.environ, "PYTHONPATH": str(ROOT), **options.pop("env", {})}
+        options = {"capture_output": "stdout" not in options, "text": True, "timeout": 120, **options}
+        return subprocess.run([sys.executable, *map(str, words)], env=env, check=False, **options)
+
+    return run
