@@ -52,6 +52,7 @@ class Chain:
         self._step_numbers = {step: number for number, step in enumerate(steps, 1)}
         self._origins: dict[Place, _Origin] = {}
         self._numbers: dict[object, int] = {}
+        self._has_fixed_sizes = any(statement.kind == "set" for statement in solution.statements)
         self._keys: dict[Place, str] = {}
         self._values: dict[int, Dim] = {}
         self._locals: dict[tuple[Site, Blanked], Local] = {}
@@ -168,7 +169,8 @@ class Chain:
         parts: dict[str, Place] = {}
         meanings: dict[str, Dim] = {}
         for name, part in used.items():
-            if is_stored(part.tensor) or (wanted and wanted.isdisjoint(symbols_of(part.read() or 0))):
+            names = symbols_of(part.read() or 0)
+            if is_stored(part.tensor) or (wanted and wanted.isdisjoint(names) and (names or not self._has_fixed_sizes)):
                 meanings[name] = self.value(part) or 0
                 continue
             origin = self._origin(part, depth + 1) if part.is_element and depth < _MOST_INLINED else None

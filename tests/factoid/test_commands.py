@@ -161,7 +161,7 @@ MALFORMED = {
     "g (float[n] x) => (y) { [bad] y = Concat(x, x) }": "Concat node 'bad': the attribute 'axis' is missing",
     "g (float[n] x) => (y) { [bad] y = Concat <axis = 1.5> (x, x) }": "'bad'",
     "g (float[n] x) => (y) { [bad] y = Softmax <axis = 3> (x) }": "axis 3 is out of range",
-    "g (float[1,1,n] x) => (y) { [bad] y = MaxPool <kernel_shape = [2], strides = [0]> (x) }": "'strides' must be positive",
+    "g (float[1,1,n] x) => (y) { y = MaxPool <kernel_shape = [2], strides = [0]> (x) }": "'strides' must be positive",
     "g (float[n] x) => (y) { [bad] y = Add(x) }": "'bad'",
     """g (float[n] x) => (y) { y = my.F(x) }
        <domain: "my", opset_import: ["" : 21, "my" : 1]> F (a) => (b) { b = my.F(a) }""": "calls itself",

@@ -71,7 +71,8 @@ def test_written_dims_mean_the_same_to_sympy():
           y = Add(p, q)
           n = Size(p)
           c = Equal(n, three)
-          z = If (c) <then_branch = t () => (u) { u = Identity(q) }, else_branch = e () => (v) { v = Concat <axis = 0> (p, p) }>
+          z = If (c) <then_branch = t () => (u) { u = Identity(q) },
+                      else_branch = e () => (v) { v = Concat <axis = 0> (p, p) }>
         }"""
     )
     dims, runner = declared_dims(infer.infer_shapes(model)), session(model)

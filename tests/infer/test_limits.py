@@ -15,14 +15,16 @@ LAYERS = {
     "strided": "t{j} = Conv <strides = [2], pads = [1, 1]> (t{i}, w)",
     "padded": "t{j} = Pad(t{i}, pads)",
     "broadcast": "u{j} = Add(t{i}, other)  t{j} = Mul(u{j}, t{i})",
-    "up and down": "u{j} = Pad(t{i}, pads)  v{j} = Conv <strides = [2]> (u{j}, w)  t{j} = ConvTranspose <strides = [2]> (v{j}, w)",
+    "up and down": """u{j} = Pad(t{i}, pads)  v{j} = Conv <strides = [2]> (u{j}, w)
+                      t{j} = ConvTranspose <strides = [2]> (v{j}, w)""",
 }
 
 
 def stack(layer, depth):
     body = "\n".join(layer.format(i=i, j=i + 1) for i in range(depth))
     return parse(
-        f"g (float[1,1,n] t0, float[1,1,3] w, float[m] other) => (t{depth}) <int64[6] pads = {{0,0,1,0,0,2}}> {{ {body} }}"
+        f"""g (float[1,1,n] t0, float[1,1,3] w, float[m] other) => (t{depth})
+        <int64[6] pads = {{0,0,1,0,0,2}}> {{ {body} }}"""
     )
 
 
@@ -43,7 +45,8 @@ def test_nothing_recurses_over_the_length_of_a_graph():
 
 
 def test_a_formula_that_keeps_growing_becomes_unknown():
-    layer = "s{j} = Size(t{i})  p{j} = Add(s{j}, one)  q{j} = Mul(p{j}, s{j})  r{j} = Unsqueeze(q{j}, zero)  t{j} = ConstantOfShape(r{j})"
+    layer = """s{j} = Size(t{i})  p{j} = Add(s{j}, one)  q{j} = Mul(p{j}, s{j})
+               r{j} = Unsqueeze(q{j}, zero)  t{j} = ConstantOfShape(r{j})"""
     body = " ".join(layer.format(i=i, j=i + 1) for i in range(40))
     model = parse(f"g (float[a,b] t0) => (t40) <int64 one = {{1}}, int64[1] zero = {{0}}> {{ {body} }}")
     assert (
@@ -54,7 +57,8 @@ def test_a_formula_that_keeps_growing_becomes_unknown():
 
 def test_a_huge_constant_allocates_nothing():
     model = parse(
-        "g () => (y) <int64[2] s = {1000000, 1000000}> { c = ConstantOfShape <value = int64[1] {7}> (s)  t = Add(c, c)  y = Transpose(t) }"
+        """g () => (y) <int64[2] s = {1000000, 1000000}> {
+          c = ConstantOfShape <value = int64[1] {7}> (s)  t = Add(c, c)  y = Transpose(t) }"""
     )
     tracemalloc.start()
     fact = infer.analyze(model).fact("y").to_typed()

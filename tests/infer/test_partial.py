@@ -74,7 +74,8 @@ def test_a_condition_that_others_imply_is_left_out():
     analysis = check(
         """g (float[a,1] p, float[b,1] q, float[c,1] r) => (x, y, z) <int64 zero = {0}> {
           i = Cast <to = 7> (q)  j = Cast <to = 7> (r)  zi = Mul(i, zero)  zj = Mul(j, zero)
-          x = GatherElements <axis = 1> (p, zi)  y = GatherElements <axis = 1> (q, zj)  z = GatherElements <axis = 1> (p, zj)
+          x = GatherElements <axis = 1> (p, zi)  y = GatherElements <axis = 1> (q, zj)
+          z = GatherElements <axis = 1> (p, zj)
         }"""
     )
     assert len(analysis.requirements) == 2

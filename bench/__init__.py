@@ -1,0 +1,1 @@
+"""Measurements of speed and scale. See docs/figures.md."""
