@@ -17,7 +17,7 @@ from .schemas import RANDOM
 def check(patch: Patch) -> None:
     """Raises Skipped if the patch is of no use here, and Rejected if it would be wrong."""
     _check_wiring(patch)
-    if patch.nodes:
+    if patch.nodes or patch.rule.must_shrink:
         _check_gain(patch)
     if patch.trial and (demand := next(patch.trial.demands(), None)):
         raise Rejected(f"the new nodes need {demand}, which the model does not")

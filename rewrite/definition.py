@@ -33,6 +33,7 @@ class Rule:
     examples: tuple[str, ...] = ()
     shared: bool = False
     must_shrink: bool = False
+    tentative: bool = False
     priority: int = 0
     since: int = 7
 

@@ -10,7 +10,7 @@ from onnx import AttributeProto, GraphProto, NodeProto
 
 from infer.dims import Dim, Expr, product
 from infer.facts import Fact
-from infer.facts.values import is_constant
+from infer.facts.types import BOOL, INTEGER_RANGES
 from infer.solver.engine import Engine
 from infer.solver.store import Store
 from infer.solver.tensor import Tensor
@@ -73,7 +73,10 @@ class Value:
     @property
     def elements(self) -> tuple[Any, ...] | None:
         """Of a small tensor, in row-major order: numbers, formulas over sizes, or None where unknown."""
-        return self.tensor.elements
+        elements = self.tensor.elements
+        if not elements or self.dtype in INTEGER_RANGES or self.dtype == BOOL:
+            return elements
+        return tuple([item if isinstance(item, float) else None for item in elements])
 
     @property
     def ints(self) -> list[int] | None:
@@ -87,7 +90,7 @@ class Value:
         if self.stored:
             return self.stored.uniform()
         sketch = self.tensor.sketch
-        return sketch.first if sketch and sketch.uniform and is_constant(sketch.first) else None
+        return sketch.first if sketch and sketch.uniform and isinstance(sketch.first, int | float) else None
 
     @property
     def is_constant(self) -> bool:

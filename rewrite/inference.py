@@ -8,7 +8,6 @@ from onnx import NodeProto
 
 from infer import ModelError
 from infer.dims import Cond, Expr, eq, substitute_in, symbols_of
-from infer.facts.values import is_constant
 from infer.graph.constants import element_limit
 from infer.graph.node import Node as SourceNode
 from infer.solver.store import Constraint, Contradiction
@@ -107,7 +106,9 @@ def learn(value: Value, other: Tensor) -> bool:
             grew = True
     elements = old.elements if new.elements is None else new.elements
     if old.elements is not None and new.elements is not None:
-        elements = tuple(b if a is None or is_constant(b) else a for a, b in zip(old.elements, new.elements))
+        elements = tuple(
+            b if a is None or isinstance(b, int | float) else a for a, b in zip(old.elements, new.elements)
+        )
     merged = old._replace(
         dtype=old.dtype or new.dtype,
         dims=new.dims if old.dims is None else old.dims,

@@ -107,6 +107,7 @@ def rule(
     examples: str | Sequence[str] = (),
     shared: bool = False,
     must_shrink: bool = False,
+    tentative: bool = False,
     priority: int = 0,
     since: int = 7,
     registered: bool = True,
@@ -115,8 +116,9 @@ def rule(
 
     Several patterns match a region with several outputs. `examples` are graphs in ONNX text on which the rule fires.
     A rule that adds nodes waits for the matched nodes to have no other users, unless they may be `shared`. With
-    `must_shrink` it fires only where more nodes go than come. A higher `priority` is tried first, and `since` is the
-    first opset that the rule is right for.
+    `must_shrink` it fires only where more nodes go than come. A `tentative` rule counts on the re-check to turn down
+    some of its patches, which are then not reported. A higher `priority` is tried first, and `since` is the first
+    opset that the rule is right for.
     """
     patterns = (pattern,) if isinstance(pattern, Pattern) else tuple(pattern) if isinstance(pattern, Sequence) else ()
     if not patterns or not all(isinstance(item, Pattern) for item in patterns):
@@ -125,18 +127,8 @@ def rule(
     def define(action: Action) -> Rule:
         group = _origin(Pass("", action))  # type: ignore[arg-type]
         texts = (examples,) if isinstance(examples, str) else tuple(examples)
-        made = Rule(
-            name or action.__name__,
-            patterns,
-            action,
-            _summary(action),
-            group,
-            texts,
-            shared,
-            must_shrink,
-            priority,
-            since,
-        )
+        flags = shared, must_shrink, tentative
+        made = Rule(name or action.__name__, patterns, action, _summary(action), group, texts, *flags, priority, since)
         return register(made) if registered else made
 
     return define

@@ -15,6 +15,13 @@ COMMUTATIVE = frozenset(
 RANDOM = frozenset(
     {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
+UNARY = frozenset(
+    """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
+    HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign
+    Sqrt Swish Tan Tanh ThresholdedRelu""".split()  # noqa: SIM905
+)
+"""Each element of the output comes from the same element of the only input."""
+BROADCASTING = COMMUTATIVE | {"Div", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mod", "Pow", "Sub", "Where"}
 QUANTIZING = frozenset({"QuantizeLinear", "DequantizeLinear"})
 """Runtimes find their integer kernels by where these stand, so no built-in rule moves, merges or folds one."""
 

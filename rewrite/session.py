@@ -93,7 +93,8 @@ class Session:
         except Skipped as skipped:
             return self._decline(rule, root, str(skipped))
         except Rejected as rejected:
-            self._refuse(Record(rule.name, root.label, root.op_type, False, str(rejected)), root)
+            if not rule.tentative:
+                self._refuse(Record(rule.name, root.label, root.op_type, False, str(rejected)), root)
             return self._decline(rule, root, f"its patch is rejected: {rejected}")
         return patch
 

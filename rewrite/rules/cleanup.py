@@ -67,3 +67,17 @@ def merge_duplicates(m: Match, new: Builder) -> Replacement:
         if earlier and same_computation(node, twin):
             return twin.outputs
     return None
+
+
+@rule(
+    Call("Dropout", Any("x"), ...),
+    priority=10,
+    examples=[
+        "(float[N] x) => (float[N] y) <float r = {0.5}, bool t = {0}> { d = Dropout(x, r, t) y = Relu(d) }",
+        "opset10 (float[N] x) => (float[N] y) { d, mask = Dropout<ratio=0.5>(x) y = Relu(d) }",
+    ],
+)
+def remove_dropout(m: Match, new: Builder) -> Replacement:
+    """Outside training, Dropout does nothing."""
+    training = m.root.input("training_mode")
+    return m["x"] if (training is None or training.uniform is False) and m["x"].dims is not None else None

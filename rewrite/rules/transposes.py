@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from ..builder import Builder
 from ..definition import Replacement
+from ..graph import Node, Value
 from ..matching import Match
-from ..patterns import Any, Call
+from ..patterns import Any, Call, OneOf, Prim
 from ..registry import rule
+from ..schemas import BROADCASTING, UNARY
+from ._views import VIEWS, first_input, merged_axes, view_source, viewed
+
+_REVERSES_A_MATRIX = Call("Transpose", Any(), name="flipped", perm=[1, 0])
+
+
+def _transposed(new: Builder, x: Value, perm: list[int]) -> Value:
+    return x if perm == sorted(perm) else new.Transpose(x, perm=perm)
+
+
+@rule(
+    Call("Transpose", Any("x"), perm=lambda perm: perm == sorted(perm)),
+    priority=10,
+    examples="(float[A,B] x) => (float[A,B] y) { t = Transpose<perm=[0,1]>(x) y = Relu(t) }",
+)
+def remove_transpose(m: Match, new: Builder) -> Replacement:
+    """A permutation that moves no axis does nothing."""
+    return m["x"]
 
 
 @rule(
     Call("Transpose", Call("Transpose", Any("x"), name="inner"), name="outer"),
+    priority=8,
     shared=True,
     examples="(float[A,B,C] x) => (float[B,A,C] y) { t = Transpose<perm=[1,2,0]>(x) y = Transpose<perm=[0,2,1]>(t) }",
 )
@@ -18,4 +38,85 @@ def merge_transposes(m: Match, new: Builder) -> Replacement:
     """Two permutations are one."""
     if m.output.rank is None:
         return None
-    return new.Transpose(m["x"], perm=[m["inner"].perm[axis] for axis in m["outer"].perm])
+    return _transposed(new, m["x"], [m["inner"].perm[axis] for axis in m["outer"].perm])
+
+
+@rule(
+    Call("Transpose", Prim(*UNARY, *BROADCASTING, name="middle")),
+    must_shrink=True,
+    tentative=True,
+    examples=[
+        """(float[N,4,L] x) => (float[N,4,L] y)
+            { t = Transpose<perm=[0,2,1]>(x) r = Relu(t) y = Transpose<perm=[0,2,1]>(r) }""",
+        """(float[N,2,L] x) => (float[N,2,L] y) <float[2] c = {1,2}>
+            { t = Transpose<perm=[0,2,1]>(x) r = Sub(c, t) y = Transpose<perm=[0,2,1]>(r) }""",
+    ],
+)
+def cancel_transposes_around_elementwise(m: Match, new: Builder) -> Replacement:
+    """A Transpose of an elementwise result is one of each operand, where it merges or folds."""
+    middle, rank = m.node("middle"), m.output.rank
+    if not m["middle"].only_user or not any(value.made_by("Transpose") for value in middle.operands) or rank is None:
+        return None
+    perm, operands = m.root.perm, []
+    for value in middle.operands:
+        if (inner := value.made_by("Transpose")) and value.rank == rank:
+            operands.append(_transposed(new, first_input(inner), [inner.perm[axis] for axis in perm]))
+        elif value.size == 1:
+            operands.append(value)
+        elif value.is_constant and value.rank is not None:
+            full = new.Unsqueeze(value, axes=list(range(rank - value.rank))) if value.rank < rank else value
+            operands.append(new.Transpose(full, perm=perm))
+        else:
+            return None
+    return new.like(middle, *operands)
+
+
+def _ahead_of_view(m: Match, transpose: Node) -> tuple[Value, list[int]] | None:
+    """If a Transpose reads a view that only merges axes: the source, and the same permutation of its axes."""
+    view = first_input(transpose)
+    source = view_source(view)
+    if source is None or source.dims is None or view.dims is None:
+        return None
+    groups = merged_axes(source.dims, view.dims)
+    return None if groups is None else (source, [axis for index in transpose.perm for axis in groups[index]])
+
+
+@rule(
+    OneOf(
+        Call(VIEWS, Call("Transpose", Prim(*VIEWS), name="transpose"), ...),
+        Call("Transpose", Call(VIEWS, Prim("Transpose"), ...), name="transpose"),
+    ),
+    must_shrink=True,
+    tentative=True,
+    examples=[
+        """(float[2,3,S,4] x) => (float[2,3,4,S] y) <int64[3] a = {6,-1,4}, int64[4] b = {2,3,4,-1}>
+            { r = Reshape(x, a) t = Transpose<perm=[0,2,1]>(r) y = Reshape(t, b) }""",
+        """(float[N,2,3,4] x) => (float[6,N,4] y) <int64[3] a = {0,4,6}>
+            { t = Transpose<perm=[0,3,1,2]>(x) r = Reshape(t, a) y = Transpose<perm=[2,0,1]>(r) }""",
+    ],
+)
+def transpose_before_merging_axes(m: Match, new: Builder) -> Replacement:
+    """Axes that a reshape merges can be moved together before it, which lets the neighbours merge."""
+    found = _ahead_of_view(m, m.node("transpose"))
+    if found is None:
+        return None
+    source, perm = found
+    if (earlier := source.made_by("Transpose")) and source.only_user:
+        source, perm = first_input(earlier), [earlier.perm[axis] for axis in perm]
+    return viewed(m, new, _transposed(new, source, perm), m.output.dims)
+
+
+@rule(
+    OneOf(Call("Gemm", _REVERSES_A_MATRIX, ...), Call("Gemm", Any(), _REVERSES_A_MATRIX, ...)),
+    shared=True,
+    examples=[
+        "(float[K,M] a, float[K,N] b) => (float[M,N] y) { t = Transpose(a) y = Gemm(t, b) }",
+        "(float[M,K] a, float[K,N] b) => (float[M,N] y) { t = Transpose(b) y = Gemm<transB=1, alpha=2.0>(a, t) }",
+    ],
+)
+def transpose_into_gemm(m: Match, new: Builder) -> Replacement:
+    """Gemm transposes its operands itself."""
+    operands = list(m.root.inputs)
+    index = operands.index(m["flipped"])
+    flag, operands[index] = ("transA", "transB")[index], first_input(m.node("flipped"))
+    return new.like(m.root, *operands, **{flag: int(not m.root.attr(flag))})
