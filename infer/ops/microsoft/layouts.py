@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 from onnx import AttributeProto
 
-from ...dims import Cond, Dim, parse_condition, parse_dim, substitute, substitute_in, symbols_of
+from ...dims import Cond, Dim, Expr, parse_condition, parse_dim, substitute, substitute_in, symbols_of
 from ...facts.types import type_number
 from ...solver.site import Site
 from ...solver.tensor import Pending, Tensor
-from ..common import at_least_rank
+from ..common import at_least_rank, scalar
 from ..registry import MICROSOFT, op
 
 contrib = partial(op, domain=MICROSOFT)
@@ -66,9 +66,9 @@ def _clause(text: str) -> tuple[str, Dim] | Cond:
 class Sizes(dict[str, Dim]):
     """What the names stand for at one node. Reading one that is not bound yet suspends the rule."""
 
-    def __init__(self, node: Site, given: dict[str, Dim]) -> None:
+    def __init__(self, node: Site, given: dict[str, Dim | None]) -> None:
         super().__init__({item.name: item.i for item in node.node.attributes if item.type == AttributeProto.INT})
-        self.update(given)
+        self.update({name: size for name, size in given.items() if size is not None})
         self.node = node
         self.run: tuple[Dim, ...] | None = None
 
@@ -86,7 +86,7 @@ class Sizes(dict[str, Dim]):
         definitions = [clause for clause in parsed if isinstance(clause, tuple)]
         # What is known binds the names first, so that no symbol is made up for a size that has a formula.
         self._bind([pair for pair in operands + results if pair[0].known_rank is not None], definitions)
-        for pair in operands:
+        for pair in operands + results:
             if pair[0].known_rank is None:
                 self._state_shape(*pair)
                 self._bind([pair], definitions)
@@ -100,6 +100,7 @@ class Sizes(dict[str, Dim]):
         return self
 
     def _bind(self, pairs: Iterable[tuple[Tensor, Entry]], definitions: list[tuple[str, Dim]]) -> None:
+        self._define(definitions)
         for tensor, entry in pairs:
             if tensor.known_rank is not None and (shape := self._choose(tensor, entry)):
                 dims = tensor.dims
@@ -110,9 +111,12 @@ class Sizes(dict[str, Dim]):
                 for formula, dim in zip(shape.dims, dims):
                     if formula is not None and (name := _bare_name(formula)):
                         self.setdefault(name, dim)
-            for name, formula in definitions:
-                if name not in self and (size := self._size(formula)) is not None:
-                    self[name] = size
+                self._define(definitions)
+
+    def _define(self, definitions: list[tuple[str, Dim]]) -> None:
+        for name, formula in definitions:
+            if name not in self and (size := self._size(formula)) is not None:
+                self[name] = size
 
     def _choose(self, tensor: Tensor, entry: Entry) -> Shape | None:
         rank = tensor.known_rank
@@ -154,7 +158,7 @@ def _state_types(node: Site, pairs: list[tuple[Tensor, Entry]]) -> None:
         node.same_type(*tensors)
 
 
-def relate(node: Site, signature: str, *clauses: str, **given: Dim) -> Sizes:
+def relate(node: Site, signature: str, *clauses: str, **given: Dim | None) -> Sizes:
     return Sizes(node, given).relate(signature, *clauses)
 
 
@@ -164,3 +168,9 @@ def positive(node: Site, attribute: str, default: int | None = None) -> int:
     if value < 1:
         node.malformed(f"'{attribute}' must be positive, but is {value}")
     return value
+
+
+def given_size(node: Site, index: int) -> Dim | None:
+    """The integer that an input holds; None if it is left out or depends on data."""
+    value = scalar(tensor) if (tensor := node.optional(index)) else None
+    return value if isinstance(value, int | Expr) else None
