@@ -8,16 +8,18 @@ import onnx
 
 from tests.oracle import feeds, input_symbols, session
 
-from . import control, layers, layout, redundancy
+from . import control, layers, layout, redundancy, specialised
 from .builder import Builder, Value, names_read
 
 OPSETS = (7, 9, 10, 11, 11, 12, 13, 13, 14, 15, 16, 17, 17, 18, 18, 19, 20, 21, 22, 23, 24, 25)
-EVERYTHING = (*layout.MOTIFS, *layers.MOTIFS, *control.MOTIFS, *redundancy.MOTIFS)
-OPTIMIZABLE = (*EVERYTHING, *redundancy.MOTIFS * 8)
+_COMMON = (*layout.MOTIFS, *layers.MOTIFS, *control.MOTIFS, *redundancy.MOTIFS)
+EVERYTHING = (*_COMMON, *specialised.MOTIFS)
+OPTIMIZABLE = (*_COMMON, *redundancy.MOTIFS * 8)
 """For testing rewrites."""
 
 _SMALL = (0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 11, 13)
 _MAX_INPUT = 50_000
+_CRASH_IF_EMPTY = ("GRU", "LSTM", "MultiHeadAttention")
 _LARGE = (17, 30, 49, 100, 131, 257, 310)
 
 
@@ -84,6 +86,8 @@ def _runs(model, witnesses):
 
 
 def _fits(model, sizes):
+    if 0 in sizes.values() and any(node.op_type in _CRASH_IF_EMPTY for node in model.graph.node):
+        return False
     shapes = [value.type.tensor_type.shape.dim for value in model.graph.input]
     return all(prod(sizes.get(dim.dim_param, dim.dim_value) for dim in shape) <= _MAX_INPUT for shape in shapes)
 

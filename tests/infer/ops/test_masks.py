@@ -44,7 +44,7 @@ def test_other_masks_have_other_counts(body):
 
 def test_two_random_masks_differ():
     analysis = check(
-        """g(float[N] x) => (a) { p = Sigmoid(x)  m = Bernoulli(p)  k = Bernoulli(p)  a = NonZero(m)  b = NonZero(k) }""",
+        "g(float[N] x) => (a) { p = Sigmoid(x)  m = Bernoulli(p)  k = Bernoulli(p)  a = NonZero(m)  b = NonZero(k) }",
         resolved=False,
     )
     assert analysis.fact("a").dims != analysis.fact("b").dims
