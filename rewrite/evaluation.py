@@ -12,6 +12,7 @@ from onnx import NodeProto, numpy_helper
 from .constants import Array
 from .graph import Node
 from .patterns import numpy_type
+from .schemas import NUMPY_TYPES
 
 
 class Undefined(Exception):
@@ -152,9 +153,7 @@ def evaluate(node: Node) -> list[Array] | None:
     op_type, values = node.op_type, [*node.operands, *node.outputs]
     if node.domain or op_type not in OPERATORS or not all(value.dtype for value in values):
         return None
-    if op_type not in _MOVING and any(
-        numpy_type(value.dtype).kind not in "fiub" or value.dtype > 13 for value in values
-    ):
+    if op_type not in _MOVING and any(value.dtype not in NUMPY_TYPES for value in values):
         return None
     inputs = [None if value is None else value.array for value in node.inputs]
     if any(array is None and value is not None for array, value in zip(inputs, node.inputs)):

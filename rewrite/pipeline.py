@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,11 @@ from typing import Any
 from onnx import GraphProto, ModelProto
 
 from infer import InferenceFact, UsageError
+from infer.collector import PausedCollector
 from infer.dims import Cond, Dim
 from infer.graph import files
 from infer.graph.node import subgraphs
+from infer.solving import Solution
 from infer.statements import Trust, collect, no_such
 
 from . import registry
@@ -44,7 +46,8 @@ class Result:
     explanations: list[tuple[str, str]]
     """For the rule to `explain`: each node that it left, and why."""
     warnings: list[str]
-    folder: Path | None
+    solution: Solution = field(repr=False)
+    """The facts of the original model."""
 
     @property
     def applied(self) -> list[Record]:
@@ -60,7 +63,7 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> list[str]:
         """Writes the model whole or not at all, with its external data if need be. Returns warnings."""
-        return files.save(self.model, path, self.folder)
+        return files.save(self.model, path, self.solution.folder)
 
 
 def run(
@@ -105,7 +108,8 @@ def run(
             f"inputs with a default value, such as '{names[0]}', stay inputs ({len(names)} in all); "
             "freezing the defaults makes constants of them, which allows more rewrites"
         )
-    session = Session(Model(solution), context, gate, stop_after, explain, progress)
+    with PausedCollector():
+        session = Session(Model(solution), context, gate, stop_after, explain, progress)
     with suppress(Stop):
         manager.run(session)
     result = write_model(session.model)
@@ -113,7 +117,7 @@ def run(
         files.set_metadata(result, CONTRACT_KEY, json.dumps(contract.as_json()))
     explanations = [(str(node), reason) for node, reason in session.explanations.items() if node.live]
     counts = count_operators(model), count_operators(result)
-    return Result(result, *counts, session.records, contract, explanations, warnings, folder)
+    return Result(result, *counts, session.records, contract, explanations, warnings, solution)
 
 
 def optimize(model: ModelProto | str | PathLike[str], **options: Any) -> ModelProto:

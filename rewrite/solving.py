@@ -7,7 +7,8 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import ConflictError, ModelError, UsageError
+from infer import ModelError, UsageError
+from infer.collector import PausedCollector
 from infer.facts.types import type_name
 from infer.solver.store import Contradiction
 from infer.solving import Solution
@@ -35,6 +36,9 @@ def solve(
     # A stale declaration after an unknown operator would otherwise be built into the model.
     solution.distrusted.update(value.name for value in (*graph.value_info, *graph.output))
     try:
-        return solution.solve()
+        with PausedCollector():
+            return solution.solve()
     except Contradiction as clash:
-        raise ConflictError(f"{clash.source}: {clash.problem or clash.condition}") from None
+        from infer.explain.conflicts import explain
+
+        raise explain(solution, clash) from None

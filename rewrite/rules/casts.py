@@ -5,16 +5,14 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from infer.facts.types import BOOL, FLOAT, INT64, INTEGER_RANGES
+from infer.facts.types import INTEGER_RANGES
 
 from ..builder import Builder
 from ..definition import Replacement
 from ..matching import Match
 from ..patterns import Any, Call, numpy_type
 from ..registry import rule
-
-_PLAIN = {*range(FLOAT, INT64 + 1), *range(BOOL, TensorProto.UINT64 + 1)}
-"""The types that numpy has too, strings and complex numbers aside."""
+from ..schemas import NUMPY_TYPES
 
 
 def _holds_all(wide: int, narrow: int) -> bool:
@@ -34,7 +32,9 @@ def remove_cast(m: Match, new: Builder) -> Replacement:
     """A Cast to the type that its input has does nothing."""
     x = m["x"]
     return (
-        x if x.dtype == m.output.dtype and x.dtype in {*_PLAIN, TensorProto.BFLOAT16} and x.dims is not None else None
+        x
+        if x.dtype == m.output.dtype and x.dtype in {*NUMPY_TYPES, TensorProto.BFLOAT16} and x.dims is not None
+        else None
     )
 
 
@@ -50,7 +50,7 @@ def remove_cast(m: Match, new: Builder) -> Replacement:
 def merge_casts(m: Match, new: Builder) -> Replacement:
     """A Cast that loses nothing need not come before another."""
     x, middle, target = m["x"], m["inner"].dtype, m.output.dtype
-    if not {x.dtype, middle, target} <= _PLAIN or not _holds_all(middle, x.dtype) or x.dims is None:
+    if not {x.dtype, middle, target} <= NUMPY_TYPES or not _holds_all(middle, x.dtype) or x.dims is None:
         return None
     # An integer that does not fit wraps around, which a float that does not fit need not do.
     if numpy_type(middle).kind == "f" and x.dtype in INTEGER_RANGES and target in INTEGER_RANGES:
