@@ -47,7 +47,8 @@ def _attend(node: Site, may_share: bool = False) -> tuple[tuple[Dim, ...], tuple
 )
 def attention(node: Site) -> None:
     """Queries, keys and values agree in batch and head size; the caches grow by the new keys; the mask broadcasts."""
-    has_kernel = node.opset < 25 and node.output.dtype in _KERNEL_TYPES
+    types = {tensor.dtype for tensor in node.operands[:4] if tensor.name} - {TensorProto.BOOL}
+    has_kernel = node.opset < 25 and len(types) == 1 and types.pop() in _KERNEL_TYPES
     query, key, value = _attend(node, may_share=not has_kernel)
     if has_kernel:
         node.require(nonempty([*query, *key, *value]))
@@ -132,8 +133,7 @@ def rotary_embedding(node: Site) -> None:
     node.equal(indexed[0][1], length)
     if positions:
         node.require(length <= rows)
-        if node.decide(nonempty(x.dims[1:2] if x.rank == 4 else ())):
-            require_in_range(node, positions, rows)
+        require_in_range(node, positions, rows)
 
 
 @op("TensorScatter")

@@ -34,7 +34,7 @@ def _term(node: Site, text: str) -> Term:
     return Term(match[1], bool(match[2]), match[3])
 
 
-def einsum_terms(node: Site) -> tuple[list[Term], Term]:
+def _terms(node: Site) -> tuple[list[Term], Term]:
     """Those of the inputs, and that of the output, which the equation may leave implicit."""
     left, arrow, right = node.attr("equation").replace(" ", "").partition("->")
     terms = [_term(node, text) for text in left.split(",")]
@@ -51,7 +51,7 @@ def einsum_terms(node: Site) -> tuple[list[Term], Term]:
 @op("Einsum", differs="Between two operands, a labelled dim of 1 broadcasts, as those of an ellipsis do.")
 def einsum(node: Site) -> None:
     """Dims with one label are equal within an operand and broadcast between operands; the output picks from them."""
-    terms, result = einsum_terms(node)
+    terms, result = _terms(node)
     for tensor, term in zip(node.inputs, terms):
         if not term.ellipsis:
             tensor.has_rank(len(term.labels))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..dims import implies, product
+from ..dims import eq, implies, product
 from ..solver.site import Site
 from .common import at_least_rank, nonempty, positive_ints
 from .operands import positive_int
@@ -32,7 +32,7 @@ def affine_grid(node: Site) -> None:
         node.equal(axes + 2, node.output.rank)
     node.require(axes >= 2, axes <= 3)
     given, _, *spatial = node.sizes(size)
-    node.equal(batch, batch if given is None else given)
+    node.require(given is None or eq(batch, given))
     node.require(nonempty(node.computed_shape(node.output, [batch, *spatial, axes])[1:-1]))
 
 

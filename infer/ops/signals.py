@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..dims import Dim, implies
+from ..dims import Dim, eq, implies
 from ..facts.types import FLOAT
 from ..solver.site import Site
 from ..solver.store import Assumed
@@ -47,10 +47,10 @@ def short_time_transform(node: Site) -> None:
     node.require(*[count >= 1 for count in parts], *[count <= 2 for count in parts])
     holds_one(node, node.input(1), given)
     step, frame = setting(node.input(1)), setting(given) if given else length
-    if window and window.known_rank != 0:
-        frame = None if window.known_rank is None else window.dim(0)
-        if given and frame is not None and (stated := setting(given)) is not None:
-            node.equal(frame, stated)
+    if window:
+        stated, frame = frame, None if window.known_rank is None else window.dim(0)
+        if given and stated is not None and frame is not None:
+            node.require(implies(stated >= 1, eq(frame, stated)))
     node.require(step is None or step >= 1, frame is None or frame <= length)
     frames = None
     if step is not None and frame is not None and node.assume(length - frame <= EXACT_UP_TO[FLOAT], Assumed.FLOAT):

@@ -41,6 +41,15 @@ def test_attention_without_a_kernel_may_share_its_keys():
     check_node(BY_HEAD, "y = Attention(q, k, v)", opset=25, least=1, exact=False)
 
 
+def test_half_precision_has_kernels_too():
+    body = "y = Attention(q, k, v)  z = RotaryEmbedding<rotary_embedding_dim=4>(q, c, c, p)"
+    check_node(f"{BY_HEAD}, [6,2] c".replace("[", "float16[") + ", int64[2,3] p", body, opset=23)
+
+
+def test_double_precision_has_no_kernel_that_refuses_an_empty_query():
+    check_node(BY_HEAD.replace("[", "double["), "y = Attention(q, k, v)", opset=23, exact=False)
+
+
 def test_attention_tells_its_inputs():
     text = "g(float[b,4,s,8] q, float[?,2,t,?] k, float[?,?,?,16] v) => () { y = Attention(q, k, v) }"
     assert shapes(text, "k", "v", opset=23) == ["float32[b, 2, t, 8]", "float32[b, 2, t, 16]"]
