@@ -19,7 +19,7 @@ VERDICTS = {
 
 WANTS_JSON = "factoid.json"
 
-_WIDEST_COLUMN = 48
+_WIDEST_COLUMN = 64
 
 
 def plain(text: object) -> str:

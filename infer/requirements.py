@@ -17,6 +17,8 @@ from .solving import Solution
 MAX_COMPARED = 48
 """Longer lists are not searched for conditions that the others imply."""
 
+_PRUNING_EFFORT = 20_000
+
 
 @dataclass(frozen=True)
 class Requirement:
@@ -162,16 +164,17 @@ def _store_of(solution: Solution, entries: Iterable[Constraint]) -> Store:
 
 
 def _without_implied(solution: Solution, entries: list[Constraint], given: list[Constraint]) -> list[Constraint]:
-    if len(entries) > MAX_COMPARED:
-        return entries
-    for entry in sorted(entries, key=lambda entry: -len(str(entry.condition))):
+    for entry in sorted(entries, key=lambda entry: -len(str(entry.condition))) if len(entries) <= MAX_COMPARED else ():
         others = [other for other in (*given, *entries) if other is not entry]
         bearing = related([other.condition for other in others], symbols_of(entry.condition))
-        if any(
-            len(condition.symbols) > 1 for condition in (*bearing, entry.condition) if isinstance(condition, Condition)
-        ):
-            known = _store_of(solution, [other for other in others if other.condition in bearing])
-            if known.decide(entry.condition) or satisfy([*bearing, negate(entry.condition)]).possible is False:
+        if bearing and any(len(symbols_of(condition)) > 1 for condition in (*bearing, entry.condition)):
+            exception = [*bearing, negate(entry.condition)]
+            possible = satisfy(exception, effort=0).possible
+            if possible is None and _store_of(solution, [o for o in others if o.condition in bearing]).decide(
+                entry.condition
+            ):
+                possible = False
+            if (satisfy(exception, _PRUNING_EFFORT).possible if possible is None else possible) is False:
                 entries = [other for other in entries if other is not entry]
     return entries
 

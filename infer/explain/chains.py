@@ -251,14 +251,15 @@ class Chain:
         return self.add(Step(claim, str(source), f"needs {text(how)}", tuple(sorted(set(numbers.values())))))
 
     def roots(self, number: int) -> list[Step]:
-        """The steps that a step rests on in the end."""
+        """The steps that a step rests on in the end: the user's statements, else the inputs, else the weights."""
         reached, stack = set(), [number]
         while stack:
             if (current := stack.pop()) not in reached:
                 reached.add(current)
                 stack += self.steps[current - 1].uses
         leaves = [self.steps[n - 1] for n in sorted(reached) if not self.steps[n - 1].uses]
-        return [step for step in leaves if step.source != STORED] or leaves
+        chosen = [step for step in leaves if ", fixed by " in step.source or step.source.startswith("--")]
+        return chosen or [step for step in leaves if step.source != STORED] or leaves
 
 
 def _values(places: dict[str, Place]) -> dict[str, Dim]:

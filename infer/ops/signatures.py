@@ -72,6 +72,6 @@ class Signature:
 @cache
 def signature(domain: str, op_type: str, version: int) -> Signature | None:
     try:
-        return Signature(defs.get_schema(op_type, min(version, 2**31 - 1), domain))
+        return Signature(defs.get_schema(op_type, version, domain))
     except (defs.SchemaError, TypeError):
         return None

@@ -17,7 +17,10 @@ from .site import Operator, Site
 from .tensor import State, Tensor
 
 
-def opset_versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+def opset_versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
+    for entry in imports:
+        if not 0 <= entry.version < 2**31:
+            raise ModelError(f"{entry.version} is not a version of opset '{entry.domain or 'ai.onnx'}'")
     return {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
 
 

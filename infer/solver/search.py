@@ -27,7 +27,8 @@ class Outcome(NamedTuple):
     """If possible, a size for each symbol."""
 
 
-def satisfy(conditions: Iterable[Cond]) -> Outcome:
+def satisfy(conditions: Iterable[Cond], effort: int = RESOURCE_LIMIT) -> Outcome:
+    """`effort` limits z3; at 0 it is not asked."""
     parts = [part for condition in conditions for part in conjuncts(condition)]
     if any(part is False for part in parts):
         return Outcome(False, {})
@@ -35,8 +36,8 @@ def satisfy(conditions: Iterable[Cond]) -> Outcome:
     possible: bool | None = True
     for group in _independent([part for part in parts if isinstance(part, Condition)]):
         outcome = _by_trial(group)
-        if outcome.possible is None:
-            outcome = _by_z3(group)
+        if outcome.possible is None and effort:
+            outcome = _by_z3(group, effort)
         if outcome.possible is False:
             return outcome
         possible = possible and outcome.possible
@@ -157,10 +158,11 @@ def z3_solver(conditions: Iterable[Cond]) -> Any:
     return solver
 
 
-def _by_z3(conditions: list[Condition]) -> Outcome:
+def _by_z3(conditions: list[Condition], effort: int = RESOURCE_LIMIT) -> Outcome:
     import z3
 
     solver = z3_solver(conditions)
+    solver.set("rlimit", effort)
     answer = solver.check()
     if answer != z3.sat:
         return Outcome(False if answer == z3.unsat else None, {})
