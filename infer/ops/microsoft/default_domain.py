@@ -15,10 +15,16 @@ def copy(node: Site) -> None:
     identical(node.input(0), node.output)
 
 
-@op("Affine", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh", "DisentangledAttention_TRT")
+@op("Affine", "ParametricSoftplus", "Scale", "ScaledTanh", "DisentangledAttention_TRT")
 def shape_keeping(node: Site) -> None:
     """Keeps the type and the shape."""
     relate(node, "T[...] -> T[...]")
+
+
+@op("ImageScaler")
+def image_scaler(node: Site) -> None:
+    """Keeps the four dims of a batch of images."""
+    relate(node, "T[batch, channels, height, width, ...] -> T[batch, channels, height, width]")
 
 
 @op("Crop")

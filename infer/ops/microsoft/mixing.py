@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...dims import product
 from ...solver.site import Site
-from .layouts import contrib, relate
+from .layouts import contrib, positive, relate
 
 
 @contrib("MoE", "QMoE", "MoEPacked")
@@ -19,9 +19,9 @@ def mixture_of_experts(node: Site) -> None:
 @contrib("MoEGroupRouter")
 def group_router(node: Site) -> None:
     """One score for each token and expert."""
-    scores = "[tokens, experts]"
-    sizes = relate(node, f"T[..., ?] float32[experts] T -> T{scores} float32{scores} float32{scores}")
-    node.equal(sizes["tokens"], product(node.input(0).dims[:-1]))
+    relate(node, "T float32 T -> T float32 float32")
+    for output in node.outputs:
+        output.has_shape([product(node.input(0).dims[:-1]), node.input(1).size])
 
 
 @contrib("RouterGateUpProj")
@@ -48,4 +48,5 @@ def post_mix(node: Site) -> None:
 @contrib("HyperConnectionLowRankMix")
 def low_rank_mix(node: Site) -> None:
     """The streams become one, and each gets a gate."""
+    positive(node, "num_branches")
     relate(node, "T[..., width] -> T[..., width // num_branches] T[..., num_branches] T[..., width]")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...solver.site import Site
-from .layouts import contrib, relate
+from .layouts import contrib, positive, relate
 
 _POSITIONS_SUFFICE = "batch == 0 or seq <= positions"
 
@@ -45,6 +45,7 @@ def skip_layer_normalization(node: Site) -> None:
 @contrib("GroupNorm", "SkipGroupNorm")
 def group_norm(node: Site) -> None:
     """Keeps the shape; the groups divide the channels, which have one scale and one bias each."""
+    positive(node, "groups")
     image = "T[batch, ..., channels]" if node.attr("channels_last", 1) else "T[batch, channels, ...]"
     relate(node, f"{image} M[channels] M[channels] T T[channels] -> {image} {image}", "channels % groups == 0")
 
@@ -57,8 +58,10 @@ def branchwise_norm(node: Site) -> None:
 
 @contrib("GatedRMSNorm")
 def gated_norm(node: Site) -> None:
-    """Keeps the shape, which the gate has too; the scale's length divides the last dim."""
-    relate(node, "T[..., width] T[group] T[..., width] -> T[..., width]", "group >= 1", "width % group == 0")
+    """Keeps the shape, which the gate has too; the scale's size divides the last dim."""
+    sizes = relate(node, "T[..., width] T T[..., width] -> T[..., width]")
+    sizes["group"] = node.input(1).size
+    sizes.relate("", "group >= 1", "width % group == 0")
 
 
 @contrib("EngramGate")

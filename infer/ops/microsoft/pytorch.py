@@ -1,4 +1,4 @@
-"""Calls into PyTorch, as its exporter leaves them for ONNX Runtime."""
+"""Calls into PyTorch and training losses, as its exporter leaves them for ONNX Runtime."""
 
 from __future__ import annotations
 
@@ -29,6 +29,15 @@ def python_op(node: Site) -> None:
     for output, rank in zip(node.outputs[1:], node.attr("output_tensor_ranks", [])):
         output.has_rank(rank)
     _leave_to_declarations(node)
+
+
+@contrib("NegativeLogLikelihoodLossInternal", "SoftmaxCrossEntropyLossInternal")
+def loss(node: Site) -> None:
+    """The loss has the labels' shape, unless it is reduced; the log probabilities have the scores'."""
+    for output in node.outputs:
+        output.has_type(node.attr("output_type", 0) or node.input(0).dtype)
+    losses = "[batch, ...]" if node.attr("reduction", "mean") == "none" else "[]"
+    relate(node, f"[batch, classes, ...] [batch, ...] -> {losses} [batch, classes, ...]")
 
 
 def _number(node: Site, index: int) -> int | None:

@@ -79,8 +79,8 @@ def linear_attention(node: Site) -> None:
 
 @contrib("LinearAttentionGate")
 def linear_attention_gate(node: Site) -> None:
-    """Both outputs have the input's shape; the parameters have one entry for each head."""
-    relate(node, "T[..., heads] float32[heads] float32[heads] T -> T[..., heads] T[..., heads]")
+    """Both outputs have the input's shape."""
+    relate(node, "T[...] float32 float32 T -> T[...] T[...]")
 
 
 @contrib("GatedDeltaNet")

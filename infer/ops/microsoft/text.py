@@ -85,7 +85,8 @@ def tokenizer(node: Site) -> None:
 @contrib("WordConvEmbedding")
 def word_conv_embedding(node: Site) -> None:
     """Each word becomes one value for each filter."""
-    relate(node, "int32[words, ?] T[filters, ?, ?, ?] T T -> T[words, filters]")
+    relate(node, "int32 T T T -> T")
+    node.output.has_shape([node.input(0).dim(0), node.input(1).dim(0)])
 
 
 @contrib("DynamicTimeWarping")

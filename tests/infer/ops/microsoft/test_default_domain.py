@@ -8,6 +8,7 @@ RESOLVED = [
     ".Affine<alpha = 1.0, beta = 0.0>(float[b, s])",
     ".ImageScaler<bias = [1.0, 2.0], scale = 1.0>(float[b, 2, s, k])",
     ".ParametricSoftplus<alpha = 1.0, beta = 1.0>(float[b, s])",
+    ".ImageScaler<bias = [1.0, 2.0], scale = 1.0>(float[b, 2, s, k, 1])",
     ".Scale<scale = 2.0>(float[b, s])",
     ".ScaledTanh<alpha = 1.0, beta = 1.0>(float[b, s])",
     ".Crop<border = [1, 0, 2, 1]>(float[b, 2, s, k])",

@@ -9,6 +9,7 @@ RESOLVED = [
     'QMoE<k = 1, activation_type = "swiglu", swiglu_fusion = 1, expert_weight_bits = 8>(float[b, s, 8], '
     "float[b * s, 2], uint8[2, 32, 8], float[2, 32], _, uint8[2, 8, 16], float[2, 8])",
     "MoEGroupRouter<n_group = 2, topk_group = 1, group_topk = 1, top_k = 1>(float[b, s, 4], float[4])",
+    "MoEGroupRouter<n_group = 2, topk_group = 1, group_topk = 1, top_k = 1>(float[s, 4], float[1, 4])",
     "HyperConnectionPreMix(float[b, s, 2, k], float[b, s, 2])",
     "HyperConnectionPreMix<num_branches = 2>(float[b, s, 8], float[b, s, 2])",
     "HyperConnectionPostMix(float[b, 2, k], float[b, k], float[b, 2])",

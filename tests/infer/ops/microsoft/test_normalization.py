@@ -15,6 +15,7 @@ RESOLVED = [
     "SkipSimplifiedLayerNormalization(float[s, k], float[s, k], float[k], float[k]) -> 4",
     "SkipSimplifiedLayerNormalization(float16[b, s, k], float16[b, s, k], float16[k]) -> 4",
     "BranchwiseRMSNorm(float[b, s, k], float[k])",
+    "GatedRMSNorm(float[b, 8], float[2, 2], float[b, 8])",
     "GatedRMSNorm(float[b, s, 8], float[4], float[b, s, 8])",
     "EngramGate(float[b, s, 2, k], float[b, s, 2, k], float[b, s, k], float[2, k], float[2, k], float[2, k]) -> 2",
 ]

@@ -46,3 +46,10 @@ def test_python_op_has_the_listed_types_and_ranks():
     call = build("PythonOp<output_tensor_types = [10, 7], output_tensor_ranks = [2, 0]>(float[b]) -> 3")
     facts = map(infer.analyze(call.model).fact, ("y1", "y2"))
     assert [(fact.type.dtype, fact.rank) for fact in facts] == [(10, 2), (7, 0)]
+
+
+def test_losses():
+    operands = "(float16[b, 5, s], int64[b, s])"
+    assert outputs_of(f"NegativeLogLikelihoodLossInternal{operands}") == "float16[]"
+    unreduced = f'SoftmaxCrossEntropyLossInternal<reduction = "none", output_type = 1>{operands} -> 2'
+    assert outputs_of(unreduced) == "float32[b, s] float32[b, 5, s]"

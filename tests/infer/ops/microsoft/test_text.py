@@ -46,7 +46,7 @@ DECODER = """decoder (int32[b, s] input_ids, int32[b, s] position_ids, int32[b, 
     [
         ("GreedySearch", "ids, length", "y"),
         ("Sampling", "ids, length", "y"),
-        ("BeamSearch", 'ids, length, "", beams, returned, penalty', "y, scores, steps"),
+        ("BeamSearch", "ids, length, beams, beams, returned, penalty", "y, scores, steps"),
     ],
 )
 def test_generation_pads_to_the_greatest_length(operator, inputs, outputs):
