@@ -99,3 +99,11 @@ def real_fourier_transform(node: Site) -> None:
         relate(node, "T[..., length] -> T[..., length // 2 + 1, 2]")
     else:
         relate(node, "T[..., bins, 2] -> T[..., 2 * bins - 2]")
+
+
+@contrib("AllReduce")
+def all_reduce(node: Site) -> None:
+    """Each output, a sum over all devices, has its input's type and shape."""
+    for part, total in zip(node.operands, node.outputs):
+        node.same_type(part, total)
+        node.same_shape(part, total)

@@ -53,6 +53,7 @@ CASES = {
         "float32[b, 3, s] float32[2, b, 3, 3]"
     ),
     "TorchEmbedding(float[9, 4], int64[b, s])": "float32[b, s, 4]",
+    "AllReduce(float[b, s], float[k]) -> 2": "float32[b, s] float32[k]",
     "Rfft(float[b, 8])": "float32[b, 5, 2]",
     "Irfft(float[b, 5, 2])": "float32[b, 8]",
     ".EfficientNMS_TRT<max_output_boxes = 7>(float[b, k, 4], float[b, k, 3]) -> 4": (
