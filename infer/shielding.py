@@ -63,7 +63,7 @@ def _passed_through(stem: str, hidden: dict[str, str], types: dict[str, int]) ->
             declare(f"{stem}:i", TensorProto.INT64, []),
             *[declare(f"{name}:in", dtype, shape) for name, dtype, shape in carried],
         ],
-        [declare(f"{name}:out", dtype, shape) for name, dtype, shape in carried],
+        [declare(f"{name}:out", dtype, None) for name, dtype, _ in carried],
     )
     trips = f"{stem}:trips"
     return [

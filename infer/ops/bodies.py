@@ -183,9 +183,9 @@ class Body(Engine):
         parts = [part for condition in found if condition is not None for part in conjuncts(condition)]
         return without_implied(self.outer.store, parts, premise)
 
-    def require_outside(self, runs: Cond, last: Dim = 0) -> None:
-        """Tells the outer solver what the body needs and assumes, given that it `runs`."""
-        self.list_assumptions(runs)
+    def require_outside(self, runs: Cond, last: Dim = 0, may_run: Cond | None = None) -> None:
+        """Tells the outer solver what the body needs if it `runs`, and what is assumed if it `may_run`."""
+        self.list_assumptions(runs if may_run is None else may_run)
         self.node.require(*[implies(runs, condition) for condition in self.requirements(runs, last)])
 
     def assume(self, condition: Cond, kind: Assumed) -> bool:

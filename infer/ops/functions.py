@@ -49,9 +49,11 @@ def _expand(function: FunctionProto, node: Site) -> Scope:
     for name in node.node.captures:  # read by a graph that is passed as an attribute
         body.tensors.setdefault(name, node.scope[name])
     node.bodies = {BODY: body}
+    # A schema's body need not define the outputs that the node leaves out.
+    used = [name for name, output in zip(function.output, node.outputs) if output.name]
     with engine.at_once(node):
-        body.add_nodes(function.node, function.output)
-    for name in function.output:
+        body.add_nodes(function.node, used)
+    for name in used:
         body[name].readers.append(node)
     return body
 

@@ -7,7 +7,6 @@ holds for `i = 0` by construction, and the body must turn it into the guess for 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -22,7 +21,7 @@ from ..facts.lattice import equality
 from ..facts.types import BOOL, INT64
 from ..graph.declarations import read_type
 from ..solver.site import Site
-from ..solver.store import Assumed, Constraint, Contradiction
+from ..solver.store import Assumed, Constraint, Contradiction, Store
 from ..solver.symbols import Role
 from ..solver.tensor import Tensor
 from .bodies import Body, computed, subgraph
@@ -81,27 +80,28 @@ def loop(node: Site) -> None:
         node.require(bound is None or trips <= bound, implies(trips >= 1, may_run))
         node.require(not is_decided or implies(may_run, trips >= 1))
     runs = may_run if is_decided else trips >= 1
-    found.body.require_outside(runs, trips - 1)
+    found.body.require_outside(runs, trips - 1, may_run)
     _state_outputs(node, graph, found, trips, runs)
 
 
 def _if_it_starts(node: Site, starts: Cond, bound: Dim) -> Dim:
     """`bound if starts else 0`, which for `while i < n` is plainly `n`."""
-    candidates = [bound]
-    if isinstance(starts, Condition):
-        with suppress(Contradiction):
-            store = node.scope.engine.store.fork()
-            store.add(Constraint(starts, node))
-            candidates = [store.simplify(bound), maximum(store.simplify(bound), 0)]
-    for candidate in candidates:
-        try:
-            store = node.scope.engine.store.fork()
-            store.add(Constraint(negate(starts), node))
-        except Contradiction:
+    started, skipped = _supposing(node, starts), _supposing(node, negate(starts))
+    trips = started.simplify(bound) if started else 0
+    for candidate in (trips, maximum(trips, 0)):
+        if skipped is None or skipped.decide(eq(candidate, 0)):
             return candidate
-        if store.decide(eq(candidate, 0)):
-            return candidate
-    return select(starts, candidates[0], 0)
+    return select(starts, trips, 0)
+
+
+def _supposing(node: Site, condition: Cond) -> Store | None:
+    """What is known if a condition holds too; None if it cannot."""
+    store = node.scope.engine.store.fork()
+    try:
+        store.add(Constraint(condition, node))
+    except Contradiction:
+        return None
+    return store
 
 
 def _trip_symbol(node: Site) -> Expr:
@@ -125,6 +125,7 @@ def _induce(node: Site, graph: GraphProto, initial: Sequence[Fact], runs: Cond, 
     origin = node.scope.engine.store.symbols.origins[min(counter.symbols)]
     origin.declared_as = "iteration"
     numbered = replace(_single(graph.input[0], INT64), value=ValueFactoid((counter,)))
+    bound = (_supposing(node, runs) or node).simplify(bound)
     carried, passes = list(initial), 0
     while True:
         body, passes = Body(node, "body", counter, bound), passes + 1

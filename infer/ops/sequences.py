@@ -183,7 +183,7 @@ def _pieces(x: Tensor, whole: InferenceFact, axis: int, sizes: Sequence[Dim | No
     fact, array = x.fact, as_array(x)
     if array is None or len(numbers) < len(sizes) or not isinstance(fact, InferenceFact) or not fact.value.elements:
         return list(pieces)
-    array.flat = fact.value.elements
+    array = np.array(fact.value.elements, object).reshape(array.shape)
     parts = np.split(array, list(accumulate(numbers))[:-1], axis)
     return [replace(piece, value=ValueFactoid(tuple(part.flat))) for piece, part in zip(pieces, parts)]
 
