@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from inspect import getdoc
 
-from infer.ops.registry import RULES, Entry
+from infer.ops.registry import Entry, all_rules
 
 INTRODUCTION = """\
 # Operators
@@ -34,7 +34,7 @@ def table(heading: str, rows: Iterable[tuple[list[str], str]]) -> str:
 
 def sections() -> Iterator[str]:
     domains: dict[str, dict[Entry, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for (domain, name), entry in sorted(RULES.items()):
+    for (domain, name), entry in sorted(all_rules().items()):
         domains[domain][entry].append(name)
     yield INTRODUCTION
     for domain, entries in domains.items():

@@ -12,6 +12,7 @@ from .graph.files import FORMAT, FORMAT_KEY, set_metadata
 from .graph.node import subgraphs
 from .graph.order import is_sorted
 from .portable import portable
+from .shielding import shield
 from .solver.scope import Scope
 from .solver.store import Store
 from .solver.tensor import Tensor
@@ -90,6 +91,7 @@ def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
                     _annotate_graph(attribute.g, body, names)
                 elif site.operator.known and attribute.HasField("g"):
                     forget_shapes(attribute.g)
+                    shield(attribute.g, scope)
     if not is_sorted(scope.nodes):
         nodes = [NodeProto() for _ in scope.sites]
         for node, site in zip(nodes, scope.sites):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from .dims import MAX_SIZE, Cond, Condition, negate, substitute_in, symbol, symbols_of
-from .dims.conditions import conjuncts, disjuncts
+from .dims.conditions import Comparison, conjuncts, disjuncts
 from .dims.sets import ALL_SIZES, SizeSet
 from .dims.univariate import solutions
 from .solver.search import related, satisfy
@@ -76,10 +76,10 @@ def assumed(solution: Solution) -> list[Constraint]:
         for merged in _merge_by_symbol([e for e in entries if e.assumed is kind and _sizes(e) is not None])
     ]
     view = _store_of(solution, [entry for entry in single if entry.assumed is not Assumed.EMPTY])
-    joint: dict[Cond, Constraint] = {}
+    joint: dict[object, Constraint] = {}
     for entry in entries:
         if entry.condition is True or (_sizes(entry) is None and not view.decide(entry.condition)):
-            joint.setdefault(entry.condition, entry)
+            joint.setdefault((entry.condition, entry.assumed), entry)
     return _in_order(solution, [*single, *joint.values()])
 
 
@@ -113,19 +113,27 @@ def _node(source: Source) -> tuple[str, str]:
 
 
 def _current(solution: Solution) -> list[Constraint]:
-    """Without what was derived, and without what was said of a made-up symbol and then restated without it."""
+    """Without what was derived, and with the made-up symbols that were solved replaced by their values."""
     store = solution.store
-    gone = {name for name in store.known.solved if store.symbols.precedence(name)[0] is not Role.NAMED}
+    gone = {n: value for n, value in store.known.solved.items() if store.symbols.precedence(n)[0] is not Role.NAMED}
+    last_word = {name: entry for entry in store.log for name in symbols_of(entry.condition)} if gone else {}
     entries = []
-    for entry in store.log:
-        if entry.assumed is Assumed.EMPTY and not gone.isdisjoint(symbols_of(entry.condition)):
-            # It was only noted, so nothing has restated it. Its equation now holds by the solved symbol's value.
-            entry = replace(entry, condition=substitute_in(entry.condition, {n: store.known.solved[n] for n in gone}))
-            if entry.condition is True:
-                continue
-        if not entry.derived and gone.isdisjoint(symbols_of(entry.condition)):
+    for entry in (entry for entry in store.log if not entry.derived):
+        solved = [name for name in symbols_of(entry.condition) if name in gone]
+        if not solved:
             entries.append(entry)
+        elif entry.assumed:
+            # The store has restated the rest. An assumption that helped to solve a symbol is now true on its face,
+            # but is still relied on: it is listed by its reason alone.
+            restated = substitute_in(entry.condition, gone)
+            by_others = all(_is_equation(last_word[name].condition) and not last_word[name].assumed for name in solved)
+            if entry.assumed is Assumed.EMPTY or (restated is True and not by_others):
+                entries.append(replace(entry, condition=restated))
     return entries
+
+
+def _is_equation(condition: Cond) -> bool:
+    return isinstance(condition, Comparison) and condition.relation == "=="
 
 
 def _sizes(entry: Constraint) -> SizeSet | None:

@@ -55,7 +55,8 @@ def _rename_reads(graph: GraphProto, names: dict[str, str]) -> None:
 
 def _passed_through(stem: str, hidden: dict[str, str], types: dict[str, int]) -> list[NodeProto]:
     declare = helper.make_tensor_value_info
-    carried = [(f"{stem}:go", TensorProto.BOOL, []), *[(hidden[name], dtype, None) for name, dtype in types.items()]]
+    carried: list[tuple[str, int, list[int] | None]] = [(f"{stem}:go", TensorProto.BOOL, [])]
+    carried += [(hidden[name], dtype, None) for name, dtype in types.items()]
     body = helper.make_graph(
         [helper.make_node("Identity", [f"{name}:in"], [f"{name}:out"]) for name, _, _ in carried],
         MARK,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
 from .dims import Cond, Dim
@@ -49,6 +48,8 @@ def collect(
 
 def no_such(what: str, name: str, known: Collection[str]) -> UsageError:
     """Names the nearest of the known names, or all of them if they are few."""
+    from difflib import get_close_matches
+
     by_case = [other for other in known if other.casefold() == name.casefold()]
     near = by_case or get_close_matches(name, known, 3) or [other for other in known if name and name in other][:3]
     if near:

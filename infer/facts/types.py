@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import TypeAlias
 
 import numpy as np
@@ -50,6 +49,8 @@ def type_number(dtype: DTypeLike) -> int:
     letters = name.rstrip("0123456789")
     name = _ALIASES.get(name) or (_PREFIXES[letters] + name[len(letters) :] if letters in _PREFIXES else name)
     if name not in _NUMBERS:
+        from difflib import get_close_matches
+
         near = ["int32", "int64"] if name == "int" else get_close_matches(name, _NAMES.values(), 2)
         raise UsageError(f"{dtype!r} is not an element type" + (f"; did you mean {' or '.join(near)}?" if near else ""))
     return _NUMBERS[name]

@@ -49,9 +49,9 @@ def load(path: PathLike) -> ModelProto:
         if kind == "protobuf":
             raise ModelError(f"{file} is not an ONNX model, or it is cut short") from None
         detail = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else error
-        raise ModelError(
-            f"{file} is not an ONNX model in {kind} syntax: {' '.join(str(detail).split())[:300]}"
-        ) from None
+        words = " ".join(str(detail).split())
+        excerpt = words if len(words) <= 300 else f"{words[:150]} ... {words[-150:]}"
+        raise ModelError(f"{file} is not an ONNX model in {kind} syntax: {excerpt}") from None
     if not model.HasField("graph") or not (model.opset_import or model.ir_version in (1, 2)):
         lacking = "names no opset" if model.HasField("graph") else "has no graph"
         raise ModelError(f"{file} is not an ONNX model, or it is cut short: it {lacking}")

@@ -1,7 +1,18 @@
-"""The operators' rules, one module per family. Importing this package registers them."""
+"""The operators' rules, one module per family.
 
-from importlib import import_module
-from pkgutil import walk_packages
+The families that nearly every model uses are imported here. The others load when an operator is first asked for.
+"""
 
-for _module in walk_packages(__path__, f"{__name__}."):
-    import_module(_module.name)
+from . import (  # noqa: F401
+    elementwise,
+    generators,
+    indexing,
+    joining,
+    normalization,
+    products,
+    quantization,
+    reductions,
+    reshaping,
+    resizing,
+    windows,
+)

@@ -10,7 +10,7 @@ from ..errors import ModelError
 from ..graph.node import Node
 from ..solver.site import Operator, Site
 from .functions import call_function, call_schema_body
-from .registry import RULES, Rule
+from .registry import MICROSOFT, RULES, Rule, find_rule
 from .signatures import Signature, signature
 
 
@@ -23,8 +23,11 @@ class Catalog:
         if version is None and not node.domain:
             raise ModelError(f"{node}: the model does not import an opset of the default domain")
         version = 1 if version is None else version
-        entry = RULES.get((node.domain, node.op_type))
         function = self._functions.get((node.domain, node.op_type, node.proto.overload)) if self._functions else None
+        # A model may define an operator of a runtime's domain itself, for the runtimes that lack it.
+        standard = not node.domain or node.domain.startswith(MICROSOFT)
+        lookup = function is None or standard
+        entry = find_rule(node.domain, node.op_type) if lookup else RULES.get((node.domain, node.op_type))
         if function is not None and entry is None:
             return Operator(partial(call_function, function), version, repeatable=False)
         types = signature(node.domain, node.op_type, version)

@@ -169,6 +169,10 @@ class Engine:
         for name in sorted(remaining.symbols & store.symbols.may_be_empty):
             if self._excludes(remaining, eq(symbol(name), 0)):
                 return False
+        for name in sorted(remaining.symbols):
+            # That the data selects nothing is no way to keep a formula simple.
+            if store.symbols.precedence(name)[0] is Role.DATA and self._excludes(remaining, symbol(name) >= 1):
+                return False
         store.add(Constraint(remaining, self.source, kind))
         return True
 

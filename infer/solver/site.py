@@ -249,6 +249,11 @@ class Site:
                     result[axis] = dim if other == 1 else self.simplify(broadcast(other, dim))
         return result
 
+    def has_no_rule(self) -> None:
+        """This node counts as one of an unknown operator, though others of its operator may not."""
+        self.operator = self.operator._replace(known=False)
+        self.scope.engine.repeatable = False
+
     def fail(self, problem: str) -> NoReturn:
         """The node cannot run on these facts."""
         raise self.scope.engine.clash(problem)

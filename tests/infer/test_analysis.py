@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 import infer
 from infer.dims import evaluate
 from infer.graph.files import load
-from tests.oracle import check, feeds, parse, session
+from tests.oracle import check, exposed, feeds, parse, session
 
 
 def declared_dims(model):
@@ -180,3 +180,11 @@ def test_an_assumption_gives_way_to_a_statement():
 def test_a_conflict_is_not_blamed_on_an_assumption_that_has_no_part_in_it(examples):
     with pytest.raises(infer.ConflictError, match="skip"):
         infer.analyze(examples / "detector.onnxtxt", assume="height % 8 == 1")
+
+
+def test_an_assumption_stays_listed_when_it_solves_a_made_up_size():
+    model = parse("g (float[n,k] x) => (y) { z = NonZero(x)  f = Cast <to = 1> (z)  y = Concat <axis = 0> (f, x) }")
+    analysis, sizes = infer.analyze(model), {"n": 0, "k": 3}
+    real = session(exposed(model)).run(["f"], feeds(model, sizes))[0]
+    assert not analysis.fact("f").matches(real, sizes)
+    assert [(assumption.node, "empty" in assumption.reason) for assumption in analysis.assumptions] == [("y", True)]

@@ -14,12 +14,6 @@ from .layouts import contrib, given_size, relate
 from .tensors import unfolded
 
 
-def _leave_to_declarations(node: Site) -> None:
-    """This node counts as one of an unknown operator, though others of its operator may not."""
-    node.operator = node.operator._replace(known=False)
-    node.scope.engine.repeatable = False
-
-
 @contrib("PythonOp")
 def python_op(node: Site) -> None:
     """After the handle of the call's context, the attributes list each output's type and rank."""
@@ -28,7 +22,7 @@ def python_op(node: Site) -> None:
         output.has_type(dtype)
     for output, rank in zip(node.outputs[1:], node.attr("output_tensor_ranks", [])):
         output.has_rank(rank)
-    _leave_to_declarations(node)
+    node.has_no_rule()
 
 
 @contrib("NegativeLogLikelihoodLossInternal", "SoftmaxCrossEntropyLossInternal")
@@ -155,4 +149,4 @@ def aten(node: Site) -> None:
     if rule := _ATEN.get(node.attr("operator", "")):
         rule(node)
     else:
-        _leave_to_declarations(node)
+        node.has_no_rule()

@@ -10,7 +10,7 @@ import pytest
 from onnx import defs
 
 import infer
-from infer.ops.registry import RULES
+from infer.ops.registry import all_rules
 from tests.oracle import parse
 
 ROOT = Path(__file__).parents[3]
@@ -20,7 +20,7 @@ def uncovered():
     return sorted(
         (schema.domain, schema.name, schema.since_version)
         for schema in defs.get_all_schemas_with_history()
-        if (schema.domain, schema.name) not in RULES
+        if (schema.domain, schema.name) not in all_rules()
         and not (schema.has_function or schema.has_context_dependent_function)
     )
 
@@ -30,7 +30,7 @@ def test_every_version_of_every_operator_has_a_rule_or_a_body():
 
 
 def test_an_operator_without_a_rule_is_noticed(monkeypatch):
-    monkeypatch.delitem(RULES, ("", "Det"))
+    monkeypatch.delitem(all_rules(), ("", "Det"))
     assert {name for _, name, _ in uncovered()} == {"Det"}
 
 
@@ -61,7 +61,7 @@ def test_the_operator_page_is_current():
 @pytest.fixture
 def example():
     yield onnx.parser.parse_model((ROOT / "examples/custom_operator.onnxtxt").read_text())
-    RULES.pop(("com.example", "Patchify"), None)
+    all_rules().pop(("com.example", "Patchify"), None)
 
 
 def test_a_plugin_gives_an_unknown_operator_its_facts(example):

@@ -5,7 +5,7 @@ from onnx import AttributeProto, TensorProto, helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema, get_all_opkernel_def
 
 import infer
-from infer.ops.registry import MICROSOFT, RULES
+from infer.ops.registry import MICROSOFT, all_rules
 
 SCHEMAS = {schema.name: schema for schema in get_all_operator_schema() if schema.domain == MICROSOFT}
 OPAQUE = {"EPContext", "Snpe"}
@@ -14,9 +14,9 @@ TYPES = {f"tensor({name.lower()})": number for name, number in TensorProto.DataT
 
 
 def test_each_schema_and_cpu_kernel_has_a_rule():
-    assert not {(MICROSOFT, name) for name in SCHEMAS.keys() - OPAQUE} - RULES.keys()
+    assert not {(MICROSOFT, name) for name in SCHEMAS.keys() - OPAQUE} - all_rules().keys()
     kernels = {(kernel.domain, kernel.op_name) for kernel in get_all_opkernel_def()}
-    assert not {kernel for kernel in kernels if kernel[0].startswith(MICROSOFT)} - RULES.keys()
+    assert not {kernel for kernel in kernels if kernel[0].startswith(MICROSOFT)} - all_rules().keys()
 
 
 def typings(schema):
