@@ -150,6 +150,8 @@ class Body(Engine):
         for origin in islice(reversed(origins.values()), len(origins) - self._own_ages.start):
             if origin.age in self._own_ages:
                 origin.tensor = None
+        for name in symbols_of(self.counter or 0):
+            origins[name].tensor = None
 
     def knows(self, condition: Cond) -> bool:
         return self.store.decide(condition) is True

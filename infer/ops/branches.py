@@ -61,7 +61,7 @@ def _take(node: Site, attribute: str) -> None:
 
 
 def _join_branches(node: Site, test: Cond | None) -> bool | None:
-    """Returns the side that must be taken if the other cannot be."""
+    """Returns the side to take into the outer graph, if the other cannot be taken."""
     premises = [True, True] if test is None else [test, negate(test)]
     bodies = [
         Body.reusable(node, name) or Body(node, name).infer(premise)
@@ -70,9 +70,13 @@ def _join_branches(node: Site, test: Cond | None) -> bool | None:
     for side, body, premise in zip((False, True), bodies, premises):
         if body.failure or not all(map(_ranks_agree, body.outputs, node.outputs)):
             body.list_assumptions(premise)
-            if not bodies[not side].overworked:
+            if not isinstance(node.scope.engine, Body):
                 return side
+            # Inferring the other branch anew would double the work at each level of nesting.
             node.require(test is None or negate(premise))
+            bodies[not side].require_outside(True)
+            for index, output in enumerate(node.outputs):
+                computed(node, output, bodies[not side].result(index))
             return None
     for body, premise in zip(bodies, premises):
         body.list_assumptions(premise)

@@ -135,6 +135,7 @@ def _induce(node: Site, graph: GraphProto, initial: Sequence[Fact], runs: Cond, 
         body = body.infer(all_of(runs, counter < bound), [numbered, flag, *carried[1:]])
         weaker = carried if body.failure else [_weaken(body, counter, *entry) for entry in enumerate(carried)]
         if is_last or weaker == carried:
+            origin.tensor = None if body.failure else body.scope[graph.input[0].name]
             return Induction(body, counter, carried)
         carried = weaker
 
@@ -210,7 +211,7 @@ def _first_failure(body: Body, counter: Expr, condition: Cond) -> Dim | None:
     if condition.expr != start - counter * fall:
         return None
     if condition.relation == ">=" and body.knows(fall >= 1):
-        return maximum(start // fall + 1, 0)
+        return maximum(start // body.node.simplify(maximum(fall, 1)) + 1, 0)
     if condition.relation == "!=" and fall in (1, -1) and body.knows(start * fall >= 0):
         return maximum(start * fall, 0)
     return None

@@ -3,6 +3,7 @@ import pytest
 import infer
 from infer.dims import evaluate, symbols_of
 from infer.errors import ConflictError, ModelError
+from infer.ops.bodies import Body
 from tests.infer.ops.control_flow import dims, graph, sound, texts
 from tests.oracle import parse
 
@@ -109,3 +110,16 @@ def test_branches_that_do_not_fit_are_errors():
         infer.analyze(parse(branching("Less(rows, two)", "a = Relu(x)", "b = Shape(x)")))
     with pytest.raises(ModelError, match="has 2 outputs, but must have 1"):
         infer.analyze(parse(branching("Less(rows, two)", "a = Relu(x)", "b = Relu(x)").replace("(b)", "(b, b)")))
+
+
+@pytest.mark.parametrize("otherwise", ["Relu(x)", "MatMul(w, w)"])
+def test_deep_nesting_takes_few_passes(otherwise, monkeypatch):
+    nodes = "a20 = Neg(x)"
+    for level in reversed(range(20)):
+        nodes = f"""a{level} = If(flag) <then_branch = g () => (a{level + 1}) {{ {nodes} }},
+            else_branch = g () => (b{level}) {{ b{level} = {otherwise} }}>"""
+    passes, original = [], Body.infer
+    monkeypatch.setattr(Body, "infer", lambda body, *given: passes.append(1) or original(body, *given))
+    analysis = infer.analyze(parse(graph("float[n] x, float[2,3] w, bool flag", "a0", nodes)))
+    assert dims(analysis, "a0") == ["n"] and not analysis.warnings
+    assert len(passes) < 2 * 20**2
