@@ -68,6 +68,8 @@ class Builder:
         """Makes a node with `count` outputs."""
         root, graph = self._match.root, self._match.graph
         if not self.has(op_type):
+            if "." not in op_type and not schemas.ever_has(op_type):
+                raise ValueError(f"no operator is named '{op_type}'")
             raise Skipped(f"the model's opsets have no {op_type}")
         domain, _, name = op_type.rpartition(".")
         label = graph.model.claim(f"{root.label.partition('~')[0]}~{name}")
@@ -148,6 +150,8 @@ def _sort_arguments(node: Node, inputs: Sequence[Any], named: dict[str, Any]) ->
             given += [None] * (schema.positions[name] + 1 - len(given))
             given[schema.positions[name]] = item
         elif schema.exists and name not in schema.attributes:
+            if not node.domain and not schemas.ever_has(node.op_type, name):
+                raise ValueError(f"{node.op_type} has no attribute or input '{name}'")
             raise Skipped(f"{node.op_type} takes no '{name}' in opset {node.graph.model.opset}")
         else:
             kind = schema.attributes.get(name)

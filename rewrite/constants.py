@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, TensorProto, checker, external_data_helper, numpy_helper
 
 from infer import ModelError
+from infer.facts.types import type_number
 
 Array: TypeAlias = NDArray[Any]
 
@@ -28,12 +29,14 @@ _LITERALS: dict[str, Any] = {
 class Stored:
     """A tensor of the model as it was read, or an array that a rule made."""
 
-    __slots__ = ("_array", "count", "folder", "proto")
+    __slots__ = ("_array", "count", "dims", "dtype", "folder", "proto")
 
     def __init__(self, data: TensorProto | Array, folder: Path | None = None) -> None:
         self.proto = data if isinstance(data, TensorProto) else None
         self._array = None if isinstance(data, TensorProto) else data
-        self.count: int = prod(data.dims) if isinstance(data, TensorProto) else data.size
+        self.dims = tuple(data.dims) if isinstance(data, TensorProto) else data.shape
+        self.dtype = data.data_type if isinstance(data, TensorProto) else type_number(data.dtype)
+        self.count: int = prod(self.dims)
         self.folder = folder
 
     @property

@@ -37,6 +37,9 @@ def commit(patch: Patch) -> list[Node]:
     for old, new in patch.replacements:
         if new.node in patch.nodes and not new.exits:
             old.name, new.name = new.name, old.name
+        elif old.exits:
+            # Its node may stay for the sake of another output, and the name belongs to the graph's output.
+            old.name = graph.model.claim(old.name)
         stale += _merge_facts(old, new)
         redirect(old, new)
     remove_unused(makers)

@@ -24,9 +24,9 @@ from infer.statements import Trust, collect, no_such
 from . import registry
 from .contract import CONTRACT_KEY, Contract, contract_of
 from .definition import Rule
-from .model import Model
 from .passes import Step
 from .patch import Gate, Record
+from .reading import read_model
 from .session import Session, Stop
 from .solving import overridable, solve
 from .writing import write_model
@@ -109,7 +109,7 @@ def run(
             "freezing the defaults makes constants of them, which allows more rewrites"
         )
     with PausedCollector():
-        session = Session(Model(solution), context, gate, stop_after, explain, progress)
+        session = Session(read_model(solution), context, gate, stop_after, explain, progress)
     with suppress(Stop):
         manager.run(session)
     result = write_model(session.model)

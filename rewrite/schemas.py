@@ -58,6 +58,13 @@ def schema(domain: str, op_type: str, version: int) -> Schema:
     )
 
 
+@cache
+def ever_has(op_type: str, argument: str | None = None) -> bool:
+    """Whether any opset has this standard operator, with this attribute or input. If none has, it is misspelt."""
+    found = [schema("", op_type, version) for version in range(1, defs.onnx_opset_version() + 1)]
+    return any(each.exists and argument in (None, *each.attributes, *each.positions) for each in found)
+
+
 def attribute_value(attribute: AttributeProto) -> Any:
     """With strings decoded."""
     kind = attribute.type

@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 from ..builder import Builder
 from ..graph import Node, Value
-from ..matching import Match, input_orders
+from ..matching import input_orders
 from ..patterns import numpy_type
 from .folding import MAX_GROWTH
 
@@ -66,12 +66,6 @@ def per_channel(new: Builder, constant: Value, channels: int) -> Value:
     if constant.size == channels:
         return reshaped(new, constant, channels)
     return new.Tile(reshaped(new, constant, 1), [channels])
-
-
-def if_derivable(m: Match, new: Builder, result: Value) -> Value | None:
-    """The solver may know more of the old nodes than it derives for new ones, and such a patch is not proposed."""
-    demand = new.trial and next(new.trial.demands(), None)
-    return result if not demand and m.same_dims(result.dims, m.output.dims) else None
 
 
 class Layer(NamedTuple):
