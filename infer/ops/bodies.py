@@ -10,9 +10,10 @@ from typing import Any
 
 from onnx import GraphProto
 
-from ..dims import Cond, Condition, Dim, Expr, implies, substitute, substitute_in, symbols_of
-from ..dims.conditions import Comparison, conjuncts
+from ..dims import Cond, Condition, Dim, Expr, implies, ne, substitute, substitute_in, symbols_of
+from ..dims.conditions import Comparison, Junction, conjuncts
 from ..dims.evaluation import map_comparisons
+from ..dims.expr import atoms_of
 from ..facts import Fact, InferenceFact
 from ..facts.containers import kind_of, map_symbolic
 from ..graph.declarations import read_type
@@ -76,6 +77,19 @@ def without_implied(store: Store, conditions: Iterable[Cond], premise: Cond = Tr
         except Contradiction:
             return [False]
     return kept
+
+
+def is_defined(item: Any, store: Store) -> bool:
+    """Whether a formula that was found elsewhere is sure not to divide by zero here."""
+    if isinstance(item, Junction):
+        return all(is_defined(part, store) for part in item.parts)
+    if isinstance(item, Comparison):
+        return is_defined(item.expr, store)
+    return not isinstance(item, Expr) or all(
+        (atom.kind != "floor" or store.decide(ne(atom.args[1], 0)) is True)
+        and all(is_defined(part, store) for part in (*atom.args, atom.test))
+        for atom in atoms_of(item)
+    )
 
 
 class Body(Engine):
@@ -155,6 +169,10 @@ class Body(Engine):
 
     def knows(self, condition: Cond) -> bool:
         return self.store.decide(condition) is True
+
+    def shares(self, condition: Cond, formula: Any) -> bool:
+        """Whether it knows a condition on a formula that another body has found."""
+        return is_defined(formula, self.store) and self.knows(condition)
 
     def own_symbols(self, item: Any) -> set[str]:
         precedence, counter = self.store.symbols.precedence, symbols_of(self.counter or 0)

@@ -94,7 +94,7 @@ def _join_outputs(node: Site, test: Cond | None, then: Body, otherwise: Body) ->
     def either(a: Any, b: Any) -> Any:
         # A branch may know more of a size, so that the other's formula serves for both.
         same = equality(a, b)
-        return b if then.knows(same) else a if otherwise.knows(same) else choose(test, a, b)
+        return b if then.shares(same, b) else a if otherwise.shares(same, a) else choose(test, a, b)
 
     chosen: dict[tuple[Dim, Dim], Dim] = {}
     for index, output in enumerate(node.outputs):
@@ -116,7 +116,7 @@ def _join_requirements(node: Site, test: Cond | None, then: Body, otherwise: Bod
     store = node.scope.engine.store
     premises = [test, negate(test)] if isinstance(test, Condition) else [True, True]
     needs = [body.requirements(premise) for body, premise in zip((then, otherwise), premises)]
-    common = [condition for own, other in zip(needs, (otherwise, then)) for condition in own if other.knows(condition)]
+    common = [need for own, other in zip(needs, (otherwise, then)) for need in own if other.shares(need, need)]
     node.require(*without_implied(store, common))
     rest = [without_implied(store, own, premise) for own, premise in zip(needs, premises)]
     if isinstance(test, Condition):

@@ -24,8 +24,9 @@ from ..solver.site import Site
 from ..solver.store import Assumed, Constraint, Contradiction, Store
 from ..solver.symbols import Role
 from ..solver.tensor import Tensor
-from .bodies import Body, computed, subgraph
+from .bodies import Body, computed, is_defined, subgraph
 from .branches import sole_element
+from .elements import choose
 from .registry import op
 
 ENDLESS = 2**62
@@ -219,11 +220,17 @@ def _first_failure(body: Body, counter: Expr, condition: Cond) -> Dim | None:
 
 def _state_outputs(node: Site, graph: GraphProto, found: Induction, trips: Dim, runs: Cond) -> None:
     body = found.body
+
+    def at_the_end(item: Any) -> Any:
+        final = body.at_iteration(item, trips)
+        # Without an iteration nothing has kept the body's divisors from being 0.
+        return final if is_defined(final, body.outer.store) else choose(runs, final, body.at_iteration(item, 0))
+
     for index, output in enumerate(node.outputs, 1):
         if index >= len(found.carried):
             computed(node, output, _stacked(node, graph.output[index], body.result(index), trips, runs))
             continue
-        fact = map_symbolic(found.carried[index], lambda item: body.at_iteration(item, trips))
+        fact = map_symbolic(found.carried[index], at_the_end)
         result = body.result(index)
         if isinstance(fact, OptionalFact) and result != InferenceFact() and not isinstance(result, OptionalFact):
             # The node's output has the type of the body's.

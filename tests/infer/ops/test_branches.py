@@ -123,3 +123,15 @@ def test_deep_nesting_takes_few_passes(otherwise, monkeypatch):
     analysis = infer.analyze(parse(graph("float[n] x, float[2,3] w, bool flag", "a0", nodes)))
     assert dims(analysis, "a0") == ["n"] and not analysis.warnings
     assert len(passes) < 2 * 20**2
+
+
+def test_a_formula_is_not_used_where_it_divides_by_zero():
+    otherwise = "c1 = Unsqueeze(columns, at0) r = Sub(at0, at1) t = Concat<axis=0>(c1, r) b = Reshape(w, t)"
+    then = "b0 = Reshape(w, flat) a = Slice(b0, at0, at0, at1)"
+    sound(
+        branching(
+            "Equal(columns, zero)", then, otherwise, "float[n,k] x, float[k,n] w", constants="int64[2] flat = {1,-1}"
+        )
+    )
+    otherwise = "q = Mod(rows, columns) b = Div(rows, columns)"
+    sound(branching("Equal(columns, zero)", "a = Identity(zero)", otherwise))

@@ -239,3 +239,10 @@ def test_a_later_fact_reaches_the_body_and_keeps_the_trip_symbol():
     text = counted("b = Concat<axis=0>(a, w)", inputs="float[n,k] x, float[1,k] w, bool flag", start="flag")
     analysis = infer.analyze(parse(text), facts={"x": "[?,4]", "trips": "int64[] = [3]"})
     assert dims(analysis, "y") == ["loop_0 + n", "4"] and dims(analysis, "y/body/b")[1] == "4"
+
+
+def test_a_step_that_divides_by_zero_needs_no_value_without_an_iteration():
+    body = "s = Shape(x) p = Gather(s, zero) q = Gather(s, one) d = Div(p, q) j = Unsqueeze(d, at0)"
+    text = counted(body + " z = ConstantOfShape(j) b = Concat<axis=0>(a, z)", carried="steps")
+    analysis = sound(text, sizes=[{"n": 5, "k": 2, "t": trips} for trips in (0, 1, 3)])
+    assert evaluate(analysis.fact("y").dims[0], {"n": 5, "k": 0, "t": 0}) == 0

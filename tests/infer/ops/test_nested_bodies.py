@@ -152,8 +152,9 @@ def runs_that_agree(seed):
                 runner.run(None, feeds(model, sizes))
         return 0
     assert not verdict.analysis.warnings
-    if any(assumption.condition is True for assumption in verdict.analysis.assumptions):
-        return 0  # no formula says which runs it excludes
+    assumed = [assumption.condition for assumption in verdict.analysis.assumptions]
+    if any(condition is True or not condition.symbols <= POINTS[0].keys() for condition in assumed):
+        return 0  # the input sizes do not tell which runs it excludes
     assert not verdict.wrong, verdict.wrong[:2]
     # Joining an empty tensor of other dims leaves part of the result unwritten.
     check_annotated(model, verdict.analysis, POINTS[:10], values="Concat" not in text)
