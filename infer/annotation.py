@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import count
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
@@ -39,13 +40,13 @@ class _Types:
         self._texts: dict[Expr, str] = {}
 
     def of(self, tensor: Tensor) -> TypeProto | None:
-        dtype, dims = key = tensor.state[:2]
+        dtype, dims = tensor.state[:2]
         if not dtype:
             return write_type(tensor.fact, self._spell) if tensor.state.container else None
+        key = dtype, dims and tuple(map(self._store.view.dim, dims))
         found = self._types.get(key)
         if found is None:
-            simple = dims and tuple(map(self._store.view.dim, dims))
-            found = self._types[key] = tensor_type(dtype, simple, self._spell)
+            found = self._types[key] = tensor_type(*key, self._spell)
         return found
 
     def _spell(self, dim: Expr) -> str:
@@ -75,15 +76,25 @@ def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
             done.add(value.name)
     del graph.value_info[:]
     graph.value_info.extend(kept)
-    add, type_of = graph.value_info.add, types.of
+    add, encoded = graph.value_info.add, dict[object, bytes]()
     for name, tensor in tensors.items():
-        if tensor.producer and name not in done and (declared := type_of(tensor)) is not None:
-            add(name=name, type=declared)
+        if tensor.producer and name not in done:
+            state = tensor.state
+            key = state.container or state[:2]
+            if (declaration := encoded.get(key)) is None:
+                declared = types.of(tensor)
+                declaration = encoded[key] = (
+                    b"" if declared is None else ValueInfoProto(type=declared).SerializeToString()
+                )
+            if declaration:
+                value = add()
+                value.MergeFromString(declaration)
+                value.name = name
     _annotate_nodes(graph, scope, names)
 
 
 def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
-    position = {node: index for index, node in enumerate(scope.nodes)}
+    position = dict(zip(scope.nodes, count()))
     for site in scope.sites:
         if site.node.signature is None:
             for attribute in graph.node[position[site.node]].attribute:

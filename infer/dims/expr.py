@@ -54,12 +54,9 @@ class Expr:
 
     def __init__(self, terms: tuple[tuple[Monomial, int], ...], const: int) -> None:
         self.terms, self.const = terms, const
-        atoms = [atom for monomial, _ in terms for atom in monomial]
-        self.atom: Atom | None = atoms[0] if len(atoms) == 1 and terms[0][1] == 1 and not const else None
-        self.symbols: frozenset[str] = atoms[0].symbols.union(*[atom.symbols for atom in atoms[1:]])
-        self.size: int = sum([atom.size for atom in atoms])
-        self.nonneg: bool = const >= 0 and all(c > 0 for _, c in terms) and all(atom.nonneg for atom in atoms)
-        self.key: str = "".join([f"{_monomial_key(m)} {c:x} " for m, c in terms]) + f"{const:x}"
+        symbols, size, nonneg, key, only = _describe(terms)
+        self.symbols, self.size = symbols, size
+        self.nonneg, self.key, self.atom = nonneg and const >= 0, f"{key}{const:x}", None if const else only
 
     def __add__(self, other: Dim) -> Dim:
         return _add(self, other, 1)
@@ -111,6 +108,18 @@ class Expr:
         return polynomial, (dict(self.terms), self.const)
 
 
+@lru_cache(CACHE)
+def _describe(terms: tuple[tuple[Monomial, int], ...]) -> tuple[frozenset[str], int, bool, str, Atom | None]:
+    """Of a sum without its constant: the symbols, the size, whether it is plainly not negative, the key, a lone atom."""
+    first = terms[0][0][0]
+    symbols, size, nonneg, key = first.symbols, 0, True, ""
+    for monomial, c in terms:
+        key += f"{_monomial_key(monomial)} {c:x} "
+        for atom in monomial:
+            symbols, size, nonneg = symbols | atom.symbols, size + atom.size, nonneg and atom.nonneg and c > 0
+    return symbols, size, nonneg, key, first if terms == (((first,), 1),) else None
+
+
 _atoms: WeakValueDictionary[tuple[object, ...], Atom] = WeakValueDictionary()
 _exprs: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
 
@@ -125,10 +134,12 @@ def _intern(terms: tuple[tuple[Monomial, int], ...], const: int) -> Expr:
     return _exprs.get(key) or _exprs.setdefault(key, Expr(terms, const))
 
 
+@lru_cache(CACHE)
 def from_atom(atom: Atom) -> Expr:
     return _intern((((atom,), 1),), 0)
 
 
+@lru_cache(CACHE)
 def symbol(name: str) -> Expr:
     """The size called `name`."""
     return from_atom(intern_atom("symbol", (), name))

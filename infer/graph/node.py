@@ -40,7 +40,7 @@ class Node:
         if (domain or op_type in _WITH_GRAPHS) and (graphs := list(subgraphs(attributes))):
             self.captures = sorted(set().union(*map(free_names, graphs)))
             self.signature = None
-        elif op_type == "Constant" and prod(attributes[0].t.dims) > MAX_SIGNED_ELEMENTS:
+        elif op_type == "Constant" and prod(attributes[0].t.dims[:]) > MAX_SIGNED_ELEMENTS:
             self.signature = None
         elif len(attributes) == 1:
             self.signature = attributes[0].SerializeToString()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from onnx import defs
@@ -20,9 +21,10 @@ class Signature:
         self.schema = schema
         self._allowed = {entry.type_param_str: entry.allowed_type_strs for entry in schema.type_constraints}
         self._formals = schema.inputs, schema.outputs
-        self._groups: dict[tuple[int, int], list[tuple[list[str], list[int]]]] = {}
+        self._arity = schema.min_input, schema.max_input, schema.min_output, schema.max_output
+        self._consequences: dict[tuple[int, ...], list[tuple[int, int]]] = {}
 
-    def _group(self, counts: tuple[int, int]) -> list[tuple[list[str], list[int]]]:
+    def _group(self, counts: tuple[int, int]) -> list[tuple[Sequence[str], list[int]]]:
         """For each variable, its allowed types and its positions among the inputs followed by the outputs."""
         positions: dict[str, list[int]] = {}
         for start, count, formals in zip((0, counts[0]), counts, self._formals):
@@ -30,39 +32,32 @@ class Signature:
                 formal = formals[min(index, len(formals) - 1)]
                 if formal.is_homogeneous:
                     positions.setdefault(formal.type_str, []).append(start + index)
-        return [(list(self._allowed.get(variable, [variable])), places) for variable, places in positions.items()]
+        return [(self._allowed.get(variable, [variable]), places) for variable, places in positions.items()]
 
     def apply(self, node: Site) -> None:
-        counts = len(node.operands), len(node.results)
-        groups = self._groups.get(counts)
-        if groups is None:
-            self._check_arity(node)
-            groups = self._groups[counts] = self._group(counts)
         tensors = node.operands + node.results
-        for allowed, places in groups:
-            source: Tensor | None = None
-            for place in places:
-                if tensors[place].state.dtype:
-                    source = tensors[place]
-                    break
-            if len(allowed) == 1 and not source:
-                dtype = _TENSOR_TYPES.get(allowed[0], 0)
-            elif source:
-                dtype = source.state.dtype
-                if f"tensor({ONNX_NAMES.get(dtype)})" not in allowed:
-                    node.fail(f"it does not take '{source.name}' of type {type_name(dtype)} in opset {node.opset}")
-            else:
-                continue
-            for place in places:
-                tensor = tensors[place]
-                if tensor.state.dtype != dtype and (tensor.name or place >= counts[0]):
-                    tensor.has_type(dtype)
+        known = (len(node.operands), *[tensor.state.dtype for tensor in tensors])
+        consequences = self._consequences.get(known)
+        if consequences is None:
+            self._check_arity(node)
+            consequences = self._consequences[known] = list(self._infer(node, tensors))
+        for place, dtype in consequences:
+            if place >= known[0] or tensors[place].name:
+                tensors[place].has_type(dtype)
+
+    def _infer(self, node: Site, tensors: list[Tensor]) -> Iterator[tuple[int, int]]:
+        """Each position whose type is not yet the one that it must be, with that type."""
+        for allowed, places in self._group((len(node.operands), len(node.results))):
+            source = next((tensors[place] for place in places if tensors[place].dtype), None)
+            dtype = source.dtype if source else _TENSOR_TYPES.get(allowed[0], 0) if len(allowed) == 1 else 0
+            if source and f"tensor({ONNX_NAMES.get(dtype)})" not in allowed:
+                node.fail(f"it does not take '{source.name}' of type {type_name(dtype)} in opset {node.opset}")
+            yield from ((place, dtype) for place in places if dtype and tensors[place].dtype != dtype)
 
     def _check_arity(self, node: Site) -> None:
-        schema = self.schema
         for what, count, least, most in (
-            ("inputs", len(node.operands), schema.min_input, schema.max_input),
-            ("outputs", len(node.results), schema.min_output, schema.max_output),
+            ("inputs", len(node.operands), *self._arity[:2]),
+            ("outputs", len(node.results), *self._arity[2:]),
         ):
             if not least <= count <= most:
                 limit = f"at least {least}" if count < least else f"at most {most}"

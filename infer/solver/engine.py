@@ -12,7 +12,6 @@ from typing import Protocol
 from ..dims import Cond, Dim, Expr, eq, symbol
 from ..errors import FactoidError, ModelError
 from ..graph.node import Node
-from .simplifier import Simplifier
 from .site import Operator, Site
 from .store import Assumed, Constraint, Contradiction, Source, Store
 from .symbols import Role, Symbols
@@ -62,8 +61,6 @@ class Engine:
         self.halt_at: int | None = None
         self._watchers: dict[str, dict[Site, None]] = {}
         self._results: dict[tuple[object, ...], list[State]] = {}
-        self._simplified: dict[State, State] = {}
-        self._simplified_under: Simplifier | None = None
 
     def fork(self) -> Engine:
         child = Engine(self.context, self.store.fork())
@@ -139,13 +136,7 @@ class Engine:
                 self.wake(site)
 
     def simplified(self, state: State) -> State:
-        view = self.store.view
-        if view is not self._simplified_under:
-            self._simplified, self._simplified_under = {}, view
-        result = self._simplified.get(state)
-        if result is None:
-            result = self._simplified[state] = BLANK if state is BLANK else simplified(state, view)
-        return result
+        return simplified(state, self.store.view)
 
     def fresh(self, role: Role, tensor: Tensor | None = None, axis: int = 0) -> Expr:
         self.repeatable = False

@@ -25,7 +25,7 @@ def opset_versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
 
 
 def stored_state(tensor: TensorProto | SparseTensorProto, folder: Path | None) -> State:
-    dims = tuple(tensor.dims)
+    dims = tuple(tensor.dims[:])
     if isinstance(tensor, SparseTensorProto):
         stored, elements = tensor.values, None if min(dims, default=0) < 0 else read_sparse_elements(tensor, folder)
     elif dims and min(dims) < 0:

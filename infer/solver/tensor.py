@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
-from ..dims.expr import is_unwieldy
+from ..dims.expr import MAX_DEPTH, is_unwieldy
 from ..errors import ConflictError
 from ..facts import Container, Element, Fact, InferenceFact, ShapeFactoid, TypeFactoid, ValueFactoid
 from ..facts.containers import map_symbolic, unify
@@ -55,21 +56,35 @@ class State(NamedTuple):
 BLANK = State()
 
 
+_PLAIN = frozenset({int, float, bool, type(None)})
+
+
 def simplified(state: State, view: Simplifier) -> State:
+    """The same object if there is nothing to simplify."""
+    dtype, dims, elements, sketch, prefix, container = state
+    if dims and not _PLAIN.issuperset(map(type, dims)):
+        dims = tuple(map(view.dim, dims))
+    if not (sketch or prefix or container) and (not elements or _PLAIN.issuperset(map(type, elements))):
+        return state if dims == state.dims else State(dtype, dims, elements)
+
     def one(item: Any) -> Any:
         return (
             view.dim(item) if isinstance(item, Expr) else view.condition(item) if isinstance(item, Condition) else item
         )
 
-    dtype, dims, elements, sketch, prefix, container = state
     return State(
         dtype,
-        dims and tuple([dim if type(dim) is int else view.dim(dim) for dim in dims]),
+        dims,
         elements and tuple([item if type(item) is int else one(item) for item in elements]),
         sketch and Sketch(one(sketch.first), one(sketch.last), sketch.uniform),
         prefix and tuple(map(one, prefix)),
         container and cast("Container", map_symbolic(container, one)),
     )
+
+
+@cache
+def _only_type(dtype: int) -> State:
+    return State(dtype)
 
 
 def fact_of(state: State) -> Fact:
@@ -99,9 +114,9 @@ class Tensor:
         self.is_input = False
 
     def current(self) -> State:
-        engine = self.engine
-        if self.view is not engine.store.view:
-            self.state, self.view = engine.simplified(self.state), engine.store.view
+        view = self.engine.store.view
+        if self.view is not view:
+            self.state, self.view = simplified(self.state, view), view
         return self.state
 
     @property
@@ -121,7 +136,7 @@ class Tensor:
 
     @property
     def dims(self) -> tuple[Dim, ...]:
-        dims = self.current().dims
+        dims = (self.state if self.view is self.engine.store.view else self.current()).dims
         if dims is None:
             raise Pending
         return dims
@@ -179,7 +194,7 @@ class Tensor:
             if state.dtype or state.container:
                 known = state.container or type_name(state.dtype)
                 raise self.engine.clash(f"'{self.name}' must be {type_name(dtype)}, but is {known}")
-            self._become(State(dtype, *state[1:]))
+            self._become(_only_type(dtype) if state is BLANK else State(dtype, *state[1:]))
 
     def has_rank(self, rank: int) -> tuple[Dim, ...]:
         """Returns the dims; those that are not known yet are made-up symbols."""
@@ -204,13 +219,17 @@ class Tensor:
         ):
             self._adopt(dims, loose)
             return
-        settled = tuple(
-            [
-                dim if type(dim) is int and 0 <= dim <= MAX_SIZE else self._settle(dim, axis)
-                for axis, dim in enumerate(dims)
-            ]
-        )
-        self._become(State(state.dtype, settled, state.elements, state.sketch))
+        view, settled = engine.store.view, list[Dim]()
+        for dim in dims:
+            if type(dim) is Expr:
+                dim = view.dim(dim)
+                usual = type(dim) is Expr and dim.nonneg and dim.size <= MAX_DEPTH
+            else:
+                usual = type(dim) is int and 0 <= dim <= MAX_SIZE
+            settled.append(dim if usual and dim is not None else self._settle(dim, len(settled)))
+        self._become(State(state.dtype, tuple(settled), state.elements, state.sketch))
+        if state.elements is None and state.sketch is None:
+            self.view = view
         for leading, dim in zip(state.prefix, settled):
             if leading is not None:
                 engine.equate(leading, dim)
@@ -227,8 +246,6 @@ class Tensor:
 
     def _settle(self, dim: Dim | None, axis: int) -> Dim:
         engine = self.engine
-        if isinstance(dim, Expr):
-            dim = engine.store.view.dim(dim)
         if dim is None or is_unwieldy(dim):
             return engine.fresh(Role.UNNAMED if self.is_input else Role.UNKNOWN, self, axis)
         if isinstance(dim, Expr):
@@ -295,7 +312,7 @@ class Tensor:
             merged = unify(self.fact, fact, equations)
         except ConflictError:
             raise self.engine.clash(f"'{self.name}' must be {fact}, but is {self.fact}") from None
-        state = self.engine.simplified(State(container=cast("Container", merged)))
+        state = simplified(State(container=cast("Container", merged)), self.engine.store.view)
         if state != self.current():
             self._become(state)
         for equation in equations:
