@@ -119,10 +119,9 @@ class Solution:
         replaced = {statement.subject: statement for statement in self.statements if statement.kind == "input"}
         stored = {tensor.name: tensor for tensor in graph.initializer}
         known = [value.name for value in graph.input]
-        for name in replaced.keys() - set(known):
+        for name in sorted(replaced.keys() - set(known)):
             raise no_such("input", name, [other for other in known if other not in stored])
-        values = [value for value in graph.input if value.name in replaced or value.name not in stored]
-        meanings = self._dim_meanings([value for value in values if value.name not in replaced])
+        meanings = self._dim_meanings([v for v in graph.input if v.name not in replaced and v.name not in stored])
         defaults = []
         for value in graph.input:
             tensor = scope.define(value.name)
@@ -145,13 +144,25 @@ class Solution:
 
     def _replacement(self, value: ValueInfoProto, statement: Statement) -> Fact:
         """A type alone keeps the declared shape, and a shape alone the declared type."""
-        fact = parse_fact(statement.content, Vocabulary(self.names, {}, Role.NAMED))
+        fact = self._parse_fact(statement, Role.NAMED)
         keeps_shape = not any(sign in statement.content for sign in "[(.") and fact.shape.open and not fact.shape.dims
         old = read_type(value.type, self._dim_meanings([value]).get if keeps_shape else lambda name: None)
         if not isinstance(old, InferenceFact):
             return fact
         keeps_type = not fact.dtype and not statement.content.lstrip().startswith(("?[", "? ["))
         return replace(fact, type=old.type if keeps_type else fact.type, shape=old.shape if keeps_shape else fact.shape)
+
+    def _parse_fact(self, statement: Statement, role: Role) -> InferenceFact:
+        """A fact may bring in names, so a misspelt one can only be warned of."""
+        from difflib import get_close_matches
+
+        origins = self.store.symbols.origins
+        known = list(origins)
+        fact = parse_fact(statement.content, Vocabulary(self.names, {}, role))
+        for name in list(origins)[len(known) :]:
+            for near in get_close_matches(name, known, 1, cutoff=0.75):
+                self.engine.warn(f"{statement} brings in a new size '{name}'; did you mean '{near}'?")
+        return fact
 
     def _dim_meanings(self, values: Collection[ValueInfoProto]) -> dict[str, Dim]:
         """Exporters write `past + 1` on inputs that take any size, so only in factoid's own files is that a formula."""
@@ -172,13 +183,13 @@ class Solution:
 
     def _protect_caches(self) -> None:
         """An input that is appended to is a cache, and a cache starts out empty."""
-        protected = self.store.symbols.may_be_empty
+        protected, outputs = self.store.symbols.may_be_empty, {value.name for value in self.model.graph.output}
         for site in self.scope.sites:
             if site.node.op_type == "Concat" and len(site.operands) > 1 and site.operands[0].is_input:
                 dims, axis = site.operands[0].state.dims or (), site.attr("axis", 0)
-                protected.update(
-                    symbols_of(dims[axis]) if isinstance(axis, int) and -len(dims) <= axis < len(dims) else ()
-                )
+                is_cache = len(dims) >= 3 or not outputs.isdisjoint(site.node.outputs)
+                if is_cache and isinstance(axis, int) and -len(dims) <= axis < len(dims):
+                    protected.update(symbols_of(dims[axis]))
         protected.update(name for name in self.store.symbols.origins if "past" in name.lower() and "plus" not in name)
 
     def _state_early(self, statement: Statement) -> bool:
@@ -196,7 +207,7 @@ class Solution:
                 raise no_such("tensor", statement.subject, tensors)
             tensor = tensors[statement.subject]
             role = Role.NAMED if tensor.is_input else Role.ALIAS
-            fact = parse_fact(statement.content, Vocabulary(self.names, {}, role))
+            fact = self._parse_fact(statement, role)
             self.stated_dims.setdefault(tensor, (str(statement), fact.shape.dims))
             tensor.has_fact(fact)
         elif statement.kind == "set":

@@ -35,6 +35,7 @@ class SymbolNames:
         self._symbols = symbols
         self.respelled: dict[str, str] = {}
         """The identifier of each declared name that is not one."""
+        self._aliases: list[str] = []
         self._shown: dict[str, Expr] = {}
         self._meant: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
@@ -45,6 +46,8 @@ class SymbolNames:
         name = self.respelled.get(text) or identifier(text)
         if name != text and text not in self.respelled:
             name = self.respelled[text] = self._unused(name, avoid)
+        if role is Role.ALIAS:
+            self._aliases.append(name)
         return self._symbols.declare(name, role)
 
     def declared(self, text: str) -> Expr | None:
@@ -101,6 +104,12 @@ class SymbolNames:
 
     def _give_name(self, internal: str, origin: Origin) -> None:
         tensor, name = origin.tensor, origin.hint
+        if tensor and origin.role is Role.UNNAMED:
+            solved = tensor.engine.store.known.solved
+            alias = next((n for n in self._aliases if solved.get(n) == symbol(internal) and n not in self._meant), None)
+            if alias:
+                self._shown[internal], self._meant[alias] = symbol(alias), internal
+                return
         if origin.role is Role.UNNAMED and tensor:
             name = name if name and self._unused(name) == name else identifier(f"{tensor.name}_{origin.axis}")
         elif not (name := origin.declared_as):

@@ -110,7 +110,7 @@ class Expr:
 
 @lru_cache(CACHE)
 def _describe(terms: tuple[tuple[Monomial, int], ...]) -> tuple[frozenset[str], int, bool, str, Atom | None]:
-    """Of a sum without its constant: the symbols, the size, whether it is plainly not negative, the key, a lone atom."""
+    """Of a sum without its constant: symbols, size, whether it is plainly not negative, key, and its lone atom."""
     first = terms[0][0][0]
     symbols, size, nonneg, key = first.symbols, 0, True, ""
     for monomial, c in terms:

@@ -21,6 +21,7 @@ MAX_FLOAT_ELEMENTS = 16
 
 _FLOATS = (FLOAT, DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _RAW_FORMATS: dict[int, str] = {INT64: "q", INT32: "i", FLOAT: "f"}
+_FIELDS: dict[int, str] = {INT64: "int64_data", INT32: "int32_data", FLOAT: "float_data"}
 
 
 def element_limit(dtype: int) -> int:
@@ -50,6 +51,8 @@ def read_elements(tensor: TensorProto, count: int, folder: Path | None) -> tuple
     try:
         if dtype in _RAW_FORMATS and (raw := tensor.raw_data):
             elements = struct.unpack(f"<{count}{_RAW_FORMATS[dtype]}", raw)
+        elif dtype in _FIELDS and len(listed := getattr(tensor, _FIELDS[dtype])) == count:
+            elements = tuple(listed[:])
         else:
             elements = tuple(numpy_helper.to_array(tensor).ravel().tolist())
     except (struct.error, ValueError, TypeError):

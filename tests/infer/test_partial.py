@@ -87,3 +87,15 @@ def test_requirements_that_only_z3_sees_clash_are_a_conflict():
         infer.analyze(
             model, assume=["a == 1 or b == 2", "a == 3 or b == 4", "a + b == 5 or a + b == 7", "a != 1", "a != 3"]
         )
+
+
+def test_a_name_in_a_fact_reaches_an_input_size_that_has_none(examples):
+    assert (
+        str(infer.analyze(examples / "cutout.onnxtxt", facts={"y": "[batch, ...]"}).fact("x"))
+        == "float32[batch, 3, h, w]"
+    )
+
+
+def test_a_new_name_that_is_nearly_an_old_one_is_warned_of(examples):
+    (warning,) = infer.analyze(examples / "detector.onnxtxt", facts={"boxes": "[bacth, ...]"}).warnings
+    assert "did you mean 'batch'" in warning
