@@ -176,7 +176,7 @@ def comparison(relation: Callable[[Any, Any], Cond]) -> Function:
         if not _symbolic(left, right):
             return relation(left, right)
         a, b = floats.as_exact(left), floats.as_exact(right)
-        if a is None or b is None or not node.assume(all_of(a.provided, b.provided), Assumed.FLOAT):
+        if a is None or b is None or not floats.assume_exact(node, all_of(a.provided, b.provided)):
             return None
         return relation(a.numerator * b.denominator, b.numerator * a.denominator)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dims import Cond, Dim, Expr, all_of, ceildiv
+from ..dims import Cond, Dim, Expr, all_of, ceildiv, holds, select, symbols_of
 from ..dims.division import exact_quotient
 from ..dims.expr import terms_of
 from ..facts.types import DOUBLE, FLOAT
@@ -22,6 +22,7 @@ EXACT_UP_TO: dict[int, int] = {FLOAT: 2**24, DOUBLE: 2**53}
 _SIMPLE_NUMERATOR = 1024
 _CHECKED_UP_TO = 2**18
 _WORTH_ASSUMING = 8192
+_ORDINARY_SIZES = (1, 2048)
 _MAX_PROVISO = 200
 
 
@@ -82,10 +83,12 @@ def multiply(left: object, right: object, dtype: int) -> Exact | Rounded | None:
     ratio, floors, ceilings = _reach(scale, dtype)
     limit = min([reach for reach in (floors, ceilings) if reach >= _WORTH_ASSUMING], default=0)
     scaled = whole.numerator * ratio.numerator
+    # The floor of a negative product mirrors the ceiling of a positive one.
+    least = -limit if min(floors, ceilings) >= _WORTH_ASSUMING else 0
     return Rounded(
         scaled // ratio.denominator if floors >= _WORTH_ASSUMING else None,
         ceildiv(scaled, ratio.denominator) if ceilings >= _WORTH_ASSUMING else None,
-        all_of(whole.provided, whole.numerator >= 0, whole.numerator <= limit),
+        all_of(whole.provided, whole.numerator >= least, whole.numerator <= limit),
     )
 
 
@@ -129,9 +132,17 @@ def truncate(node: Site, value: object) -> Dim | None:
     near = neighbours(value)
     if near is None or near.floor is None:
         return None
+    whole: Dim | None = near.floor
     if near.floor != near.ceiling and not node.knows(near.floor >= 0):
-        return None
-    return near.floor if node.assume(near.provided, Assumed.FLOAT) else None
+        whole = None if near.ceiling is None else select(near.floor >= 0, near.floor, near.ceiling)
+    return whole if whole is not None and assume_exact(node, near.provided) else None
+
+
+def assume_exact(node: Site, proviso: Cond) -> bool:
+    """Only very large sizes are set aside for the sake of a formula."""
+    remaining = node.scope.engine.store.view.condition(proviso)
+    ordinary = all(holds(remaining, dict.fromkeys(symbols_of(remaining), size)) for size in _ORDINARY_SIZES)
+    return node.assume(remaining, Assumed.FLOAT) if ordinary else bool(node.decide(remaining))
 
 
 def scaled_size(node: Site, size: Dim, scale: object) -> Dim | None:

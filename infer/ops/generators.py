@@ -12,7 +12,6 @@ from ..facts.types import FLOAT, INT64, INTEGER_RANGES, STRING
 from ..graph.constants import comparable, element_limit
 from ..solver.scope import stored_state
 from ..solver.site import Site
-from ..solver.store import Assumed
 from ..solver.tensor import Sketch, State
 from . import elements, floats
 from .common import filled_with, scalar
@@ -113,7 +112,7 @@ def _float_count(node: Site, *bounds: Any) -> Dim | None:
         return counts.pop() if len(counts) == 1 else None
     dtype = node.output.dtype
     near = floats.neighbours(floats.divide(node, floats.add(bounds[1], bounds[0], -1, dtype), bounds[2], dtype))
-    if near is None or near.ceiling is None or not node.assume(near.provided, Assumed.FLOAT):
+    if near is None or near.ceiling is None or not floats.assume_exact(node, near.provided):
         return None
     return maximum(near.ceiling, 0)
 

@@ -26,9 +26,9 @@ _FOLDS: dict[str, elements.Function] = {
 @op(*_FOLDS, "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSumSquare")
 def reduce_axes(node: Site) -> None:
     """The listed axes, or all, become 1 or go."""
-    x, output, keep = node.input(0), node.output, node.attr("keepdims", 1)
+    x, output, keep = node.input(0), node.output, node.attr("keepdims", 1) == 1
     given = listed(node, 1, "axes")
-    if not given and node.attr("noop_with_empty_axes", 0):
+    if not given and node.attr("noop_with_empty_axes", 0) == 1:
         node.same_shape(x, output)
         return
     if not given and not keep:
@@ -77,7 +77,7 @@ def reduced(dims: tuple[Dim, ...], axes: list[int], keep: bool) -> list[Dim]:
 @op("ArgMax", "ArgMin")
 def arg_extreme(node: Site) -> None:
     """The axis, which is not empty, becomes 1 or goes."""
-    x, keep = node.input(0), node.attr("keepdims", 1)
+    x, keep = node.input(0), node.attr("keepdims", 1) == 1
     axis = node.axis("axis", rank_differs(x, node.output, 0 if keep else -1), 0)
     node.output.has_shape(reduced(x.dims, [axis], keep))
     node.require(implies(nonempty(node.output.dims), x.dim(axis) >= 1))

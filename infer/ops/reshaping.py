@@ -30,7 +30,7 @@ def reshape(node: Site) -> None:
         node.fail("its target may hold one -1 and no other negative size")
     dims = [entry if entry == -1 else _target_dim(node, x, axis, entry) for axis, entry in enumerate(target)]
     known = [dim for dim in dims if dim is not None and dim != -1]
-    zeros_are_sizes = node.attr("allowzero", 0)
+    zeros_are_sizes = node.attr("allowzero", 0) == 1
     if -1 in dims and not zeros_are_sizes:
         node.require(nonempty(known))
     output.has_values_of(x)
@@ -76,7 +76,7 @@ def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | No
     if not node.assume(entry >= 0, Assumed.RESHAPE):
         node.decide(entry >= 0)
         return None
-    if node.attr("allowzero", 0):
+    if node.attr("allowzero", 0) == 1:
         return entry
     if x.known_rank is None:
         return entry if node.assume(entry >= 1, Assumed.RESHAPE) else None

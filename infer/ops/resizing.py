@@ -50,7 +50,7 @@ def _fit(node: Site, inputs: list[Dim], sizes: Tensor) -> Sequence[Dim | None]:
                 node.require(implies(have_size >= 1, size >= 1), implies(size >= 1, have_size >= 1))
         return wanted
     have, want = numbers(node, inputs), numbers(node, wanted)
-    if have is None or want is None or 0 in have:
+    if have is None or want is None or 0 in have or 0 in want:
         return [None] * len(inputs)
     ratios = np.array(want, np.float32) / np.array(have, np.float32)
     scale = ratios.min() if policy == "not_larger" else ratios.max()

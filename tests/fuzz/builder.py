@@ -72,8 +72,10 @@ def names_read(node):
 
 
 class Builder:
-    def __init__(self, rng, opset, witnesses, parent=None):
-        self.rng, self.opset, self.witnesses, self.parent = rng, opset, witnesses, parent
+    def __init__(self, rng, opset, witnesses, oddness=0, parent=None):
+        """`oddness` is the chance that an operand or an attribute is bent, to see if the runtime tolerates it."""
+        self.oddness = oddness
+        self.rng, self.opset, self.witnesses = rng, opset, witnesses
         self.data = parent.data if parent else np.random.default_rng(rng.getrandbits(32))
         self.counter = parent.counter if parent else itertools.count()
         self.values = parent.values if parent else {}
@@ -83,7 +85,7 @@ class Builder:
         self.nodes, self.initializers = [], []
 
     def child(self):
-        return Builder(self.rng, self.opset, self.witnesses, self)
+        return Builder(self.rng, self.opset, self.witnesses, self.oddness, self)
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -95,9 +97,11 @@ class Builder:
     def attempt(self):
         lists = (self.nodes, self.initializers, self.inputs, self.pool)
         lengths = [len(items) for items in lists]
+        # A bent node may give a motif a shape that it does not expect.
+        rejections = (Rejected, IndexError, TypeError, ValueError) if self.oddness else Rejected
         try:
             yield
-        except Rejected:
+        except rejections:
             for items, length in zip(lists, lengths):
                 del items[length:]
 
@@ -166,6 +170,9 @@ class Builder:
                 need(not isinstance(given, Value) and given != [])
                 attributes[name] = given
         operands = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
+        if self.oddness and op_type not in ("Shape", "Cast"):
+            operands = [self._bent_operand(x) if x and self.chance(self.oddness) else x for x in operands]
+            attributes = {key: self._bent(x) if self.chance(self.oddness) else x for key, x in attributes.items()}
         names = [f"t{next(self.counter)}" for _ in range(outputs)]
         node = helper.make_node(op_type, [x.name if x else "" for x in operands], names, domain=domain, **attributes)
         results = [Value(name, list(samples)) for name, samples in zip(names, zip(*self._run(node)))]
@@ -177,6 +184,22 @@ class Builder:
             self.values[result.name] = result
         self.nodes.append(node)
         return results[0] if outputs == 1 else results
+
+    def _bent_operand(self, value):
+        sample = value.samples[0]
+        if isinstance(sample, list) or not value.name.startswith("c"):
+            return self.rng.choice([other for other in self.pool if self.chance(0.5)] or [value])
+        flat = sample.ravel()
+        return self.constant(
+            np.asarray(self.one_of(sample[None], sample.squeeze(), flat[1:], flat[:1], np.tile(flat, 2)))
+        )
+
+    def _bent(self, attribute):
+        if isinstance(attribute, int):
+            return self.one_of(None, attribute + 1, attribute - 1, -attribute)
+        if isinstance(attribute, list) and isinstance(attribute[0], int):
+            return self.one_of(None, attribute[1:] or None, attribute * 2, [attribute[0] - 1, *attribute[1:]])
+        return attribute
 
     def _run(self, node):
         read = [self.values[name] for name in names_read(node)]

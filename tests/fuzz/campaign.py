@@ -1,6 +1,7 @@
 """Fuzzing many seeds in a child process, which the runtime may crash."""
 
 import multiprocessing
+import random
 import resource
 import signal
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import onnx
 
 from .faults import find_faults, real_runs
-from .generator import random_case
+from .generator import EVERYTHING, random_case
 from .shrinking import shrink
 
 CPU_SECONDS = 60
@@ -28,7 +29,9 @@ class Outcome(NamedTuple):
 
 def examine(seed):
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-    model, points = random_case(seed)
+    # A few motifs at a time meet each other more often than all of them do.
+    motifs = random.Random(seed).sample(EVERYTHING, 6) if seed % 2 else EVERYTHING
+    model, points = random_case(seed, motifs, oddness=0.05 if seed % 3 == 0 else 0)
     runs = real_runs(model, points)
     fault = next(find_faults(model, runs, seed), None)
     if fault is None:

@@ -33,11 +33,11 @@ def random_model(seed, motifs=EVERYTHING):
     return random_case(seed, motifs).model
 
 
-def random_case(seed, motifs=EVERYTHING):
+def random_case(seed, motifs=EVERYTHING, oddness=0):
     """The same for the same seed. The model has no random operator."""
     rng = random.Random(seed)
     while True:
-        g = Builder(rng, rng.choice(OPSETS), _witnesses(rng))
+        g = Builder(rng, rng.choice(OPSETS), _witnesses(rng), oddness)
         model = _build(g, motifs)
         if _runs(model, g.witnesses):
             return Case(

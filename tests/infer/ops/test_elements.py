@@ -51,6 +51,7 @@ def test_integers(body):
         "p = Add(f, half)  q = Floor(p)",
         "p = Mul(f, tenth)  q = Floor(p)",
         "q = Max(f, h)",
+        "p = Sub(f, thrice)  q = Mul(p, half)",
         "p = Sub(f, h)  q = Abs(p)",
         "p = Sub(f, h)  q = Relu(p)",
         "p = Cast<to=11>(f)  q = Neg(p)",
@@ -73,7 +74,6 @@ def test_floats_that_become_sizes_again(body):
         "y = Cast<to=2>(d)",
         "p = Mul(f, most)  q = Ceil(p)  y = Cast<to=7>(q)",
         "p = Mul(f, most)  y = Cast<to=7>(p)",
-        "p = Sub(f, thrice)  q = Mul(p, half)  y = Cast<to=7>(q)",
         "p = Mul(f, half)  q = Round(p)  y = Cast<to=7>(q)",
         "p = Mul(f, f)  q = Cast<to=10>(p)  y = Cast<to=7>(q)",
         "p = Div(f, thrice)  q = Mul(p, thrice)  y = Cast<to=7>(q)",
@@ -81,6 +81,12 @@ def test_floats_that_become_sizes_again(body):
 )
 def test_overflow_and_rounding_give_no_wrong_value(body):
     computed(body)
+
+
+@pytest.mark.parametrize("body", ["q = Mul(f, rate)", "p = Sub(thrice, f)  r = Mul(p, tenth)  q = Floor(r)"])
+def test_no_ordinary_size_is_assumed_away(body):
+    analysis = computed(f"rate = Constant<value_float=22050.0>()  {body}  y = Cast<to=7>(q)")
+    assert all(holds(a.condition, {"N": n}) for a in analysis.assumptions for n in (1, 100, 2000))
 
 
 def test_a_size_beyond_float_precision_is_assumed_away():

@@ -18,6 +18,10 @@ def test_reduce(name, keep):
     check(late, sizes=(0, 1, 3), exact=True)
 
 
+def test_only_one_counts_as_true():
+    check("g(float[N,2] x) => (y) { y = ReduceSum<keepdims=2,noop_with_empty_axes=2>(x) }")
+
+
 @pytest.mark.parametrize(("keep", "rank"), [(0, 2), (1, 3)])
 def test_an_axis_that_is_data_leaves_the_rank(keep, rank):
     text = f"g(float[N,2,M] x, int64[1] axes) => (y) {{ y = ReduceSum<keepdims={keep}>(x, axes) }}"
