@@ -193,6 +193,9 @@ def step_of(value: Value) -> Step | None:
         elif node.op_type in ("Mul", "Div"):
             scale = arrays[0] if node.op_type == "Mul" else 1 / arrays[0]
     largest, limits = float(np.abs(scale).max()), np.finfo(numpy_type(value.dtype))
+    # A huge addend takes the low bits of a sum with it, which may be what it is there for.
+    if node.op_type in ("Add", "Sub") and np.abs(arrays[0]).max() > float(limits.eps) ** -0.5:
+        return None
     fits = float(limits.tiny) <= largest <= float(limits.max) and np.abs(shift).max() <= float(limits.max)
     return Step(node, x, constants, axes[0] if axes else None, largest) if fits else None
 

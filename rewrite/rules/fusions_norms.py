@@ -26,22 +26,17 @@ def _mean(value: Pattern, name: str) -> Pattern:
 
 
 def _normalized(value: Pattern) -> tuple[Pattern, Pattern]:
-    """A value over its root mean square, perhaps scaled on the way; and the reciprocal of that root."""
+    """A value over its root mean square, perhaps scaled on the way; and the factor that does that."""
     power = Call("Add", _mean(product(value, value), "power"), Any("epsilon", where=is_number))
     root = OneOf(Call("Sqrt", power), Call("Pow", power, Imm(0.5)))
     inverse = OneOf(Call("Reciprocal", root), Call("Div", Imm(1), root), Call("Pow", power, Imm(-0.5)))
+    gain = OneOf(inverse, Call("Mul", inverse, _SCALE), Call("Div", _SCALE, root))
     scaled = Call("Mul", value, _SCALE)
-    forms = OneOf(
-        Call("Div", OneOf(value, scaled), root),
-        Call("Mul", inverse, OneOf(value, scaled)),
-        Call("Mul", Call("Mul", inverse, _SCALE), value),
-    )
-    return forms, inverse
+    return OneOf(Call("Div", OneOf(value, scaled), root), Call("Mul", gain, value), Call("Mul", inverse, scaled)), gain
 
 
 _MEAN = _mean(_X, "mean")
-_STANDARDIZED, _INVERSE = _normalized(Call("Sub", _X, _MEAN))
-_GAIN = OneOf(_INVERSE, Call("Mul", _INVERSE, _SCALE))
+_STANDARDIZED, _GAIN = _normalized(Call("Sub", _X, _MEAN))
 _DISTRIBUTED = Call("Add", Call("Sub", Any("bias"), Call("Mul", _GAIN, _MEAN)), Call("Mul", _GAIN, _X))
 """As TensorFlow has it: x * gain + (bias - mean * gain)."""
 
@@ -153,32 +148,6 @@ def complete_norm(m: Match, new: Builder) -> Replacement:
         return None
     parameters = [m["scale"], _shaped(new, bias, shape)] if bias else [_shaped(new, m["scale"], shape)]
     return new.like(node, x, *parameters)
-
-
-_PEAK = Call("ReduceMax", _X, ..., keepdims=1)
-_EXP = Call("Exp", Call("Sub", _X, OneOf(_PEAK, Call("Max", _PEAK, Imm(-np.inf)))))
-
-
-@rule(
-    Call("Div", _EXP, Call("ReduceSum", _EXP, ..., name="total", keepdims=1)),
-    priority=FUSION,
-    examples=[
-        example(
-            f"float[{dims}] x",
-            "top = ReduceMax(x, axes) d = Sub(x, top) e = Exp(d) total = ReduceSum(e, axes) y = Div(e, total)",
-            axes=[1],
-        )
-        for dims in ("N,C", "N,3,L")
-    ],
-)
-def fuse_softmax(m: Match, new: Builder) -> Replacement:
-    """exp(x - max(x)) over its sum is Softmax."""
-    x, axes = m["x"], _reduced_axes(m.node("total"))
-    if not can_fuse(m) or not axes or len(axes) > 1 or axes != _reduced_axes(m.node(_PEAK)):
-        return None
-    # Before opset 13, Softmax covers all axes from `axis` on.
-    fits = m.opset >= 13 or axes[0] + 1 == x.rank
-    return new.Softmax(x, axis=axes[0]) if fits else None
 
 
 _EPSILON = 2.0**-10

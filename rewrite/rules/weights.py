@@ -20,7 +20,6 @@ from ._layers import (
     Layer,
     Step,
     fixed_dims,
-    if_derivable,
     is_private,
     is_quantized,
     layer_of,
@@ -42,6 +41,7 @@ def _normalized(channels: int, inputs: str, layer: str, **weights: tuple[int, ..
 
 @rule(
     Prim("BatchNormalization"),
+    tentative=True,
     examples=[
         _normalized(4, "float[N,2,H,W] x", "Conv<pads=[1,0,0,1]>(x, w, b)", w=(4, 2, 2, 1), b=(4,)),
         _normalized(4, "float[N,4,L] x", "Conv<group=2, strides=[2]>(x, w)", w=(4, 2, 2)),
@@ -57,6 +57,7 @@ def fold_batch_norm(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Prim("Mul", "Div"),
+    tentative=True,
     examples=[
         example("float[N,2,H,W] x", "t = Conv(x, w, b) y = Mul(s, t)", w=(3, 2, 1, 2), b=(3,), s=(3, 1, 1)),
         example("float[N,2,L] x", "t = ConvTranspose(x, w) y = Div(t, s)", w=(2, 3, 2), s=4),
@@ -78,6 +79,7 @@ def fold_scale(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Prim("Add", "Sub"),
+    tentative=True,
     examples=[
         example("float[N,2,H,W] x, float[3,2,1,2] w", "t = Conv(x, w) y = Add(t, s)", s=(1, 3, 1, 1)),
         example("float[N,2,L] x", "t = ConvTranspose(x, w, b) y = Sub(t, s)", w=(2, 3, 2), b=(3,), s=1.5),
@@ -105,7 +107,7 @@ def _fold_back(m: Match, new: Builder) -> Value | None:
     result = layer.rebuilt(new, layer.x, weights, bias)
     for node, index in path:
         result = new.like(node, *node.inputs[:index], result, *node.inputs[index + 1 :])
-    return if_derivable(m, new, result)
+    return result
 
 
 def _find_layer(step: Step) -> tuple[Layer, list[tuple[Node, int]]] | None:
@@ -232,7 +234,7 @@ def _fold_forward(m: Match, new: Builder) -> Value | None:
         bias = new.Add(bias, response) if bias else response
     if scale:
         weights = _scale_inputs(new, layer, weights, scale)
-    return if_derivable(m, new, layer.rebuilt(new, step.x, weights, bias))
+    return layer.rebuilt(new, step.x, weights, bias)
 
 
 def _ends_formula(step: Step) -> bool:

@@ -9,7 +9,7 @@ from ..matching import Match
 from ..patterns import Any, Call
 from ..registry import rule
 from ._examples import example
-from ._layers import fixed_dims, if_derivable
+from ._layers import fixed_dims
 
 _PADDED = Call("Pad", Any("x"), ..., name="pad", mode="constant")
 
@@ -45,11 +45,12 @@ def _is_filled(m: Match, added: list[int]) -> bool:
 
 
 def _repadded(m: Match, new: Builder, pads: list[int], **changes: int) -> Replacement:
-    return if_derivable(m, new, new.like(m.root, m["x"], *m.root.inputs[1:], pads=pads, auto_pad=None, **changes))
+    return new.like(m.root, m["x"], *m.root.inputs[1:], pads=pads, auto_pad=None, **changes)
 
 
 @rule(
     Call(("Conv", "ConvInteger"), _PADDED, ..., auto_pad=_is_explicit),
+    tentative=True,
     examples=[
         example("float[N,2,L] x, float[3,2,3] w", "t = Pad(x, p) y = Conv(t, w)", p=[0, 0, 1, 0, 0, 2]),
         example(
@@ -76,6 +77,7 @@ def fold_pad_into_conv(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Call("ConvTranspose", _PADDED, ..., auto_pad="NOTSET"),
+    tentative=True,
     examples=[
         example(
             "float[N,2,4] x, float[2,3,3] w",
@@ -101,6 +103,7 @@ def fold_pad_into_conv_transpose(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Call("AveragePool", _PADDED, auto_pad=_is_explicit),
+    tentative=True,
     examples=[
         example("float[N,C,5] x", "t = Pad(x, p) y = AveragePool<kernel_shape=[3]>(t)", p=[0, 0, 1, 0, 0, 2]),
         example(

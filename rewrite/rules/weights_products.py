@@ -1,4 +1,4 @@
-"""Matrix products: with an addend, between reshapes, and side by side on one input."""
+"""Matrix products: with an addend, and side by side on one input."""
 
 from __future__ import annotations
 
@@ -15,12 +15,10 @@ from ._layers import (
     FLOATS,
     Layer,
     fixed_dims,
-    if_derivable,
     is_private,
     is_quantized,
     is_replaceable,
     layer_of,
-    varying_axes,
 )
 
 LATE = -10
@@ -55,46 +53,7 @@ def fuse_gemm(m: Match, new: Builder) -> Replacement:
     if not all(m.knows(eq(own, 1)) or m.knows(eq(own, size)) for own, size in zip(addend[::-1], dims[::-1])):
         return None
     kept = {attribute.name: attribute for attribute in node.attributes if attribute.name != "beta"}
-    return if_derivable(m, new, new.Gemm(m["a"], m["b"], m["c"], **kept))
-
-
-_ROWS = Call(("Reshape", "Flatten"), Any("x"), ..., name="rows")
-
-
-@rule(
-    Call("Reshape", Call("Gemm", _ROWS, Any("w"), Any("c", optional=True), name="gemm", transA=0, alpha=1), Any()),
-    must_shrink=True,
-    examples=[
-        example(
-            "float[N,2,3] x",
-            "r = Reshape(x, rows) t = Gemm(r, w, b) y = Reshape(t, back)",
-            w=(3, 4),
-            b=(4,),
-            rows=[-1, 3],
-            back=[-1, 2, 4],
-        ),
-        example(
-            "float[2,N,2,3] x",
-            "r = Flatten<axis=3>(x) t = Gemm<transB=1>(r, w) y = Reshape(t, back)",
-            w=(4, 3),
-            back=[2, -1, 2, 4],
-        ),
-    ],
-)
-def unflatten_gemm(m: Match, new: Builder) -> Replacement:
-    """MatMul takes the leading axes that were flattened for Gemm and restored after it."""
-    node, x, w, bias = m.node("gemm"), m["x"], m["w"], m.get("c")
-    dims, rows, columns = x.dims, m["rows"].dims, m["gemm"].dims
-    if not dims or not rows or not columns or len(dims) < 3 or is_quantized(node) or 0 in (fixed_dims(w) or [0]):
-        return None
-    if not m.same_dims((*dims, columns[1]), (*(m.output.dims or ())[:-1], rows[1], *(m.output.dims or ())[-1:])):
-        return None
-    if bias and (node.beta != 1 or varying_axes(bias, m["gemm"]) not in ([], [1])):
-        return None
-    if node.transB and not is_replaceable(w):
-        return None
-    result = new.MatMul(x, new.Transpose(w) if node.transB else w)
-    return if_derivable(m, new, new.Add(result, bias) if bias else result)
+    return new.Gemm(m["a"], m["b"], m["c"], **kept)
 
 
 def _projection() -> Call:
