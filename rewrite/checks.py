@@ -110,13 +110,13 @@ def same_computation(a: Node, b: Node) -> bool:
         return False
     if [not value.name for value in a.outputs] != [not value.name for value in b.outputs]:
         return False
-    return is_pure(a) and _attribute_bytes(a) == _attribute_bytes(b)
+    return is_pure(a) and attribute_bytes(a) == attribute_bytes(b)
 
 
-def _attribute_bytes(node: Node) -> list[bytes]:
+def attribute_bytes(node: Node) -> frozenset[bytes]:
     """Without those that only repeat a default."""
-    defaults = node.schema.defaults
-    return sorted(
+    defaults = node.schema.defaults if node.attributes else {}
+    return frozenset(
         attribute.SerializeToString()
         for attribute in node.attributes
         if attribute.name not in defaults or repr(node.attr(attribute.name)) != repr(defaults[attribute.name])

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from onnx import GraphProto, ModelProto
 
@@ -73,6 +73,7 @@ def run(
     skip: Iterable[str] = (),
     context: Any = None,
     gate: Gate | None = None,
+    prove: bool | Literal["strict"] = False,
     stop_after: int | None = None,
     explain: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
@@ -87,6 +88,7 @@ def run(
     """Rewrites a copy of the model by the default pipeline, or by `passes`, less those to `skip`.
 
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
+    With `prove`, each patch is proved first and a refuted one is left out; with `"strict"`, an undecided one too.
     `freeze_defaults` makes constants of the inputs that have an initializer. The rest is as in `infer.analyze`.
     """
     manager = registry.pipeline(
@@ -96,6 +98,10 @@ def run(
         raise no_such("rule to be run", explain, rules)
     if stop_after is not None and stop_after < 0:
         raise UsageError(f"the number of patches to stop after cannot be {stop_after}")
+    if prove:
+        from .proof.patches import proving_gate
+
+        gate = proving_gate(prove, gate)
     folder = None if data_folder is None else Path(data_folder)
     if isinstance(model, str | PathLike):
         model, folder = files.load(model), folder or Path(model).parent

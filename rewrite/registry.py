@@ -49,12 +49,10 @@ def register(step: S) -> S:
         built_in: list[Step] = [other for other in _STEPS.values() if _origin(other) != "user"]
         if step.name in {DEFAULT, "user", *(other.name for other in built_in), *map(_origin, built_in)}:
             raise UsageError(f"the name '{step.name}' is taken by a built-in rule, group or pass")
+    elif step.name in _STEPS:
+        raise UsageError(f"two built-in steps are named '{step.name}'")
     _STEPS[step.name] = step
     return step
-
-
-def unregister(name: str) -> None:
-    _STEPS.pop(name, None)
 
 
 def registered() -> list[Step]:
@@ -117,8 +115,8 @@ def rule(
     Several patterns match a region with several outputs. `examples` are graphs in ONNX text on which the rule fires.
     A rule that adds nodes waits for the matched nodes to have no other users, unless they may be `shared`. With
     `must_shrink` it fires only where more nodes go than come. A `tentative` rule counts on the re-check to turn down
-    some of its patches, which are then not reported. A higher `priority` is tried first, and `since` is the first
-    opset that the rule is right for.
+    some of its patches, which are then not reported. A higher `priority` is tried first, and a negative one only once
+    no other rule fires. `since` is the first opset that the rule is right for.
     """
     patterns = (pattern,) if isinstance(pattern, Pattern) else tuple(pattern) if isinstance(pattern, Sequence) else ()
     if not patterns or not all(isinstance(item, Pattern) for item in patterns):

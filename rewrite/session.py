@@ -89,7 +89,7 @@ class Session:
             needed = set(upstream([value for _, value in pairs if value.node in made], lambda v: v.node in made))
             nodes = [node for node in new.nodes if node in needed]
             patch = Patch(rule, root, match.nodes, nodes, pairs, new.trial if nodes else None, new.inlined)
-            check(patch)
+            self.check(patch)
         except Skipped as skipped:
             return self._decline(rule, root, str(skipped))
         except Rejected as rejected:
@@ -97,6 +97,10 @@ class Session:
                 self._refuse(Record(rule.name, root.label, root.op_type, False, str(rejected)), root)
             return self._decline(rule, root, f"its patch is rejected: {rejected}")
         return patch
+
+    def check(self, patch: Patch) -> None:
+        """Raises Skipped or Rejected."""
+        check(patch)
 
     def _decline(self, rule: Rule, node: Node, reason: str) -> Patch | None:
         if rule.name == self.explain:

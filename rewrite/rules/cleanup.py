@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ..builder import Builder
-from ..checks import can_be_output, same_computation
+from ..checks import attribute_bytes, can_be_output, is_pure, same_computation
 from ..definition import Replacement
 from ..editing import redirect, remove_unused
-from ..graph import Value
+from ..graph import Node, Value
 from ..matching import Match
 from ..patterns import Any, Call, Prim
 from ..registry import model_pass, rule
-from ..schemas import QUANTIZING
+from ..schemas import COMMUTATIVE, QUANTIZING
 from ..session import Session
 
 
@@ -60,12 +60,15 @@ def remove_identity(m: Match, new: Builder) -> Replacement:
 def merge_duplicates(m: Match, new: Builder) -> Replacement:
     """One operator on the same inputs is computed once."""
     node = m.root
-    if not node.operands or node.op_type in QUANTIZING or (node.op_type == "Identity" and node.output.exits):
+    if not is_pure(node) or node.op_type in QUANTIZING or (node.op_type == "Identity" and node.output.exits):
         return None
-    for twin in min([value.users for value in node.operands], key=len):
-        earlier = twin is not node and twin.graph is node.graph and twin.position <= node.position
-        if earlier and same_computation(node, twin):
-            return twin.outputs
+    seen: dict[object, Node] = m.graph.notes.setdefault(merge_duplicates, {})
+    inputs = frozenset(node.inputs) if node.op_type in COMMUTATIVE else tuple(node.inputs)
+    key = (node.op_type, inputs, len(node.inputs), len(node.outputs), attribute_bytes(node))
+    twin = seen.setdefault(key, node)
+    if twin is not node and twin.live and same_computation(node, twin):
+        return twin.outputs
+    seen[key] = node
     return None
 
 

@@ -9,7 +9,7 @@ from ..matching import Match
 from ..patterns import Any, Call, Const, Prim
 from ..registry import rule
 
-_MAX_PARTS = 256
+_MAX_PARTS = 64
 """Of one node. It keeps a long chain of Concats from being copied at every link."""
 
 

@@ -19,6 +19,7 @@ from ..registry import rule
 from ._views import first_input, normal_axes
 
 _END = 2**63 - 1
+_MAX_SIBLINGS = 256
 _SPLIT_TYPES = (FLOAT, TensorProto.FLOAT16, TensorProto.INT32, INT64)
 """Those that every runtime can split."""
 
@@ -147,7 +148,7 @@ def merge_slices(m: Match, new: Builder) -> Replacement:
 def slices_to_split(m: Match, new: Builder) -> Replacement:
     """Slices that share out a whole axis among them are one Split."""
     x, first = m["x"], _span(m.root)
-    if first is None or first[1] != 0 or x.dims is None or x.dtype not in _SPLIT_TYPES:
+    if first is None or first[1] != 0 or x.dims is None or x.dtype not in _SPLIT_TYPES or len(x.users) > _MAX_SIBLINGS:
         return None
     axis, _, end = first
     others = [

@@ -110,3 +110,10 @@ def test_explain_says_why_a_rule_leaves_each_node():
         ("Mul node 'a'", "Imm(1) does not match 'c': it is not exactly that constant"),
         ("Mul node 'y'", "the pattern matches, but the rule declines"),
     ]
+
+
+def test_a_rule_of_negative_priority_waits_for_all_others():
+    seen = []
+    rule(Prim("Neg"), name="late", priority=-1)(lambda m, new: seen.append(m.root.label))
+    rewrite.run(parse("(float[N] x) => (y) { a = Neg(x) b = Neg(a) y = Neg(b) }"))
+    assert seen == ["y"]
