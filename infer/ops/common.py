@@ -112,6 +112,8 @@ def require_in_range(
     elif (sketch := indices.sketch) and indices.known_rank is not None:
         for index, size in ((sketch.first, first_size), (sketch.last, first_size if last_size is None else last_size)):
             conditions.append(implies(nonempty(indices.dims), inside(index, size)))
+    if not conditions and isinstance(first_size, Expr) and indices.known_rank is not None:
+        conditions.append(implies(nonempty(indices.dims), first_size >= 1))
     for condition in conditions:
         if unless_empty:
             require_unless_empty(node, condition, unless_empty)

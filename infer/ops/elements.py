@@ -101,6 +101,16 @@ def modulo(node: Site, dtype: int, a: Any, b: Any) -> Any:
 def power(node: Site, dtype: int, a: Any, b: Any) -> Any:
     if b == 0.5:
         return square_root(node, dtype, a)
+    if (
+        isinstance(a, int | float)
+        and isinstance(b, int | float)
+        and 1 <= a <= 2**24
+        and 0 <= b <= 24
+        and a % 1 == b % 1 == 0
+    ):
+        whole = int(a) ** int(b)
+        if whole <= 2**24:
+            return type(a)(whole)
     if not isinstance(b, int | float) or b not in (0, 1, 2, 3) or (dtype not in INTEGER_RANGES and b == 3):
         return None
     result: Any = 1 if dtype in INTEGER_RANGES else 1.0
@@ -143,8 +153,11 @@ def relu(node: Site, dtype: int, a: Any) -> Any:
 
 
 def square_root(node: Site, dtype: int, a: Any) -> Any:
-    """Of perfect squares only: a vectorised root of anything else may be a last bit off."""
-    return math.sqrt(a) if isinstance(a, float) and 0 <= a <= 2**24 and math.sqrt(a).is_integer() else None
+    """A vectorised root may be a last bit off, so of all but perfect squares only the neighbours are known."""
+    if not isinstance(a, float) or not 0 <= a <= 2**24 or not a.is_integer():
+        return None
+    root = math.isqrt(int(a))
+    return float(root) if root**2 == a else floats.Rounded(root, root + 1, True) if a <= 2**16 else None
 
 
 def reciprocal(node: Site, dtype: int, a: Any) -> Any:

@@ -11,11 +11,11 @@ import numpy as np
 
 from ..dims import Expr, all_of, any_of, ne, negate
 from ..facts.types import BOOL, INTEGER_RANGES, type_number
-from ..graph.constants import element_limit
+from ..graph.constants import comparable, element_limit
 from ..solver.site import Site
 from ..solver.tensor import Sketch, Tensor
 from . import elements
-from .common import as_array, identical
+from .common import as_array, identical, scalar
 from .registry import op
 
 _UNARY: dict[str, elements.Function] = {
@@ -49,6 +49,8 @@ _BINARY: dict[str, elements.Function] = {
     "Sum": elements.add,
     "Xor": lambda node, dtype, a, b: elements.differ(a, b),
 }
+_FLOAT_MAX = float(np.finfo(np.float32).max)
+"""What a bound of Clip that is left out may stand for."""
 _SHAPE_ONLY = """Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh Elu Erf Exp Expm1 Gelu HardSigmoid HardSwish
     IsInf IsNaN LeakyRelu Log Log1p Mish RegexFullMatch Selu Shrink Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh
     ThresholdedRelu"""
@@ -149,17 +151,21 @@ def where(node: Site) -> None:
 @op("Clip")
 def clip(node: Site) -> None:
     """Keeps the shape; the bounds are single elements."""
-    x, low, high = node.input(0), node.optional(1), node.optional(2)
+    x = node.input(0)
     node.same_shape(x, node.output)
-    steps = [step for step, bound in ((elements.larger, low), (elements.smaller, high)) if bound]
+    steps = []
+    for index, name, step in ((1, "min", elements.larger), (2, "max", elements.smaller)):
+        if tensor := node.optional(index):
+            steps.append((step, scalar(tensor)))
+        elif node.attribute(name) is not None:
+            steps.append((step, comparable([node.attr(name)])[0]))
 
-    def clamp(value: Any, *bounds: Any) -> Any:
-        for step, bound in zip(steps, bounds):
-            value = None if value is None else step(node, x.dtype, value, bound)
-        return value
+    def clamp(value: Any) -> Any:
+        for step, bound in steps:
+            value = None if value is None or bound is None else step(node, x.dtype, value, bound)
+        return None if isinstance(value, float) and abs(value) > _FLOAT_MAX else value
 
-    if node.opset >= 11 and all(len(bound.elements or ()) == 1 for bound in node.inputs[1:]):
-        map_elements(node, node.inputs, clamp)
+    map_elements(node, [x], clamp)
 
 
 @op("Cast", "CastLike")

@@ -22,7 +22,7 @@ EXACT_UP_TO: dict[int, int] = {FLOAT: 2**24, DOUBLE: 2**53}
 _SIMPLE_NUMERATOR = 1024
 _CHECKED_UP_TO = 2**18
 _WORTH_ASSUMING = 8192
-_ORDINARY_SIZES = (1, 2048)
+_SHORT, _LONG = 32, 2048
 _MAX_PROVISO = 200
 
 
@@ -141,7 +141,9 @@ def truncate(node: Site, value: object) -> Dim | None:
 def assume_exact(node: Site, proviso: Cond) -> bool:
     """Only very large sizes are set aside for the sake of a formula."""
     remaining = node.scope.engine.store.view.condition(proviso)
-    ordinary = all(holds(remaining, dict.fromkeys(symbols_of(remaining), size)) for size in _ORDINARY_SIZES)
+    names = symbols_of(remaining)
+    points = [dict.fromkeys(names, 1), *[dict.fromkeys(names, _SHORT) | {name: _LONG} for name in names]]
+    ordinary = all(holds(remaining, sizes) for sizes in points)
     return node.assume(remaining, Assumed.FLOAT) if ordinary else bool(node.decide(remaining))
 
 

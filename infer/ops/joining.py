@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from ..dims import Dim, ceildiv, eq, implies, maximum, minimum
+from ..facts.types import INTEGER_RANGES
 from ..graph.constants import element_limit
 from ..solver.site import Site
 from ..solver.tensor import Sketch, Tensor
-from .common import keeps_corners, listed, nonempty, numbers, rearranged, require_unless_empty
+from .common import keeps_corners, listed, nonempty, numbers, rearranged, require_unless_empty, scalar
 from .registry import op
 
 
@@ -126,3 +127,7 @@ def pad(node: Site) -> None:
             room = kept > (maximum(before, after, 0) if mode == "reflect" else 0)
             node.require(implies(nonempty(x.dims), room), implies(eq(size, 0), eq(before + after, 0)))
     node.computed_shape(output, dims)
+    if rank == half == 1 and mode == "constant" and x.elements and x.dtype in INTEGER_RANGES:
+        widths, fill = numbers(node, pads), scalar(given) if (given := node.optional(2)) else 0
+        if widths and min(widths) >= 0 and sum(widths) + len(x.elements) <= element_limit(x.dtype):
+            output.has_elements([*[fill] * widths[0], *x.elements, *[fill] * widths[1]])

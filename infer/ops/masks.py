@@ -10,7 +10,7 @@ from ..dims import Condition, Expr, ne, select
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64
 from ..graph.constants import MAX_ELEMENTS
 from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver.tensor import Sketch, Tensor
 from .common import as_array
 from .lineage import KEEP_ORDER, ancestors, same_count, same_value
 from .registry import op
@@ -33,6 +33,7 @@ def non_zero(node: Site) -> None:
     elif sketch and sketch.uniform and isinstance(fill := sketch.first, int | float | Expr | Condition):
         taken = fill if isinstance(fill, Condition) else ne(fill, 0) if isinstance(fill, Expr) else fill != 0
         output.has_shape([rows, select(taken, x.size, 0)])
+        output.has_sketch(Sketch(0, x.dim(-1) - 1 if x.rank else 0))
     else:
         output.has_shape([rows, None])
         _share_count(node)

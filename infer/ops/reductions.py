@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..dims import Dim, Expr, implies, product
 from ..facts.types import INT64, INTEGER_RANGES
 from ..solver.site import Site
 from ..solver.tensor import Sketch, Tensor
-from . import elements
+from . import elements, floats
 from .common import as_array, filled_with, listed, nonempty, numbers, rank_differs, scalar
 from .registry import op
 
@@ -44,9 +45,11 @@ def reduce_axes(node: Site) -> None:
         return
     axes = sorted({node.axis(axis, x.rank) for axis in fixed})
     output.has_shape(reduced(x.dims, axes, keep))
-    if node.op_type in _FOLDS and x.dtype in INTEGER_RANGES and x.elements and (array := as_array(x)) is not None:
+    if node.op_type in _FOLDS and x.elements and (array := as_array(x)) is not None:
         rows = np.moveaxis(array, axes, range(-len(axes), 0)).reshape(node.constant(output.size), -1)
-        output.has_elements([_fold(node, row.tolist()) for row in rows])
+        output.has_elements(
+            [(_fold if x.dtype in INTEGER_RANGES else _fold_floats)(node, row.tolist()) for row in rows]
+        )
     elif node.op_type == "ReduceSum" and (fill := _small_fill(x)) is not None:
         filled_with(output, fill * product([x.dim(axis) for axis in axes]))
 
@@ -70,6 +73,18 @@ def _fold(node: Site, row: list[Any]) -> Any:
     return result if result == exact and not (isinstance(result, int) and abs(result) > 2**53) else None
 
 
+def _fold_floats(node: Site, row: list[Any]) -> Any:
+    """Only where the order of the steps makes no difference."""
+    function, dtype, values = _FOLDS[node.op_type], node.output.dtype, [floats.as_exact(item) for item in row]
+    if node.op_type == "ReduceSum" or dtype not in floats.EXACT_UP_TO:
+        return None
+    if not all(
+        value and value.denominator == 1 and elements.largest_constant(value.numerator) < 2**24 for value in values
+    ):
+        return None
+    return reduce(lambda a, b: a and function(node, dtype, a, b), values)
+
+
 def reduced(dims: tuple[Dim, ...], axes: list[int], keep: bool) -> list[Dim]:
     return [1 if axis in axes else dim for axis, dim in enumerate(dims) if keep or axis not in axes]
 
@@ -88,7 +103,13 @@ def cumulative(node: Site) -> None:
     """Keeps the shape."""
     x = node.input(0)
     dims, axis = node.same_shape(x, node.output), scalar(given) if (given := node.optional(1)) else None
-    if node.op_type == "CumSum" and isinstance(axis, int) and (fill := _small_fill(x)) is not None:
+    if node.op_type != "CumSum" or not isinstance(axis, int):
+        return
+    if len(dims) == 1 and x.dtype == INT64 and x.elements and None not in x.elements:
+        order = -1 if node.attr("reverse", 0) else 1
+        sums = [elements.fit(node, total, INT64) for total in accumulate(x.elements[::order], initial=0)]
+        node.output.has_elements((sums[:-1] if node.attr("exclusive", 0) else sums[1:])[::order])
+    elif (fill := _small_fill(x)) is not None:
         counts = [1, dims[node.axis(axis, len(dims))]][:: -1 if node.attr("reverse", 0) else 1]
         first, last = (fill * (count - bool(node.attr("exclusive", 0))) for count in counts)
         node.output.has_sketch(Sketch(first, last))

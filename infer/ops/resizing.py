@@ -14,7 +14,12 @@ from .floats import scaled_size
 from .registry import op
 
 
-@op("Resize", "Upsample", differs="Sizes are scaled in float32, and the region of interest does not change them.")
+@op(
+    "Resize",
+    "Upsample",
+    differs="Sizes are scaled in float32, and the region of interest does not change them. "
+    "Keeping the aspect ratio skips an axis that counts from the end: the dims are then left open.",
+)
 def resize(node: Site) -> None:
     """Each resized dim is given, or is the input's times its scale, rounded down."""
     x, output = node.input(0), node.output
@@ -50,7 +55,7 @@ def _fit(node: Site, inputs: list[Dim], sizes: Tensor) -> Sequence[Dim | None]:
                 node.require(implies(have_size >= 1, size >= 1), implies(size >= 1, have_size >= 1))
         return wanted
     have, want = numbers(node, inputs), numbers(node, wanted)
-    if have is None or want is None or 0 in have or 0 in want:
+    if have is None or want is None or 0 in have or min(node.attr("axes", None) or [0]) < 0:
         return [None] * len(inputs)
     ratios = np.array(want, np.float32) / np.array(have, np.float32)
     scale = ratios.min() if policy == "not_larger" else ratios.max()

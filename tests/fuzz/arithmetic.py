@@ -58,7 +58,7 @@ def _unary(g, depth, base):
     return g.one_of(
         lambda: g.op(g.one_of("Neg", "Abs", "Sign", "Identity"), x),
         lambda: g.op("Clip", x, min=g.one_of(None, 0, 2, 6), max=g.one_of(None, 1, 5)) if g.opset >= 12 else x,
-        lambda: g.op("Pow", x, g.one_of([2], [2.0], [0.5], [0], [1], [3])),
+        lambda: g.op("Pow", x, g.one_of([2], [2.0], [0.5], [0], [1], [3], [5])),
         lambda: g.cast(g.cast(x, g.one_of("int32", "uint8", "int8", "bool", "uint64", "float16", "uint32")), "int64"),
         lambda: g.op("Div", g.op("Mul", x, far := g.constant([g.one_of(2**20, 2**35, 2**61)])), far),
         lambda: g.op("Min", x, [g.one_of(2**63 - 1, 2**31 - 1)]),
@@ -84,7 +84,12 @@ def real(g, depth=1, base=None, dtype="float32"):
     x = g.cast(size(g, depth, base), dtype)
     for _ in range(g.one_of(1, 1, 2, 3)):
         op_type = g.one_of("Mul", "Mul", "Div", "Div", "Add", "Sub", "Max", "Min", "Pow", "unary", "unary", "Cast")
-        if op_type == "unary":
+        if g.chance(0.1):
+            row = g.op("Concat", x, g.cast(size(g, 0), x.dtype), g.constant([g.one_of(2, 0.5, -3)], x.dtype), axis=0)
+            x = g.op(g.one_of("ReduceProd", "ReduceMax", "ReduceMin"), row)
+        elif g.chance(0.05):
+            x = g.op("Clip", x, min=g.one_of(None, 2.0), max=g.one_of(None, 5.5))
+        elif op_type == "unary":
             x = g.op(g.one_of("Floor", "Ceil", "Round", "Neg", "Abs", "Sqrt", "Relu", "Reciprocal", "Sign"), x)
         elif op_type == "Cast":
             x = g.cast(x, g.one_of("float32", "float64"))

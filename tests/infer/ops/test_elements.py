@@ -26,6 +26,9 @@ def computed(body, sizes=GRID):
         *[f"y = {name}(d)" for name in ("Neg", "Abs", "Sign", "Cast<to=9>", "Cast<to=6>")],
         *[f"a = Less(n, m)  b = Equal(n, two)  y = {name}(a, b)" for name in ("And", "Or", "Xor", "Equal")],
         "y = Pow(d, two)",
+        "y = Pow(three, high)",
+        "all = Concat<axis=0>(n, m, minus)  axis = Sub(low, low)  y = CumSum<reverse=1,exclusive=1>(all, axis)",
+        "pads = Concat<axis=0>(one, two)  y = Pad(n, pads, high)",
         "y = Max(d, m, two)",
         "y = Clip(n, low, high)",
         "a = Less(n, m)  b = Not(a)  y = Cast<to=7>(b)",
@@ -59,6 +62,10 @@ def test_integers(body):
         "p = Mul(thrice, thrice)  q = Sqrt(p)",
         "p = Add(thrice, half)  q = Round(p)",
         "q = Reciprocal(half)",
+        "q = Sqrt(thrice)",
+        "q = Pow(thrice, high)",
+        "both = Concat<axis=0>(f, thrice, h)  q = ReduceProd(both)",
+        "both = Concat<axis=0>(f, thrice, h)  q = ReduceMax(both)",
     ],
 )
 def test_floats_that_become_sizes_again(body):
@@ -87,6 +94,11 @@ def test_overflow_and_rounding_give_no_wrong_value(body):
 def test_no_ordinary_size_is_assumed_away(body):
     analysis = computed(f"rate = Constant<value_float=22050.0>()  {body}  y = Cast<to=7>(q)")
     assert all(holds(a.condition, {"N": n}) for a in analysis.assumptions for n in (1, 100, 2000))
+
+
+def test_clip_by_attributes():
+    text = "g(float[N] x) => (y) { n = Shape(x)  f = Cast<to=1>(n)  c = Clip<min=2.0>(f)  y = Cast<to=7>(c) }"
+    assert has_value(check(text, opset=10), "y")
 
 
 def test_a_size_beyond_float_precision_is_assumed_away():

@@ -62,6 +62,10 @@ def test_gather(indices, axis):
     check(f"g(float[N,M] x) => (y) <{indices}> {{ y = Gather<axis={axis}>(x, i) }}", exact=True)
 
 
+def test_no_index_fits_an_empty_axis():
+    check("g(float[N,2] x, int64[M] i) => (y) { y = Gather(x, i) }", exact=True)
+
+
 POSITIONS = """g(float[P] p, float[S] s, float[6,2] table) => (y)
     <int64 zero = {0}, int64 one = {1}, int64[1] front = {0}, int64[1] last = {-1}, int64[1] far = {99},
      int64[1] second = {1}, int64[1,9] stored = {0, 1, 2, 3, 4, 5, 6, 7, 8}>
@@ -79,6 +83,7 @@ POSITIONS = """g(float[P] p, float[S] s, float[6,2] table) => (y)
         "ids = Slice(all, last, front, front, last)",
         "ids = Slice(stored, from, to, second)",
         "ids = Gather(all, last)",
+        "ones = ConstantOfShape<value=int64[1]{1}>(to)  ids = NonZero(ones)",
         "new = Range(zero, seq, one)  ids = Gather(all, new)",
         "ones = ConstantOfShape<value=int64[1]{1}>(to)  sums = CumSum(ones, zero)  ids = Sub(sums, one)",
         "ones = ConstantOfShape<value=int64[1]{1}>(to)  ids = CumSum<reverse=1,exclusive=1>(ones, zero)",

@@ -47,9 +47,9 @@ def test_keeping_the_aspect_ratio(policy, shape):
     check(f"g(float[{shape}] x) => (y) <int64[2] s = {{5, 8}}> {{ y = {call} }}")
 
 
-def test_an_aspect_ratio_with_a_size_of_zero_gives_no_wrong_dim():
-    call = 'Resize<keep_aspect_ratio_policy="not_smaller">(x, , , s)'
-    check(f"g(float[7] x) => (y) <int64[1] s = {{0}}> {{ y = {call} }}", resolved=False)
+def test_an_aspect_ratio_on_an_axis_from_the_end_gives_no_wrong_dim():
+    call = 'Resize<axes=[-2],keep_aspect_ratio_policy="not_smaller">(x, , , s)'
+    check(f"g(float[7,3] x) => (y) <int64[1] s = {{3}}> {{ y = {call} }}", resolved=False)
 
 
 def test_scales_that_are_data_leave_the_rank():
