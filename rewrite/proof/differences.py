@@ -32,7 +32,7 @@ def excess(before: Array, after: Array, noise: float, finite_only: bool) -> Arra
     """Where two arrays of one type and shape differ. With `finite_only`, overflow and NaN do not count."""
     if not _is_float(before):
         return np.asarray(before != after)
-    noise = max(noise, HALF_NOISE) if before.dtype.itemsize < 4 else noise
+    noise = max(noise, HALF_NOISE) if noise and before.dtype.itemsize < 4 else noise
     a, b = before.astype(np.float64), after.astype(np.float64)
     finite = np.isfinite(a) & np.isfinite(b)
     scale = max(np.abs(side[finite]).max(initial=1e-30) for side in (a, b))

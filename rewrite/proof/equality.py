@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
-from infer.dims import Cond, Condition, Dim, Expr, eq, ne, negate, symbol
+from infer.dims import Cond, Condition, Dim, Expr, eq, ne, negate, symbol, symbols_of
 from infer.facts.types import type_name
-from infer.solver.search import satisfy
+from infer.solver.search import related, satisfy
 
 from . import smt
 from .rounding import Comparison, tolerance
 from .scalars import condition_of
 from .space import Index, Space, follows
+from .sums import joined
 from .terms import Beyond, Term, total
 from .values import Mode, Reader, Reading, Value
 from .verdict import Grade
@@ -23,7 +24,12 @@ from .verdict import Grade
 MAX_REGION = 64
 MAX_CASES = 160
 MAX_ENUMERATED = 64
+MAX_VAIN_QUESTIONS = 12
+"""For z3, in one proof."""
+
 _DEPTHS = (0, 1, 3, MAX_REGION)
+
+Path = tuple[Cond, ...]
 
 
 class Lead(NamedTuple):
@@ -40,6 +46,8 @@ class Findings:
     grade: Grade = Grade.EXACT
     rounding: float = 0.0
     leads: list[Lead] = field(default_factory=list)
+
+    vain: set[tuple[Term, Term, Path]] = field(default_factory=set)
 
     def weaken(self, grade: Grade, dtype: int) -> None:
         self.grade = max(self.grade, grade)
@@ -106,28 +114,20 @@ class _Goal:
         self.problem = "its elements could not be shown to be equal"
 
     def attempt(self, opened: frozenset[Value], mode: Mode, thorough: bool) -> bool:
-        """A `thorough` attempt also asks z3, and goes through short axes index by index."""
-        reading, rounded = Reading(opened, mode), False
-        cases: list[tuple[Space, tuple[Cond, ...]]] = [(self.space, ())]
+        """A `thorough` attempt also asks z3."""
+        reading = Reading(opened, mode)
+        cases: list[tuple[Space, Path]] = [(self.space, ())]
         try:
             for _ in range(MAX_CASES):
                 space, path = cases.pop()
-                reader = Reader(space, reading)
-                a, b = reader.read(self.left, self.point), reader.read(self.right, self.point)
-                comparison = Comparison(space, self.left.dtype, reading.met_rounded)
-                if a != b and not self._close(comparison, a, b, mode):
-                    test: Cond | None = next(_questions(total([a, -b]), space), None)
-                    if test is None and not (thorough and self._by_z3(space, a, b, path)):
-                        test = self._enumeration(space) if mode is Mode.UNROLLED else None
-                        if test is None and satisfy(space.store.conditions()).possible is not False:
-                            self.findings.leads.append(Lead(path))
-                            return False
-                    for case in () if test is None else (negate(test), test):
-                        cases += [(inner, (*path, case)) for inner in [space.given(case)] if inner]
-                else:
-                    rounded |= comparison.rounded
+                test = self._case(space, path, reading, thorough)
+                if test is False:
+                    self.findings.leads.append(Lead(path))
+                    return False
+                for case in () if test is True else (negate(test), test):
+                    cases += [(inner, (*path, case)) for inner in [space.given(case)] if inner]
                 if not cases:
-                    self._record(reading, opened, rounded)
+                    self._record(reading, opened)
                     return True
             self.problem = "there were too many cases"
         except Beyond as error:
@@ -136,16 +136,36 @@ class _Goal:
             self.problem = "the formula of an element is nested too deeply"
         return False
 
-    def _close(self, comparison: Comparison, a: Term, b: Term, mode: Mode) -> bool:
-        return comparison.close(a, b, {}) and not (comparison.rounded and mode is Mode.EXACT)
+    def _case(self, space: Space, path: Path, reading: Reading, thorough: bool) -> Cond:
+        """True if the elements are equal here, or a condition to tell cases apart by, or False."""
+        reader = Reader(space, reading)
+        a, b = reader.read(self.left, self.point), reader.read(self.right, self.point)
+        if a == b or (thorough and joined(space, a) == joined(space, b)):
+            return True
+        comparison = Comparison(space, self.left.dtype, reading.met_rounded)
+        if comparison.close(a, b, {}) and not (comparison.rounded and reading.mode is Mode.EXACT):
+            reading.rounded |= comparison.rounded
+            return True
+        if (test := next(_questions(total([a, -b]), space), None)) is not None:
+            return test
+        if thorough and self._by_z3(space, a, b, path):
+            return True
+        if reading.mode is Mode.UNROLLED and isinstance(least := self._enumeration(space), Condition):
+            return least
+        return bool(path) and satisfy(related(space.store.conditions(), symbols_of(path[-1]))).possible is False
 
-    def _record(self, reading: Reading, opened: frozenset[Value], rounded: bool) -> None:
+    def _record(self, reading: Reading, opened: frozenset[Value]) -> None:
         computes = reading.mode is not Mode.EXACT and any(v.element is not v.exact_element for v in opened)
-        grade = Grade.ROUNDED if rounded or reading.met_rounded else Grade.REALS if computes else Grade.EXACT
+        grade = Grade.ROUNDED if reading.rounded or reading.met_rounded else Grade.REALS if computes else Grade.EXACT
         self.findings.weaken(grade, self.left.dtype)
 
-    def _by_z3(self, space: Space, a: Term, b: Term, path: tuple[Cond, ...]) -> bool:
+    def _by_z3(self, space: Space, a: Term, b: Term, path: Path) -> bool:
+        vain = self.findings.vain
+        if (a, b, path) in vain or len(vain) >= MAX_VAIN_QUESTIONS:
+            return False
         answer = smt.decide(space, a, b)
+        if not answer.equal:
+            vain.add((a, b, path))
         if answer.values:
             sizes = [eq(symbol(name), size) for name, size in answer.sizes.items()]
             self.findings.leads.append(Lead((*path, *sizes), answer.values))

@@ -133,7 +133,8 @@ class _Question:
 
     def _refuted(self, found: Counterexample, refuter: Refuter) -> Outcome:
         sizes = {self.solution.names.name(name): size for name, size in found.sizes.items()}
-        notes = ("the weights whose file is absent were filled with noise",) if refuter.before.absent else ()
+        notes = ("the weights whose file is absent were filled with noise",) * bool(refuter.before.absent)
+        notes += ("random nodes with the same output name were given the same seed",) * bool(refuter.after.draws)
         return Outcome("refuted", assumes=notes, counterexample=replace(found, sizes=sizes), trials=refuter.trials)
 
     def _refuter(self) -> Refuter | None:

@@ -124,8 +124,6 @@ class Grid:
         return self._atoms[item]
 
     def _compute(self, item: Atom) -> Result:
-        if item.varies:
-            raise Beyond("a term is not constant")
         self._check(item.symbols)
         if item.kind == "load":
             return self._load(item)
@@ -147,6 +145,8 @@ class Grid:
     def _load(self, item: Atom) -> Result:
         """An offset outside the tensor belongs to a point that a guard hides, or that lies outside the ranges."""
         tensor, offset = item.tag, self.dim(item.dims[0])
+        if tensor.array is None:
+            raise Beyond("a term is not constant")
         if not tensor.array.size:
             return Result(np.zeros(()), np.zeros(()))
         value = np.asarray(tensor.array.take(offset, mode="clip"), np.float64)

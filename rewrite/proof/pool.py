@@ -8,27 +8,28 @@ what follows it matches again.
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from onnx import FunctionProto, GraphProto, NodeProto, TensorProto
 
 from infer import ModelError
-from infer.dims import Cond, Condition, negate
-from infer.facts.types import BOOL, INT64
+from infer.dims import Cond, Condition, eq, negate
 from infer.graph.node import MAX_NESTING, Node
 from infer.graph.order import evaluation_order
 from infer.ops.functions import schema_body
 from infer.ops.signatures import signature
 from infer.solver.engine import Engine
-from infer.solver.scope import stored_state
+from infer.solver.scope import Scope, stored_state
 from infer.solver.store import Constraint, Contradiction
 from infer.solver.tensor import Pending, State
 
 from . import steps, stored
+from .casts import lossless
 from .equality import Findings, Lead, difference, difference_in_shape, region
 from .numeric import Array
+from .semantics import Risk
 from .space import Space, follows
 from .steps import Inferred, Side
 from .terms import Beyond
@@ -65,6 +66,8 @@ class Made(NamedTuple):
     names: Names
     operands: Sequence[Value | None]
     results: Sequence[Value]
+    bodies: Mapping[str, Scope] | None = None
+    """What the solver knows inside its subgraphs."""
 
 
 @dataclass
@@ -81,7 +84,7 @@ class Pool:
     known: MutableMapping[Hashable, Sequence[Value]] = field(default_factory=dict)
     """By what makes them: a node on its operands, a constant's content, a label."""
     opaque: MutableMapping[Hashable, Sequence[Made]] = field(default_factory=dict)
-    risks: set[Hashable] = field(default_factory=set)
+    risks: list[Risk] = field(default_factory=list)
     first_new: int | None = None
     _space: Space | None = None
 
@@ -95,7 +98,7 @@ class Pool:
         """For a subgraph: what is learned inside stays there."""
         known, opaque = ChainMap({}, self.known), ChainMap({}, self.opaque)
         return Pool(self.engine.fork(), by_name, self.findings, [], self.assumptions, {}, self.absent, known, opaque,
-                    set(self.risks))  # fmt: skip
+                    list(self.risks))  # fmt: skip
 
     def add_stored(self, name: str, tensor: TensorProto, side: Side) -> Value:
         key, value = stored.read(name, tensor, side.context.folder)
@@ -202,17 +205,28 @@ class Pool:
                 return expanded
             self._doubt(side, node, f"has no counterpart, and {error}")
             operation = steps.operation(node, side)
-            self.opaque[operation] = [Made(node, side, names, operands, values), *self.opaque.get(operation, ())]
+            self.opaque[operation] = [
+                Made(node, side, names, operands, values, found.site.bodies),
+                *self.opaque.get(operation, ()),
+            ]
             return values
         self._check(found, side, [*found.requirements, *definition.conditions])
         for risk in definition.risks:
             if not side.new:
-                self.risks.add(risk)
-            elif risk not in self.risks:
+                self.risks.append(risk)
+            elif not self._was_taken(risk):
                 self._doubt(side, node, "may fail on data that the first model accepts")
         for value, (element, exact) in zip(values, definition.elements):
             value.element, value.exact_element = element, exact
         return [self.folded(value) for value in values]
+
+    def _was_taken(self, risk: Risk) -> bool:
+        """Whether the old side fails on all data that this fails on."""
+        store, source = self.engine.store, _before_rearranging(risk.tensor)
+        alike = [other for other in self.risks if other.kind == risk.kind and follows(store, eq(other.size, risk.size))]
+        return any(_before_rearranging(other.tensor) is source for other in alike) or any(
+            not difference(self.space, other.tensor, risk.tensor, self.findings) for other in alike[:MAX_CANDIDATES]
+        )
 
     @staticmethod
     def _values(node: Node, found: Inferred, operands: Sequence[Value | None]) -> list[Value]:
@@ -269,11 +283,12 @@ class Pool:
         marks = {mark for name in node.outputs for mark in self.labels(side.new, name)}
         suspects = {value for mark in marks for value in self.known.get(("label", mark), ())}
 
-        def promise(made: Made) -> tuple[bool, int]:
-            return suspects.isdisjoint(made.results), sum(a is not b for a, b in zip(made.operands, operands))
+        def promise(made: Made) -> tuple[bool, int, int]:
+            unlike = sum(a is not b for a, b in zip(made.operands, operands))
+            return suspects.isdisjoint(made.results), unlike, made.results[0].serial
 
         others = [made for made in self.opaque.get(steps.operation(node, side), ()) if not made.side.new]
-        for made in sorted(others[::-1], key=promise)[: MAX_CANDIDATES if len(self.misses) < MAX_MISSES else 1]:
+        for made in sorted(others, key=promise)[: MAX_CANDIDATES if len(self.misses) < MAX_MISSES else 1]:
             if (
                 list(map(bool, made.operands)) == list(map(bool, operands))
                 and not any(
@@ -292,7 +307,9 @@ class Pool:
                 if (len(first.input), len(first.output)) != (len(second.input), len(second.output)):
                     return False
                 pool, outputs = self._branch(), []
-                inputs = [Value(formal.name, state) for formal, state in zip(first.input, _body_inputs(old, first))]
+                inputs = [
+                    Value(formal.name, state) for formal, state in zip(first.input, _body_inputs(old, name, first))
+                ]
                 try:
                     pool._enter(old, name)
                     for made, graph in ((old, first), (new, second)):
@@ -342,9 +359,17 @@ class Pool:
                 self.known["label", mark] = [*earlier, value]
 
 
-def _body_inputs(made: Made, graph: GraphProto) -> list[State]:
-    """Only the types of what a loop carries are sure to stay."""
-    if (made.node.domain, made.node.op_type) != ("", "Loop"):
-        return [State()] * len(graph.input)
-    carried = [State(value.dtype if value else 0) for value in made.operands[2:]]
-    return [State(INT64), State(BOOL), *carried, *[State()] * len(graph.input)]
+def _before_rearranging(value: Value) -> Value:
+    """A tensor with the same set of elements."""
+    while value.element and (
+        value.op_type in ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
+        or (value.op_type == "Cast" and lossless(value.inputs[0].dtype, value.dtype))
+    ):
+        value = value.inputs[0]
+    return value
+
+
+def _body_inputs(made: Made, attribute: str, graph: GraphProto) -> list[State]:
+    """What holds of a subgraph's inputs every time that it runs."""
+    known = made.bodies[attribute].tensors if made.bodies and attribute in made.bodies else {}
+    return [known[formal.name].current() if formal.name in known else State() for formal in graph.input]

@@ -60,6 +60,8 @@ class Refuter:
             raise Unavailable(problem)
         if not self.after.absent <= self.before.absent or (self.before.absent and not self.after.absent):
             raise Unavailable("their weights are in absent files that are not the same")
+        if not self.after.draws <= self.before.draws:
+            raise Unavailable("they draw other random numbers")
 
     def at_first_sight(self) -> Counterexample | None:
         """A few moderate inputs. If the first model rejects small ones, larger ones are tried."""
@@ -145,8 +147,9 @@ class Refuter:
 
     def _difference(self, name: str, before: Any, after: Any, feeds: Feeds, finite_only: bool) -> Difference | None:
         """Rounding can be amplified without bound, so a difference must also show in double precision."""
-        found = differing(name, before, after, NOISE, finite_only)
-        if found is None or found.index is None:
+        noiseless = self.before.noiseless and self.after.noiseless
+        found = differing(name, before, after, 0 if noiseless else NOISE, finite_only)
+        if found is None or found.index is None or noiseless:
             return found
         if isinstance(before, np.ndarray):
             with suppress(Failure, Unavailable):

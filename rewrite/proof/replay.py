@@ -18,6 +18,8 @@ from infer.graph.order import evaluation_order
 
 from ..constants import Stored
 from .numeric import Array
+from .semantics import MEANINGS
+from .steps import may_be_random
 from .stored import reference
 
 Feeds: TypeAlias = Mapping[str, Array]
@@ -52,14 +54,14 @@ def named_constants(model: ModelProto) -> Iterator[tuple[str, TensorProto]]:
 
 
 def without_claims(model: ModelProto) -> ModelProto:
-    """A copy that declares no shape but those of its inputs."""
+    """A copy without the declared shapes of its outputs and inner tensors."""
     bare = ModelProto()
     bare.CopyFrom(model)
     for graph in graphs(bare.graph):
         del graph.value_info[:]
-        for value in graph.output:
-            if value.type.HasField("tensor_type"):
-                value.type.tensor_type.ClearField("shape")
+    for value in bare.graph.output:
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
     return bare
 
 
@@ -75,6 +77,20 @@ def _stand_in(name: str, tensor: TensorProto) -> Array:
     return np.asarray(random.standard_normal(dims, np.float32) / np.float32(np.sqrt(max(fan_in, 1))), kind)
 
 
+def _seed_random_nodes(model: ModelProto) -> set[tuple[str, str]]:
+    """Gives each a seed that follows from the name of its output, and returns those names with the operators."""
+    nodes = [node for graph in graphs(model.graph) for node in graph.node]
+    nodes += [node for function in model.functions for node in function.node]
+    draws = set()
+    for node in nodes:
+        if may_be_random(node.op_type) and node.output and (node.op_type != "Dropout" or len(node.input) > 2):
+            draws.add((node.output[0], node.op_type))
+            seed = crc32(node.output[0].encode()) % 2**20
+            if not node.domain and all(attribute.name != "seed" for attribute in node.attribute):
+                node.attribute.append(helper.make_attribute("seed", seed if node.op_type == "Dropout" else float(seed)))
+    return draws
+
+
 class Program:
     """A model that is ready to run: sorted, with its weights inside, and with no initializer among its inputs."""
 
@@ -88,6 +104,7 @@ class Program:
                     self.absent.add(reference(name, tensor))
                     array = _stand_in(name, tensor)
                 tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
+        self.draws = _seed_random_nodes(self.model)
         stored = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
         self.inputs = [value.name for value in graph.input if value.name not in stored]
         self.outputs = [value.name for value in graph.output]
@@ -96,6 +113,12 @@ class Program:
         del graph.node[:]
         graph.node.extend(ordered)
         self.run = self._load(self.model, self.outputs, runtime)
+
+    @cached_property
+    def noiseless(self) -> bool:
+        """It only moves, compares and casts its elements."""
+        kinds = {(node.domain, node.op_type) for node in self.nodes} - {("", "Constant"), ("", "Identity")}
+        return all(not domain and name in MEANINGS and not MEANINGS[name].rounds for domain, name in kinds)
 
     @cached_property
     def trace(self) -> Runner:
@@ -115,15 +138,22 @@ class Program:
                 continue
 
         def run(feeds: Feeds) -> dict[str, Any]:
-            if not runners:
+            if not runners or self.draws:
                 raise Unavailable
             return runners[0]({name: x.astype(np.float64) if x.dtype == np.float32 else x for name, x in feeds.items()})
 
         return run
 
     def _load(self, model: ModelProto, names: list[str], runtime: str) -> Runner:
-        run = (_by_runtime if runtime == RUNTIME else _by_reference)(model, names)
-        return lambda feeds: dict(zip(names, run({name: feeds[name] for name in self.inputs})))
+        load = _by_runtime if runtime == RUNTIME else _by_reference
+        loaded = load(model, names)
+
+        def run(feeds: Feeds) -> dict[str, Any]:
+            # A session's random numbers go on from run to run.
+            fresh = load(model, names) if self.draws else loaded
+            return dict(zip(names, fresh({name: feeds[name] for name in self.inputs})))
+
+        return run
 
 
 def _by_runtime(model: ModelProto, names: list[str]) -> Callable[[Feeds], list[Any]]:

@@ -43,7 +43,7 @@ class Style(NamedTuple):
     @property
     def moderate(self) -> bool:
         """Floats that neither overflow nor underflow in a usual model."""
-        return 0.1 <= self.scale <= 3 and not self.choices
+        return 0.1 <= self.scale <= 3 and all(item == 0 or 0.1 <= abs(item) <= 3 for item in self.choices)
 
 
 PLAIN = Style()

@@ -76,7 +76,7 @@ def choose(test: Term, then: Term, otherwise: Term) -> Term:
     return atom("where", args=(test, then, otherwise))
 
 
-def _scale(terms: Sequence[Term]) -> Fraction:
+def scale_of(terms: Sequence[Term]) -> Fraction:
     """A positive number that grows with the terms, and does not depend on the names of their variables."""
     return Fraction(max([size_of(c) for term in terms for monomial, c in term.parts.items() if monomial], default=1))
 
@@ -100,7 +100,7 @@ def maximum(*terms: Term) -> Term:
     args = [total([rest, number(offset)]) for rest, offset in greatest.items()]
     if len(args) < 2:
         return args[0] if args else -INFINITY
-    scale = _scale(args)
+    scale = scale_of(args)
     return atom("max", args=[arg.scaled(1 / scale) for arg in args]).scaled(scale)
 
 
@@ -114,7 +114,7 @@ def positive(term: Term) -> Term:
         return guard(dim > 0)
     if term.number is not None:
         return number(term.number > 0)
-    return atom("positive", args=[term.scaled(1 / _scale([term]))])
+    return atom("positive", args=[term.scaled(1 / scale_of([term]))])
 
 
 def zero(term: Term) -> Term:
@@ -123,7 +123,7 @@ def zero(term: Term) -> Term:
         return guard(compare("==", dim))
     if term.number is not None:
         return ZERO
-    term = term.scaled(1 / _scale([term]))
+    term = term.scaled(1 / scale_of([term]))
     if all(item.boolean for item in term.atoms()) and len(term.parts) <= 4:
         for signed in (term, -term):
             if signed * signed == signed:
@@ -136,7 +136,7 @@ def inverse(term: Term) -> Term:
     if term.wild or not term.parts:
         return atom("inverse", args=[term])
     if (single := _single(term)) is None:
-        scale = _scale([term])
+        scale = scale_of([term])
         return atom("inverse", args=[term.scaled(1 / scale)]).scaled(1 / scale)
     factors = [of_atom(a, -power) if a.kind == "exp" else raised(_inverse_of(a), power) for a, power in single[0]]
     return product(factors).scaled(1 / Fraction(single[1]))
@@ -187,6 +187,13 @@ def floor(term: Term) -> Term:
         return number(round_down(term.number))
     whole = (term.atom and term.atom.kind == "floor") or ((-term).atom and next(term.atoms()).kind == "floor")
     return term if whole or as_dim(term) is not None else atom("floor", args=[term])
+
+
+def transcendental(name: str, term: Term) -> Term:
+    if name not in ("acos", "acosh") and term.parts and all(c < 0 for c in term.parts.values()):
+        mirrored = atom(name, args=[-term])
+        return mirrored if name in ("cos", "cosh") else -mirrored
+    return atom(name, args=[term])
 
 
 _NORMALIZED: dict[str, Callable[..., Term]] = {

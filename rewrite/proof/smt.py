@@ -14,8 +14,12 @@ from .scalars import condition_of
 from .space import Space
 from .terms import BINDERS, Atom, Number, Term
 
-RESOURCE_LIMIT = 400_000
-MAX_ATOMS = 150
+RESOURCE_LIMIT = 200_000
+MAX_ATOMS = 100
+MAX_NONLINEAR_ATOMS = 10
+"""Among more, a product is an unknown function: z3 would spend its whole limit on them."""
+
+_PARTIAL = frozenset({"inverse", "log", "sqrt", "power", "asin", "acos", "acosh", "atanh", "fmod"})
 
 
 class Answer(NamedTuple):
@@ -35,7 +39,7 @@ def decide(space: Space, left: Term, right: Term) -> Answer:
     solver = z3_solver(related(space.store.conditions(), names))
     solver.set("rlimit", RESOURCE_LIMIT)
     solver.add(*[z3.Int(name, solver.ctx) >= 0 for name in names])
-    translation = _Translation(z3, solver)
+    translation = _Translation(z3, solver, len(set(atoms)) <= MAX_NONLINEAR_ATOMS)
     solver.add(translation.term(left) != translation.term(right))
     result = solver.check()
     if result != z3.sat:
@@ -48,11 +52,16 @@ def decide(space: Space, left: Term, right: Term) -> Answer:
     return Answer(False, sizes, tuple(float(value) for value in numbers if abs(value) < 2**1000))
 
 
+def _may_be_undefined(item: Atom) -> bool:
+    return item.kind in _PARTIAL or (item.kind == "load" and not item.tag.defined)
+
+
 class _Translation:
     """Every term becomes a real. What is known of a function's values is added to the solver as it is met."""
 
-    def __init__(self, z3: Any, solver: Any) -> None:
+    def __init__(self, z3: Any, solver: Any, nonlinear: bool) -> None:
         self.z3, self.solver, self.context = z3, solver, solver.ctx
+        self.nonlinear = nonlinear
         self.atoms: dict[Atom, Any] = {}
         self._functions: dict[object, Any] = {}
 
@@ -76,16 +85,28 @@ class _Translation:
     def term(self, term: Term) -> Any:
         result = self._number(0)
         for monomial, c in term.parts.items():
-            part = self._number(c)
-            for item, power in sorted(monomial, key=lambda pair: pair[0].boolean):
-                if item.boolean:
-                    part = self.z3.If(self._atom(item) == 1, part, self._number(0))
-                elif item.kind == "exp" and not item.wild:
-                    part = part * self._exp(self.term(item.args[0].scaled(power)))
-                else:
-                    part = reduce(lambda a, b: a * b, [self._atom(item)] * int(power), part)
+            factors = []
+            for item, power in monomial:
+                if item.kind == "exp" and not item.wild:
+                    factors.append(self._power_of_exp(item.args[0], power))
+                elif not item.boolean:
+                    factors += [self._atom(item)] * int(power)
+            part = self._number(c) * reduce(self._times, factors) if factors else self._number(c)
+            for item in (item for item, _ in monomial if item.boolean):
+                part = self.z3.If(self._atom(item) == 1, part, self._number(0))
             result = result + part
         return result
+
+    def _times(self, a: Any, b: Any) -> Any:
+        return a * b if self.nonlinear else self._unknown("times", [a, b])
+
+    def _power_of_exp(self, exponent: Term, power: Number) -> Any:
+        value = self._exp(self.term(exponent.scaled(power)))
+        if power in (-2, -1, 2):
+            base = self._exp(self.term(exponent))
+            whole = base if power == -1 else self._times(base, base)
+            self.solver.add(value == whole if power > 0 else self._times(value, whole) == 1)
+        return value
 
     def _exp(self, x: Any) -> Any:
         value = self._unknown("exp", [x])
@@ -122,7 +143,8 @@ class _Translation:
         args = [self.term(arg) for arg in item.args]
         if kind == "max":
             return reduce(lambda a, b: z3.If(a >= b, a, b), args)
-        if kind == "where":
+        # A branch that is not taken may be NaN, which a product with 0 would not hide.
+        if kind == "where" and not any(_may_be_undefined(a) for arg in item.args[1:] for a in arg.nested_atoms()):
             return z3.If(args[0] != 0, args[1], args[2])
         if item.wild:
             return self._unknown((kind, item.tag), args)
@@ -141,9 +163,9 @@ class _Translation:
         """Outside the domain of a function its value stays unknown."""
         z3, x = self.z3, args[0]
         if item.kind == "inverse":
-            return [z3.Implies(x != 0, x * value == 1)]
+            return [z3.Implies(x != 0, self._times(x, value) == 1)]
         if item.kind == "sqrt":
-            return [z3.Implies(x >= 0, z3.And(value >= 0, value * value == x))]
+            return [z3.Implies(x >= 0, z3.And(value >= 0, self._times(value, value) == x))]
         if item.kind in ("tanh", "erf", "sin", "cos"):
             return [value >= -1, value <= 1]
         if item.kind == "truncated":

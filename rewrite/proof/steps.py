@@ -21,7 +21,7 @@ from infer.solver.store import Assumed, Constraint, Store
 from infer.solver.tensor import State, Tensor
 
 from .casts import PRECISION
-from .semantics import MEANINGS, Call
+from .semantics import MEANINGS, Call, Risk
 from .space import Index, Space
 from .terms import Beyond, Term, atom
 from .values import Element, Reader, Value
@@ -95,7 +95,11 @@ def is_random(node: Node, side: Side, operands: Sequence[Value | None]) -> bool:
     if node.op_type == "Dropout" and not node.domain and side.opsets.get("", 1) >= 7:
         training = operands[2] if len(operands) > 2 else None
         return training is not None and training.listed != (False,)
-    return node.op_type in _RANDOM or node.op_type.startswith("Random") or node.op_type.endswith("Dropout")
+    return may_be_random(node.op_type)
+
+
+def may_be_random(op_type: str) -> bool:
+    return op_type in _RANDOM or op_type.startswith("Random") or op_type.endswith("Dropout")
 
 
 def has_bodies(node: Node) -> bool:
@@ -144,7 +148,7 @@ class Definition:
     elements: list[tuple[Element | None, Element | None]]
     """For each output, over the reals and exactly."""
     conditions: list[Cond] = field(default_factory=list)
-    risks: list[Hashable] = field(default_factory=list)
+    risks: list[Risk] = field(default_factory=list)
 
 
 def defined(found: Inferred, side: Side, operands: Sequence[Value | None], space: Space) -> Definition:

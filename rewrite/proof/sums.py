@@ -14,9 +14,11 @@ from typing import TypeAlias
 from infer.dims import Dim, Expr, substitute, symbol, symbols_of
 from infer.dims.expr import intern_atom, sort_key, split
 
-from .scalars import index, mapped, rebuilt, substituted
+from .scalars import index, mapped, maximum, rebuilt, scale_of, substituted
 from .space import Space, is_variable
-from .terms import ZERO, Atom, Monomial, Term, atom, product, times, total
+from .terms import ZERO, Atom, Monomial, Term, atom, of_atom, product, times, total
+
+MAX_JOINED = 16
 
 Ranges: TypeAlias = dict[str, Dim]
 
@@ -83,7 +85,15 @@ def _without_implied_guards(space: Space, monomial: Monomial) -> Monomial | None
     return tuple(pair for pair in monomial if pair[0] not in dropped)
 
 
-def greatest(ranges: Ranges, body: Term) -> Term:
+def greatest(ranges: Ranges, body: Term, nonempty: bool) -> Term:
+    """Over nothing it is minus infinity, which adding to it or scaling it does not change."""
+    moving = Term({m: c for m, c in body.parts.items() if any(not a.symbols.isdisjoint(ranges) for a, _ in m)})
+    if not moving.parts and nonempty:
+        return body
+    if moving.parts and not body.wild and moving.scaled(1 / (scale := scale_of([moving]))) != body:
+        return body - moving + greatest(ranges, moving.scaled(1 / scale), nonempty).scaled(scale)
+    if body.atom and body.atom.kind == "max" and nonempty:
+        return maximum(*[greatest(ranges, arg, nonempty) for arg in body.atom.args])
     if body.atom and body.atom.kind == "greatest":
         ranges = dict(ranges)
         body = _body(body.atom, ranges)
@@ -134,6 +144,25 @@ def _uses(name: str, loads: Iterable[Atom]) -> Iterator[tuple[bool, int, str, bo
             stride = split(offset, intern_atom("symbol", (), name))[0]
             backwards = stride < 0 if isinstance(stride, int) else stride.terms[0][1] < 0
             yield not item.varies, item.tag.serial, sort_key(-stride if backwards else stride), backwards
+
+
+def joined(space: Space, term: Term) -> Term:
+    """With sums over adjacent ranges made one."""
+    places = [
+        (item, tuple(pair for pair in monomial if pair[0] is not item), c)
+        for monomial, c in term.parts.items()
+        for item, power in monomial
+        if item.kind == "sum" and power == 1
+    ]
+    for (first, rest, c), (second, other, k) in permutations(places[:MAX_JOINED], 2):
+        for axis, name in enumerate(first.tag) if (first.tag, rest, c) == (second.tag, other, k) else ():
+            sizes = [*first.dims[:axis], second.dims[axis], *first.dims[axis + 1 :]]
+            shift = {name: symbol(name) + first.dims[axis]}
+            if tuple(sizes) == second.dims and substituted(first.args[0], shift) == second.args[0]:
+                sizes[axis] = space.dim(first.dims[axis] + second.dims[axis])
+                change = total([atom("sum", first.tag, sizes, first.args), -of_atom(first), -of_atom(second)])
+                return joined(space, total([term, times(Term({rest: c}), change)]))
+    return term
 
 
 def picked(space: Space, name: str, position: Term, body: Term) -> Term:

@@ -14,7 +14,8 @@ from typing import TypeAlias
 import numpy as np
 
 from infer.dims import Cond, Condition, Dim, Expr, eq, maximum, minimum, select, symbol
-from infer.dims.expr import intern_atom, split
+from infer.dims.division import exact_quotient
+from infer.dims.expr import atoms_of, intern_atom, is_nonneg, split
 from infer.facts.types import BOOL
 from infer.solver.tensor import State
 
@@ -29,6 +30,7 @@ MAX_CUTS = 8
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
 
+_PARTIAL = frozenset({"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Mod", "Asin", "Acos", "Acosh", "Atanh"})
 _serials = count()
 
 
@@ -54,6 +56,10 @@ class Value:
     """Only for a constant that float arithmetic gave: see `numeric.Result`."""
     serial: int = field(default_factory=_serials.__next__)
     """Later than those of its inputs."""
+
+    def __post_init__(self) -> None:
+        self.defined: bool = self.op_type not in _PARTIAL and all(x.defined and x.finite for x in self.inputs)
+        """Nothing on the way to it makes a NaN or an infinity of ordinary numbers."""
 
     @property
     def dtype(self) -> int:
@@ -105,6 +111,9 @@ class Reading:
     """The values whose definitions are used. All others stand for themselves."""
     mode: Mode = Mode.REAL
     met_rounded: bool = False
+    """A constant that float arithmetic gave was read."""
+    rounded: bool = False
+    """A coefficient was granted a rounding error."""
 
 
 class Reader:
@@ -191,9 +200,16 @@ class Reader:
 
             pieces = [(place, body), (sizes[axis] - place, later)]
             return _combined(kind, [self.reduce(kind, replaced(sizes, axis, n), f, cuts - 1) for n, f in pieces])
-        if kind == "sum":
-            return sums.summed(inner.space, ranges, term)
-        return sums.greatest(ranges, term) if kind == "greatest" else sums.bound(kind, ranges, term)
+        if cuts and (cut := _block(term, point, sizes)):
+            axis, length = cut
+
+            def blockwise(at: Reader, point: Index) -> Term:
+                return body(at, replaced(point[:-1], axis, point[axis] * length + point[-1]))
+
+            return self.reduce(kind, [*replaced(sizes, axis, sizes[axis] // length), length], blockwise, cuts - 1)
+        if kind == "greatest":
+            return sums.greatest(ranges, term, all(self.space.knows(size >= 1) for size in sizes))
+        return sums.summed(inner.space, ranges, term) if kind == "sum" else sums.bound(kind, ranges, term)
 
     def _unrolled(self, kind: str, sizes: Sequence[Dim], body: Element) -> Term:
         rest = [1 if isinstance(size, int) else size for size in sizes]
@@ -243,6 +259,17 @@ def _combined(kind: str, terms: Sequence[Term]) -> Term:
     for term in terms:
         result = result + term if kind == "sum" else result * term
     return result
+
+
+def _block(body: Term, point: Index, sizes: Sequence[Dim]) -> tuple[int, Dim] | None:
+    """An axis whose variable the body divides by a factor of its size, and that factor."""
+    for item in body.nested_atoms():
+        for part in (part for dim in item.dims if isinstance(dim, Expr) for part in atoms_of(dim)):
+            if part.kind == "floor" and part.args[0] in point and is_nonneg(part.args[1]) and of_sizes(part.args[1]):
+                axis = point.index(part.args[0])
+                if (blocks := exact_quotient(sizes[axis], part.args[1])) is not None and is_nonneg(blocks):
+                    return axis, part.args[1]
+    return None
 
 
 def _cut(body: Term, point: Index) -> tuple[int, Dim] | None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from infer.dims import Cond, Condition, Dim, any_of, eq
 from infer.solver.site import Site
@@ -25,6 +25,14 @@ class Meaning(NamedTuple):
     """On floats it does arithmetic, and does not just move or compare elements."""
     pointwise: bool
     since: int
+
+
+class Risk(NamedTuple):
+    """A way to fail on some data: an index `tensor` may leave an axis of `size`, or `size` divisions may be by 0."""
+
+    kind: Literal["index", "divisor"]
+    tensor: Value
+    size: Dim
 
 
 MEANINGS: dict[str, Meaning] = {}
@@ -48,8 +56,8 @@ class Call:
     space: Space
     conditions: list[Cond] = field(default_factory=list)
     """With the requirements that `infer` states, these are enough for the node to run."""
-    risks: list[Hashable] = field(default_factory=list)
-    """Ways in which it can fail on some data. A new node may only take those that an old one takes."""
+    risks: list[Risk] = field(default_factory=list)
+    """A new node may only take those that an old one takes."""
 
     @property
     def op_type(self) -> str:

@@ -13,7 +13,7 @@ from ..casts import INTEGERS, PRECISION
 from ..space import Index, Space
 from ..terms import ONE, ZERO, Beyond, Term, number, total
 from ..values import Element, Reader, Value, replaced
-from .call import Call, meaning
+from .call import Call, Risk, meaning
 
 
 def regrouped(space: Space, point: Index, sizes: Sequence[Dim], dims: Sequence[Dim]) -> Index:
@@ -155,7 +155,7 @@ def _needs_inside(node: Call, indices: Value, size: Dim) -> None:
     elif indices.listed is not None:
         node.needs(*[all_of(i >= -size, i < size) for i in indices.listed if not isinstance(i, Condition)])
     else:
-        node.risks.append(("an index out of range", indices, node.space.dim(size)))
+        node.risks.append(Risk("index", indices, size))
 
 
 @meaning("Gather")

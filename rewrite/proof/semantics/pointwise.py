@@ -5,20 +5,34 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
-from infer.dims import ne
+from infer.dims import ne, product
 from infer.facts.types import DOUBLE, FLOAT, INT64
 
 from ..casts import INTEGERS, PRECISION, cast, wrapped
 from ..numeric import TRANSCENDENTAL
-from ..scalars import as_dim, choose, exp, floor, inverse, log, maximum, minimum, positive, power, sqrt, zero
+from ..scalars import (
+    as_dim,
+    choose,
+    exp,
+    floor,
+    inverse,
+    log,
+    maximum,
+    minimum,
+    positive,
+    power,
+    sqrt,
+    transcendental,
+    zero,
+)
 from ..space import Index
 from ..terms import INFINITY, ONE, ZERO, Term, atom, number
 from ..values import Element, Mode, Reader, Value
-from .call import Call, meaning
+from .call import Call, Risk, meaning
 
 HALF = number(Fraction(1, 2))
 
@@ -98,7 +112,7 @@ _REAL: dict[str, Callable[..., Term]] = {
     "Mish": lambda x: x * atom("tanh", args=[softplus(x)]),
     "HardSwish": lambda x: x * _unit_clip(x * number(Fraction(1, 6)) + HALF),
 }
-_REAL |= {name.capitalize(): _named(name) for name in TRANSCENDENTAL}
+_REAL |= {name.capitalize(): partial(transcendental, name) for name in TRANSCENDENTAL}
 
 _PARAMETRIC: dict[str, tuple[dict[str, float], Callable[..., Term]]] = {
     "LeakyRelu": ({"alpha": 0.01}, _leaky),
@@ -168,10 +182,10 @@ def parametric(node: Call) -> Element:
 @meaning("Gelu", rounds=True, pointwise=True)
 def gelu(node: Call) -> Element:
     def exact(x: Term) -> Term:
-        return atom("erf", args=[x * inverse(sqrt(number(2)))])
+        return transcendental("erf", x * inverse(sqrt(number(2))))
 
     def approximate(x: Term) -> Term:
-        return atom("tanh", args=[number(float(np.sqrt(2 / np.pi))) * (x + number(0.044715) * x * x * x)])
+        return transcendental("tanh", number(float(np.sqrt(2 / np.pi))) * (x + number(0.044715) * x * x * x))
 
     curve = approximate if node.attr("approximate", "none") == "tanh" else exact
     return elementwise(node, lambda x: HALF * x * (ONE + curve(x)))
@@ -201,7 +215,7 @@ def _needs_nonzero(node: Call, divisor: Value) -> None:
     if divisor.array is None and divisor.listed is not None:
         node.needs(*[ne(dim, 0) for dim in node.dims(1, "divisors") or ()])
     elif divisor.array is None or not divisor.array.all():
-        node.risks.append(("a division by zero", divisor, node.shape))
+        node.risks.append(Risk("divisor", divisor, product(node.shape)))
 
 
 @meaning("Clip", since=6)

@@ -42,9 +42,12 @@ def _axes(node: Call, kernel: Sequence[Dim]) -> list[Axis]:
         after: Dim = window.after
         node.only_if(min(window.before, window.after) >= 0, "a pad is negative")
         if window.same:
-            plain = window.dilation == 1 and node.space.knows(window.kernel >= window.stride)
+            plain = window.dilation == 1 and (
+                "Conv" in node.op_type or node.space.knows(window.kernel >= window.stride)
+            )
             node.only_if(plain, "runtimes disagree on its padding")
-            both = node.space.dim(maximum((count - 1) * window.stride + window.extent - size, 0))
+            fewer, more = (size, count) if node.op_type == "ConvTranspose" else (count, size)
+            both = node.space.dim(maximum((fewer - 1) * window.stride + window.extent - more, 0))
             before = node.space.dim((both + (mode == "SAME_LOWER")) // 2)
             after = both - before
         fits = not node.attr("ceil_mode", 0) and node.space.knows(size + before + after >= window.extent)
@@ -82,7 +85,8 @@ def conv(node: Call) -> Element:
 def conv_transpose(node: Call) -> Element:
     only_floats(node)
     x, weights, bias, groups = node.input(0), node.input(1), node.optional(2), node.attr("group", 1)
-    node.only_if(node.attr("auto_pad", "NOTSET") == "NOTSET" and not node.attr("output_shape"), "its pads are implied")
+    plain = node.attr("auto_pad", "NOTSET") == "NOTSET" or not any(node.attr("output_padding", []))
+    node.only_if(plain and not node.attr("output_shape"), "its pads are implied")
     channels, filters, *kernel = weights.dims
     axes, depth = _axes(node, kernel), channels // groups
     extras = zip(node.attr("output_padding", []), axes)
