@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from infer.dims import eq
+from infer.dims import Dim, eq
 from infer.facts.values import is_constant
 
 from .errors import Rejected, Skipped
 from .graph import Graph, Node, Value
-from .matching import input_orders
 from .patch import Patch, upstream
+from .patterns import input_orders
 from .schemas import RANDOM
 
 
@@ -80,12 +80,18 @@ def _check_gain(patch: Patch) -> None:
 def _check_facts(patch: Patch, old: Value, new: Value) -> None:
     """Each part is proved equal. Unifying the two facts would let a patch assume its own correctness."""
     model, before, after = patch.graph.model, old.tensor.current(), new.tensor.current()
+    # A size that depends on data, as NonZero's does, is settled by computing the node on constants.
+    computed = new.is_constant and old.node is not None and all(value.stored for value in old.node.operands)
+
+    def agree(a: Dim, b: Dim) -> bool:
+        return a == b or (computed and not patch.store.symbols.of_inputs(a)) or model.proves(patch.store, eq(a, b))
+
     same = (
         before.dtype == after.dtype != 0
         and before.dims is not None
         and after.dims is not None
         and len(before.dims) == len(after.dims)
-        and all(a == b or model.proves(patch.store, eq(a, b)) for a, b in zip(before.dims, after.dims))
+        and all(map(agree, before.dims, after.dims))
     )
     if same and before.elements and after.elements and before.elements != after.elements:
         pairs = zip(before.elements, after.elements)

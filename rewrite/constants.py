@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -28,8 +29,6 @@ _LITERALS: dict[str, Any] = {
 
 class Stored:
     """A tensor of the model as it was read, or an array that a rule made."""
-
-    __slots__ = ("_array", "count", "dims", "dtype", "folder", "proto")
 
     def __init__(self, data: TensorProto | Array, folder: Path | None = None) -> None:
         self.proto = data if isinstance(data, TensorProto) else None
@@ -69,6 +68,10 @@ class Stored:
 
     def uniform(self) -> Any:
         """The number that all elements are, bit for bit. A large weight in a file is not read to find out."""
+        return self._uniform
+
+    @cached_property
+    def _uniform(self) -> Any:
         array = None if self.external and self.count > SMALL else self.read()
         if array is None or not array.size or array.dtype.kind in "OUS":
             return None

@@ -106,7 +106,8 @@ def remove_unused(nodes: Iterable[Node]) -> int:
             continue
         node.live, count = False, count + 1
         del node.graph.nodes[node]
-        released = node.operands
+        # Without its inputs, it no longer holds on to the weights that were folded.
+        released, node.inputs = node.operands, []
         for value in released:
             value.users.pop(node, None)
         for body in node.subgraphs if node.bodies else ():

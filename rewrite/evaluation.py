@@ -168,8 +168,13 @@ def evaluate(node: Node) -> list[Array] | None:
                 results = (_MOVING.get(op_type) or _OTHERS[op_type])(node, *inputs)
             results = results if isinstance(results, list) else [results]
             return [np.asarray(result, numpy_type(value.dtype), "C") for result, value in zip(results, node.outputs)]
-    except (Undefined, ValueError, IndexError, TypeError, AssertionError):
+    except (Undefined, ValueError, IndexError, TypeError, AssertionError, MemoryError):
         return None
+
+
+def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
+    """The evaluator wraps other indices around."""
+    return bool(indices.dtype.kind in "iu" and ((indices >= 0) & (indices < depth.astype(np.int64))).all())
 
 
 def _by_reference(node: Node, inputs: list[Array | None]) -> list[Array]:
@@ -178,6 +183,8 @@ def _by_reference(node: Node, inputs: list[Array | None]) -> list[Array]:
     if any(array is not None and (not array.size or np.isnan(array).any()) for array in inputs):
         raise Undefined
     if node.op_type == "Pad" and (node.attr("mode") != "constant" or min(node.ints("pads") or [-1]) < 0):
+        raise Undefined
+    if node.op_type == "OneHot" and not _within_depth(*inputs):
         raise Undefined
     names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
     proto = NodeProto(op_type=node.op_type, input=names, output=["y"], attribute=node.attributes)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from infer.dims import Cond, Dim, eq
 
 from .graph import Graph, Node, Value
-from .patterns import Call, NoneOf, OneOf, Pattern
-from .schemas import COMMUTATIVE
+from .patterns import Call, NoneOf, OneOf, Pattern, input_orders
 
 Captures: TypeAlias = dict[object, Value]
 """By name and by pattern."""
@@ -143,11 +142,3 @@ class Descent:
         if self._explain and (self.failure is None or len(captures) > self.failure.progress):
             self.failure = Failure(len(captures), pattern, value, reason)
         return iter(())
-
-
-def input_orders(node: Node) -> tuple[list[Value | None], ...]:
-    inputs = node.inputs
-    if node.op_type in COMMUTATIVE and len(inputs) == 2 and inputs[0] is not inputs[1] and not node.domain:
-        # Before opset 7, only the second input could broadcast.
-        return (inputs, inputs[::-1]) if not node.attributes else (inputs,)
-    return (inputs,)

@@ -10,6 +10,7 @@ from onnx import SparseTensorProto, TensorProto
 from infer.dims import Cond, Expr, negate, symbols_of
 from infer.facts import Fact
 from infer.facts.containers import map_symbolic
+from infer.facts.types import BOOL, INTEGER_RANGES
 from infer.graph.constants import comparable, element_limit
 from infer.solver.scope import stored_state
 from infer.solver.search import related, satisfy
@@ -31,6 +32,8 @@ class Model:
         self.defaults: dict[Value, TensorProto] = {}
         """Of the inputs that a caller may leave out."""
         self.sparse: dict[Value, SparseTensorProto] = {}
+        self.weight_count = 0
+        """The elements of all the constants that the model came with."""
         self._small: dict[tuple[Any, ...], Value] = {}
         self._proofs: dict[tuple[object, Cond], bool] = {}
         self._assumed = {entry.condition for entry in solution.store.log if entry.assumed}
@@ -58,6 +61,7 @@ class Model:
         state = stored_state(data, stored.folder) if isinstance(data, TensorProto) else _state_of(data, stored.dtype)
         value = Value(name, self.graph, Tensor(name, self.graph.engine, None, state))
         value.stored = stored
+        self.weight_count += stored.count if stored.proto is not None else 0
         if key:
             self._small[key] = value
         return value
@@ -89,4 +93,6 @@ def _state_of(array: Array, dtype: int) -> State:
     if array.size > element_limit(dtype):
         return State(dtype, array.shape)
     elements = array.ravel().tolist()
-    return State(dtype, array.shape, tuple(elements) if array.dtype.kind in "iub" else comparable(map(float, elements)))
+    return State(
+        dtype, array.shape, tuple(elements) if dtype in (BOOL, *INTEGER_RANGES) else comparable(map(float, elements))
+    )

@@ -18,6 +18,7 @@ from infer import InferenceFact, UsageError
 from infer.dims import Cond, all_of, eq, symbols_of
 
 from .graph import Node, Value
+from .schemas import COMMUTATIVE
 
 Test: TypeAlias = Callable[[Value], Cond]
 """Gives a bool, or a condition on sizes that the solver must prove."""
@@ -41,6 +42,10 @@ class Pattern:
     def operators(self) -> frozenset[str] | None:
         """Those that can produce its value; None for any."""
         return None
+
+    def may_match(self, value: Value) -> bool:
+        """A quick look at the operators alone, which spares most nodes the full match."""
+        return True
 
     def objection(self, value: Value) -> str | None:
         """Why it cannot stand for a value, going by that value and its producer alone."""
@@ -92,6 +97,9 @@ def _meets(value: Value, fact: InferenceFact) -> bool:
 class Const(Any):
     """Any constant."""
 
+    def may_match(self, value: Value) -> bool:
+        return value.stored is not None
+
     def objection(self, value: Value) -> str | None:
         return super().objection(value) if value.is_constant else "it is not a constant"
 
@@ -102,6 +110,10 @@ class Imm(Pattern):
     def __init__(self, value: ArrayLike, name: str | None = None) -> None:
         super().__init__(name)
         self.value = np.asarray(value)
+
+    def may_match(self, value: Value) -> bool:
+        state = value.tensor.state
+        return value.stored is not None or state.elements is not None or state.sketch is not None
 
     def objection(self, value: Value) -> str | None:
         wanted = self.value
@@ -159,6 +171,18 @@ class Call(Pattern):
     def operators(self) -> frozenset[str] | None:
         return self.ops or None
 
+    def may_match(self, value: Value) -> bool:
+        node = value.node
+        if node is None or (self.ops and not node.domain and node.op_type not in self.ops):
+            return False
+        for inputs in input_orders(node) if self.inputs else ():
+            for part, operand in zip(self.inputs, inputs):
+                if part is not None and operand is not None and not part.may_match(operand):
+                    break
+            else:
+                return True
+        return not self.inputs
+
     def objection(self, value: Value) -> str | None:
         node = value.node
         if node is None or (self.ops and operator_name(node) not in self.ops):
@@ -175,6 +199,14 @@ class Call(Pattern):
 
     def __repr__(self) -> str:
         return f"{'|'.join(sorted(self.ops)) or 'any operator'}{f' ({self.name})' if self.name else ''}"
+
+
+def input_orders(node: Node) -> tuple[list[Value | None], ...]:
+    inputs = node.inputs
+    if node.op_type in COMMUTATIVE and len(inputs) == 2 and inputs[0] is not inputs[1] and not node.domain:
+        # Before opset 7, only the second input could broadcast.
+        return (inputs, inputs[::-1]) if not node.attributes else (inputs,)
+    return (inputs,)
 
 
 def operator_name(node: Node) -> str:
@@ -204,6 +236,9 @@ class OneOf(Pattern):
     @property
     def parts(self) -> tuple[Pattern, ...]:
         return self.options
+
+    def may_match(self, value: Value) -> bool:
+        return any(option.may_match(value) for option in self.options)
 
     def operators(self) -> frozenset[str] | None:
         each = [option.operators() for option in self.options]

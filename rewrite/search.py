@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from infer import UsageError
 
 from .graph import Node, Value
-from .matching import Captures, Descent, Failure, input_orders
-from .patterns import Call, Pattern
+from .matching import Captures, Descent, Failure
+from .patterns import Call, Pattern, input_orders
 
 MAX_STEPS = 10_000
 

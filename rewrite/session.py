@@ -47,6 +47,8 @@ class Session:
 
     def apply(self, rule: Rule, node: Node) -> list[Node] | None:
         """Tries a rule at a node. Returns the nodes that it added, or None if it did not fire."""
+        if len(node.outputs) == 1 and not rule.patterns[0].may_match(node.outputs[0]) and rule.name != self.explain:
+            return None
         try:
             for match in self._matches(rule, node):
                 if patch := self._propose(rule, match):

@@ -21,7 +21,7 @@ _SHAPE_HAS_RANGE = 15
 
 def formulas(value: Value) -> tuple[Dim, ...] | None:
     """The elements of an int64 scalar or vector, if all are known and not all are numbers."""
-    if value.dtype != INT64 or value.rank not in (0, 1):
+    if value.dtype != INT64 or value.rank not in (0, 1) or value.tensor.fixed_shape is None:
         return None
     elements = value.elements
     return elements if elements and None not in elements and Expr in map(type, elements) else None
@@ -29,7 +29,7 @@ def formulas(value: Value) -> tuple[Dim, ...] | None:
 
 def identity(value: Value) -> Hashable | None:
     """Equal for values that the facts show to be equal."""
-    elements = value.elements
+    elements = value.elements if value.dtype and value.dims is not None else None
     return (value.dtype, value.dims, elements) if elements and None not in elements else None
 
 

@@ -14,7 +14,7 @@ from ..graph import Node, Value
 from ..matching import Match
 from ..patterns import Any, Call, Const, Imm, OneOf, Prim
 from ..registry import rule
-from ._zeros import hides_sign_of_zero
+from ._sensitivity import feeds_a_step, hides_sign_of_zero
 
 
 def _unchanged(m: Match) -> Value | None:
@@ -112,13 +112,13 @@ def absorb_negation(m: Match, new: Builder) -> Replacement:
 )
 def divide_directly(m: Match, new: Builder) -> Replacement:
     """Multiplying a float by a reciprocal is dividing."""
-    return new.Div(m["a"], m["b"]) if m["a"].dtype in (FLOAT, DOUBLE) else None
+    return new.Div(m["a"], m["b"]) if m["a"].dtype in (FLOAT, DOUBLE) and not feeds_a_step(m.output) else None
 
 
 def _small_constants(m: Match) -> tuple[Array, Array] | None:
-    """If combining them makes nothing larger than they are."""
+    """If combining them makes nothing larger than they are, and rounding in another order does no harm."""
     a, b = m["a"], m["b"]
-    if a.dims != b.dims and 1 not in (a.size, b.size):
+    if (a.dims != b.dims and 1 not in (a.size, b.size)) or (_is_float(a) and feeds_a_step(m.output)):
         return None
     first, second = (value.array if value.stored and value.stored.count <= SMALL else None for value in (a, b))
     return None if first is None or second is None else (first, second)
@@ -165,6 +165,9 @@ def _bounds(node: Node) -> tuple[float, float] | None:
         node.attr(name, default) if (value := node.input(name)) is None else value.uniform
         for name, default in (("min", -np.inf), ("max", np.inf))
     )
+    # A bound that is left out is the largest finite number, which an infinite one is not.
+    if any(value.uniform in (np.inf, -np.inf) for value in node.operands[1:]):
+        return None
     return (low, high) if low is not None and high is not None and low <= high else None
 
 

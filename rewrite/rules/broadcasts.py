@@ -10,7 +10,7 @@ from ..graph import Value
 from ..matching import Match
 from ..patterns import Any, Call, Const, NoneOf, OneOf, Prim
 from ..registry import rule
-from ..schemas import BROADCASTING, UNARY
+from ..schemas import BROADCASTING, NUMPY_TYPES, UNARY
 from ._sizes import Maker
 from ._views import first_input, view_source
 
@@ -97,6 +97,7 @@ def _reaches(shapes: list[tuple[Dim, ...] | None], dims: tuple[Dim, ...] | None)
 @rule(
     Prim(*BROADCASTING),
     priority=3,
+    since=8,
     tentative=True,
     examples=[
         "(float[B,S,4] x, float[S,4] p) => (float[B,S,4] y) { s = Shape(x) e = Expand(p, s) y = Add(x, e) }",
@@ -129,6 +130,8 @@ def expand_last(m: Match, new: Builder) -> Replacement:
     large = [value for value in operands if value.rank != 0]
     expand = large[0].made_by("Expand") if len(large) == 1 and large[0].only_user else None
     if expand is None or expand.graph is not m.graph or (m.root.op_type == "Pow" and large[0] is operands[1]):
+        return None
+    if m.output.dtype not in NUMPY_TYPES:
         return None
     source, target = expand.operands
     return new.Expand(new.like(m.root, *[source if value is large[0] else value for value in operands]), target)

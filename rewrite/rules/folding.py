@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import prod
+
 import numpy as np
 
 from infer.facts.values import is_constant
@@ -21,7 +23,9 @@ MAX_GROWTH = 1 << 18
 
 def _has_known_elements(value: Value) -> bool:
     elements = value.elements
-    return elements is not None and all(map(is_constant, elements)) and value.tensor.fixed_shape is not None
+    if elements is None or not all(map(is_constant, elements)) or (shape := value.tensor.fixed_shape) is None:
+        return False
+    return prod(filter(None, shape)) <= MAX_GROWTH
 
 
 @rule(
@@ -46,6 +50,8 @@ def fold_known_values(m: Match, new: Builder) -> Replacement:
 
 def _stays_small(node: Node) -> bool:
     given = sum(value.stored.count for value in node.operands if value.stored)
+    # Without the second bound, a chain of Concats could double a constant at every link.
+    given = min(given, node.graph.model.weight_count)
     if node.op_type in ("NonZero", "Compress"):
         return given <= MAX_GROWTH
     sizes = [size for value in node.outputs if isinstance(size := value.size, int)]

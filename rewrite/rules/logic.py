@@ -100,9 +100,13 @@ def negate_comparison(m: Match, new: Builder) -> Replacement:
             else_branch = b () => (float[N] q) { q = Exp(x) }> }""",
 )
 def inline_known_branch(m: Match, new: Builder) -> Replacement:
-    """An If whose condition is the same in every run is the branch that it takes."""
+    """An If whose condition is the same in every successful run is the branch that it takes."""
     elements = m["test"].elements
     test = elements[0] if elements and len(elements) == 1 else None
-    if test is None or not (m.knows(test) or m.knows(negate(test))):
-        return None
-    return new.inline(m.root.bodies["then_branch" if m.knows(test) else "else_branch"][0])
+    (then,), (otherwise,) = m.root.bodies["then_branch"], m.root.bodies["else_branch"]
+    if test is not None and (m.knows(test) or m.knows(negate(test))):
+        return new.inline(then if m.knows(test) else otherwise)
+    # If only one branch can run, the solver has made it part of this graph. The other must go: once the sizes in it
+    # are numbers, a runtime sees the fault and refuses the whole model.
+    taken = [body for body in (then, otherwise) if body.inferred and body.engine is m.graph.engine]
+    return new.inline(taken[0]) if taken else None

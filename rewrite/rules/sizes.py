@@ -16,7 +16,7 @@ _OF_SIZES = Prim(where=lambda value: formulas(value) is not None)
 
 
 @rule(
-    Prim(),
+    Prim(where=lambda value: value.tensor.state.elements is not None),
     priority=96,
     examples="""(float[N,3] a, float[N,5] b) => (int64[1] y) <int64[1] i = {0}>
         { s = Shape(a) p = Gather(s, i) q = Shape<end=1>(b) y = Mul(p, q) }""",

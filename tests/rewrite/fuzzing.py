@@ -7,43 +7,77 @@ from collections import Counter
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 
 import rewrite
 from infer import ConflictError, requirements
 from infer.dims import holds, symbols_of
+from rewrite.proof.replay import without_claims
+from rewrite.registry import all_rules
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
 from tests.fuzz.faults import Fault, real_runs
+from tests.fuzz.faults import _erased as erased
+from tests.fuzz.faults import _fixed as fixed
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.fuzz.shrinking import shrink
 from tests.oracle import session
 
 
 def _within_contract(result, run):
-    solution = result.solution
+    solution, sizes = result.solution, dict(run.sizes)
+    for tensor in solution.inputs:
+        for dim, size in zip(tensor.current().dims or (), run.values[tensor.name].shape):
+            sizes.setdefault(str(solution.names.dim(dim)), size)
     conditions = [solution.names.condition(entry.condition) for entry in requirements.assumed(solution)]
     empty = any(isinstance(value, np.ndarray) and not value.size for value in run.values.values())
-    if empty and any(condition is True or symbols_of(condition) - run.sizes.keys() for condition in conditions):
+    if empty and any(condition is True or symbols_of(condition) - sizes.keys() for condition in conditions):
         return False
-    return all(holds(condition, run.sizes) for condition in conditions if symbols_of(condition) <= run.sizes.keys())
+    return all(holds(condition, sizes) for condition in conditions if symbols_of(condition) <= sizes.keys())
 
 
-def _agree(a, b):
+def _agree(a, b, spare=0.0):
+    """A `spare` share of the elements may differ."""
     if isinstance(a, list):
         return isinstance(b, list) and len(a) == len(b) and all(map(_agree, a, b))
     if not isinstance(a, np.ndarray):
         return a == b
-    if (a.dtype, a.shape) != (b.dtype, b.shape) or a.dtype.kind != "f":
-        return a.dtype == b.dtype and np.array_equal(a, b)
-    tolerance = 1e-2 if a.dtype == np.float16 else 1e-3
-    scale = max(1, np.abs(a[np.isfinite(a)]).max(initial=0))
-    return np.allclose(a, b, tolerance, tolerance * float(scale), equal_nan=True)
+    if (a.dtype, a.shape) != (b.dtype, b.shape):
+        return False
+    same = a == b
+    if a.dtype.kind == "f":
+        tolerance = 1e-2 if a.dtype == np.float16 else 1e-3
+        scale = max(1, np.abs(a[np.isfinite(a)]).max(initial=0))
+        same = np.isclose(a, b, tolerance, tolerance * float(scale), equal_nan=True)
+    return np.count_nonzero(~np.asarray(same)) <= spare * a.size
+
+
+def _rounds_otherwise(result):
+    """Then a Floor or a Cast further on can tip a few elements."""
+    inexact = {rule.name for rule in all_rules() if rule.group.startswith(("weights", "fusions"))}
+    return not inexact.isdisjoint(result.fired)
+
+
+def _frozen(model, run):
+    copy = onnx.ModelProto.FromString(model.SerializeToString())
+    copy.graph.initializer.extend(numpy_helper.from_array(run.values[v.name], v.name) for v in copy.graph.input)
+    del copy.graph.input[:]
+    return copy
 
 
 def find_faults(model, runs, seed=0):
+    """The seed picks what factoid is shown: the model, less than it declares, fixed sizes, or fixed inputs."""
     if not runs or not model.graph.output:
         return
+    source = model
+    view, options = ("declared", "erased", "declared", "fixed", "frozen")[seed % 5], {}
+    if view == "erased":
+        model = erased(model, seed)
+    elif view != "declared":
+        runs = runs[seed % len(runs) :][:1]
+        model = fixed(model, runs[0]) if view == "fixed" else _frozen(model, runs[0])
+        options = {"skip": ["fold_known_values"] * (view == "frozen")}
     try:
-        result = rewrite.run(model)
+        result = rewrite.run(model, **options)
     except ConflictError:
         return  # The solver's own fuzzer judges these.
     except Exception as error:
@@ -56,16 +90,21 @@ def find_faults(model, runs, seed=0):
     try:
         runner = session(result.model)
     except Exception as error:
-        yield Fault("does not load", "", f"{error} {fired}")
+        # Before opset 11 the branches of an If must have one shape, and the runtime may only now see that they do not.
+        if model.opset_import[0].version >= 11 or "Op (If)" not in str(error):
+            yield Fault("does not load", "", f"{error} {fired}")
         return
+    original, spare = session(without_claims(source)), 0.02 * _rounds_otherwise(result)
     for run in (run for run in runs if _within_contract(result, run)):
+        before = original.run(None, {value.name: run.values[value.name] for value in original.get_inputs()})
         try:
-            outputs = runner.run(None, {value.name: run.values[value.name] for value in runner.get_inputs()})
+            after = runner.run(None, {value.name: run.values[value.name] for value in runner.get_inputs()})
         except Exception as error:
             yield Fault("fails", "", f"at {run.sizes}: {error} {fired}")
             continue
-        for value, actual in zip(model.graph.output, outputs):
-            if value.name in run.values and not _agree(expected := run.values[value.name], actual):
+        for value, expected, actual in zip(model.graph.output, before, after):
+            # The runtime skips some roundings to half precision, unless the tensors between are outputs.
+            if not _agree(expected, actual, spare) and not _agree(run.values.get(value.name, expected), actual):
                 shown = [f"{np.shape(side)} {np.ravel(side)[:6]}" for side in (expected, actual)]
                 yield Fault("differs", "", f"at {run.sizes}, {value.name} was {shown[0]} and is {shown[1]} {fired}")
 
@@ -74,7 +113,7 @@ def examine(seed):
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     model, points = random_case(seed, OPTIMIZABLE)
     runs = real_runs(model, points)
-    fault = next(find_faults(model, runs), None)
+    fault = next(find_faults(model, runs, seed), None)
     if fault is None:
         return Outcome(seed, len(runs))
     model, (kind, view, detail) = shrink(model, points, fault, seed, find_faults)

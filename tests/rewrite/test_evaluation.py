@@ -50,7 +50,7 @@ CALLS = [
     "Expand(c, three)", "Tile(f, shape)", "Reshape(f, shape)", "Squeeze(at)", "Unsqueeze(f, last)",
     "Gather<axis=1>(f, at)", "GatherElements(f, at)", "GatherND(f, spot)", "Slice(f, last, far, one, last)",
     "Slice(f, one, three)", "Pad(f, pads, half)", "CumSum<reverse=1>(f, axis)", "Range(step, half, step)",
-    "OneHot(at, depth, pair)", "Compress<axis=1>(f, b)", "ScatterND(f, spot, single)",
+    "OneHot(spot, depth, pair)", "Compress<axis=1>(f, b)", "ScatterND(f, spot, single)",
     "ScatterElements<axis=1>(at, at, at)", "ReduceMean(j)", "Split<axis=1>(f, parts)",
 ]  # fmt: skip
 
@@ -80,12 +80,27 @@ def test_every_operator_that_is_folded_is_tested():
     assert {model_of(call).graph.node[0].op_type for call in CALLS} == OPERATORS
 
 
-@pytest.mark.parametrize("call", ["Div(j, i)", "Cast<to=7>(odd)", "Pow(i, three)", "ReduceMax(odd)", "ReduceSum(i)"])
+@pytest.mark.parametrize(
+    "call",
+    ["Div(j, i)", "Cast<to=7>(odd)", "Pow(i, three)", "ReduceMax(odd)", "ReduceSum(i)", "OneHot(j, depth, pair)"],
+)
 def test_what_runtimes_disagree_on_is_not_folded(call):
     assert not rewrite.run(model_of(call), passes=["fold_constants"]).records
+
+
+def test_a_size_that_depends_on_constant_data_becomes_a_number():
+    model = parse("() => (y) { n = NonZero(w) y = Shape(n) }")
+    model.graph.initializer.append(numpy_helper.from_array(np.arange(500, dtype=np.float32) % 2, "w"))
+    assert numpy_helper.to_array(rewrite.optimize(model).graph.node[0].attribute[0].t).tolist() == [1, 250]
 
 
 def test_a_huge_result_is_not_allocated():
     model = parse("() => (y) { y = ConstantOfShape(s) }")
     model.graph.initializer.append(helper.make_tensor("s", 7, [2], [10**6, 10**6]))
     assert ops(rewrite.optimize(model)) == ["ConstantOfShape"]
+
+
+def test_a_constant_cannot_double_without_end():
+    links = " ".join(f"n{i} = Neg(c{i}) c{i + 1} = Concat<axis=0>(c{i}, n{i})" for i in range(40))
+    model = rewrite.optimize(parse(f"() => (c40) <float[1] c0 = {{1}}> {{ {links} }}"), passes=["fold_constants"])
+    assert model.ByteSize() < 4 << 20

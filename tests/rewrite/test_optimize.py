@@ -104,6 +104,14 @@ def test_an_inlined_branch_may_hold_subgraphs_and_names_of_its_own():
     assert ops(optimized(text).model) == ["Exp", "If", "Cos", "Add"]
 
 
+def test_a_branch_that_cannot_run_at_the_stated_sizes_goes():
+    text = """(float[N] x, bool c) => (float[?] y) <float[3] w = {1,2,3}> {
+        y = If(c) <then_branch = a () => (float[?] t) { t = Mul(x, w) },
+                   else_branch = b () => (float[?] e) { e = Neg(x) }> }"""
+    model = rewrite.optimize(parse(text), sizes={"N": 2})
+    assert session(model).run(None, {"x": np.float32([1, 2]), "c": np.array(False)})[0].tolist() == [-1, -2]
+
+
 DEFAULTS = "(float[N] x, float k) => (float[N] y) <float k = {1}> { y = Mul(x, k) }"
 
 

@@ -168,9 +168,13 @@ NEAR_MISSES = {
     "remove_repetition": ["(float[N] x) => (float[N] y) { a = Relu(x) y = Floor(a) }"],
     "absorb_negation": ["(float[N] a, float[N] b) => (float[N] y) { n = Neg(b) y = Sub(n, a) }"],
     "divide_directly": [
-        "(int64[N] a) => (int64[N] y) <int64 one = {1}, int64 c = {2}> { b = Add(a, c) r = Div(one, b) y = Mul(c, r) }"
+        "(float[N] a, float[N] b) => (float[N] y) { r = Reciprocal(b) q = Mul(a, r) y = Floor(q) }",
+        "(int64[N] a) => (int64[N] y) <int64 one = {1}, int64 c = {2}> { b = Add(a, c) r = Div(one, b) y = Mul(c, r) }",
     ],
-    "merge_factors": ["(float[N] x) => (float[N] y) <float a = {1e-30}> { p = Mul(a, x) y = Mul(p, a) }"],
+    "merge_factors": [
+        "(float[N] x) => (int64[N] y) <float a = {0.1}> { p = Mul(a, x) q = Mul(p, a) y = Cast<to=7>(q) }",
+        "(float[N] x) => (float[N] y) <float a = {1e-30}> { p = Mul(a, x) y = Mul(p, a) }",
+    ],
     "merge_terms": [
         "(float[N] x) => (float[N] y) <float a = {12582912}, float b = {-12582912}> { p = Add(a, x) y = Add(p, b) }",
         "(float[N] x) => (float[N] y) <float a = {1}, float b = {1e-9}> { p = Add(a, x) y = Add(p, b) }",
