@@ -4,6 +4,7 @@ import multiprocessing
 import random
 import resource
 import signal
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import NamedTuple
@@ -27,13 +28,28 @@ class Outcome(NamedTuple):
     """The process crashed, or ran out of time."""
 
 
+class Overdue(BaseException):
+    """Not an Exception, which the solver would take for a rule's failure."""
+
+
+def _interrupt(number, frame):
+    raise Overdue
+
+
 def examine(seed):
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     # A few motifs at a time meet each other more often than all of them do.
     motifs = random.Random(seed).sample(EVERYTHING, 6) if seed % 2 else EVERYTHING
     model, points = random_case(seed, motifs, oddness=0.05 if seed % 3 == 0 else 0)
     runs = real_runs(model, points)
-    fault = next(find_faults(model, runs, seed), None)
+    signal.signal(signal.SIGVTALRM, _interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS / 4)
+    try:
+        fault = next(find_faults(model, runs, seed), None)
+    except Overdue:
+        return Outcome(seed, len(runs), f"seed {seed}: inference is too slow\n{traceback.format_exc(-12)}")
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     if fault is None:
         return Outcome(seed, len(runs))
     model, (kind, view, detail) = shrink(model, points, fault, seed)
