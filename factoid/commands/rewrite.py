@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from .. import output
+from .. import output, proof_output
 from ..options import FILE, Stated, check_report_path, json_option, plugin_option, report_option, statement_options
 
 if TYPE_CHECKING:
@@ -18,10 +18,22 @@ if TYPE_CHECKING:
     from rewrite.comparison import Comparison
 
 _MOST_ROWS = 20
+_PROVE: dict[str, bool | Literal["strict"]] = {"on": True, "strict": "strict"}
 _STATUS = {"same": output.DONE, "different": output.REFUTED, "undecided": output.UNDECIDED}
 
 
-@click.command("rewrite")
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A bare `--prove` must not take the model's path for its value."""
+        end = args.index("--") if "--" in args else len(args)
+        words = [
+            "--prove=on" if word == "--prove" and following not in _PROVE else word
+            for word, following in zip(args[:end], [*args[1:], ""])
+        ]
+        return super().parse_args(ctx, [*words, *args[end:]])
+
+
+@click.command("rewrite", cls=_Command)
 @click.argument("model", type=FILE)
 @click.option("-o", "--output", "target", type=FILE, metavar="OUT", help="Where to write; without it, only report.")
 @click.option("--passes", multiple=True, metavar="NAMES", help="Run these rules, groups and passes, not all.")
@@ -29,6 +41,12 @@ _STATUS = {"same": output.DONE, "different": output.REFUTED, "undecided": output
 @click.option("--stop-after", type=click.IntRange(0), metavar="N", help="Stop after N patches, to bisect.")
 @click.option("--explain", metavar="RULE", help="Say why a rule does not fire at the nodes that are left.")
 @click.option("--check", is_flag=True, help="Compare both models in ONNX Runtime before writing.")
+@click.option(
+    "--prove",
+    type=click.Choice(list(_PROVE)),
+    metavar="[=strict]",
+    help="Prove each patch, and leave out those that are refuted; with =strict, the undecided too.",
+)
 @click.option("--freeze-defaults", is_flag=True, help="Make constants of the inputs that have an initializer.")
 @report_option
 @statement_options
@@ -42,6 +60,7 @@ def command(
     stop_after: int | None,
     explain: str | None,
     check: bool,
+    prove: str | None,
     freeze_defaults: bool,
     report: Path | None,
     stated: Stated,
@@ -54,6 +73,7 @@ def command(
       factoid rewrite model.onnx -o optimized.onnx --check
 
     NAMES are separated by commas; `factoid rules` lists them. If --check finds a difference, nothing is written.
+    With --prove, the exit status is 1 if a patch was refuted, and 3 if an undecided one was applied.
     """
     import infer
     import rewrite
@@ -72,6 +92,7 @@ def command(
                 skip=_names(skip),
                 stop_after=stop_after,
                 explain=explain,
+                prove=_PROVE[prove] if prove else False,
                 progress=progress,
                 freeze_defaults=freeze_defaults,
                 data_folder=model.parent,
@@ -82,14 +103,19 @@ def command(
     compared = comparison.compare(result) if check else None
     status = _STATUS[compared.verdict] if compared else output.DONE
     target = None if status == output.REFUTED else target
+    if prove and status != output.REFUTED:
+        status = proof_output.patch_status(result.records) or status
     if report:
         _write_report(report, model, result)
     for warning in (*result.warnings, *(result.save(target) if target else ())):
         output.warn(warning)
     if as_json:
-        output.print_json(_as_json(result, compared, explain, target))
+        proofs = {"proofs": proof_output.patch_counts(result.records)} if prove else {}
+        output.print_json(_as_json(result, compared, explain, target) | proofs)
     else:
         _print(result, compared, explain, stop_after)
+        if prove:
+            proof_output.print_patches(result.records)
         for written in filter(None, (target, report)):
             output.say(f"Wrote {written}")
     click.get_current_context().exit(status)
@@ -143,7 +169,9 @@ def _print(result: Result, compared: Comparison | None, explain: str | None, sto
 def _patch(record: Record) -> dict[str, Any]:
     outcome = "applied" if record.applied else f"rejected: {record.reason}"
     verdict = record.verdict and record.verdict.label
-    return {"rule": record.rule, "node": record.node, "outcome": outcome, "verdict": verdict}
+    return {"rule": record.rule, "node": record.node, "outcome": outcome, "verdict": verdict} | proof_output.evidence(
+        record
+    )
 
 
 def _summary(result: Result) -> dict[str, Any]:

@@ -1,0 +1,131 @@
+"""A patch cut out of its model: the nodes of both sides, back to the values that they start from."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from onnx import GraphProto, NodeProto, helper
+
+from infer.dims import Condition, Expr
+from infer.facts.types import BOOL, INTEGER_RANGES
+
+from ..checks import is_pure
+from ..graph import Graph, Node, Value
+from ..patch import Patch, upstream
+
+
+def is_listed(value: Value) -> bool:
+    """Whether the solver has a formula for each element, so that nothing is gained by looking at its producer."""
+    elements = value.tensor.state.elements
+    whole = value.dtype in INTEGER_RANGES or value.dtype == BOOL
+    return whole and elements is not None and all(isinstance(item, int | Expr | Condition) for item in elements)
+
+
+class Excerpt:
+    """Of the nodes that the model has, it holds the `opened` ones. What else they read are its leaves."""
+
+    def __init__(self, patch: Patch, opened: Collection[Node]) -> None:
+        self.patch, self.opened = patch, opened
+        self.kept = [tap for tap in patch.taps if tap.node in opened]
+        """The taps that are computed here, on both sides alike."""
+        self.old = self._back_from([*[old for old, _ in patch.replacements], *self.kept])
+        inlined = _in_order(patch.inlined) if patch.inlined else []
+        self.new = [*self._back_from(self.kept), *inlined, *patch.nodes]
+
+    @classmethod
+    def of(cls, patch: Patch) -> Excerpt:
+        """What was matched or goes away, and the producer of a value that takes the place of another."""
+        opened = set(patch.old_nodes)
+        reached = {value for node in opened for value in node.reads()}
+        twins = [new for _, new in patch.replacements if new in patch.taps and new not in reached]
+        return cls(patch, opened | {value.node for value in twins if value.node and _can_open(value)})
+
+    def _back_from(self, values: Iterable[Value]) -> list[Node]:
+        opened = self.opened
+        return upstream([value for value in values if value.node in opened], lambda value: value.node in opened)
+
+    @cached_property
+    def _leaves_by_side(self) -> list[list[Value]]:
+        sides = []
+        for nodes, results in zip((self.old, self.new), zip(*self.patch.replacements)):
+            made, read = set(nodes), [value for node in nodes for value in node.reads()]
+            sides.append([value for value in (*read, *results) if value.node not in made])
+        return sides
+
+    @cached_property
+    def leaves(self) -> list[Value]:
+        return list(dict.fromkeys(value for side in self._leaves_by_side for value in side))
+
+    def widened(self, most: int, shared: bool) -> Excerpt:
+        """With up to `most` more nodes, the latest first. Unless `shared`, it stops at what both sides read."""
+        excerpt = self
+        for _ in range(most):
+            old, new = excerpt._leaves_by_side
+            ends = [value for value in excerpt.leaves if shared or (value in old) != (value in new)]
+            nodes = [value.node for value in ends if value.node and _can_open(value)]
+            if not nodes:
+                break
+            excerpt = Excerpt(self.patch, {*excerpt.opened, max(nodes, key=lambda node: node.position)})
+        return excerpt
+
+    def with_sizes_computed(self) -> Excerpt:
+        """No leaf is left of which some elements are known, as an input of a model cannot say that."""
+
+        def opens(value: Value) -> bool:
+            state = value.tensor.state
+            return value.node in self.opened or state.elements is not None or state.sketch is not None
+
+        return Excerpt(self.patch, {*self.opened, *upstream(filter(opens, self.leaves), opens)})
+
+    def whole(self) -> Excerpt:
+        """Back to the inputs."""
+        return Excerpt(self.patch, {*self.opened, *upstream(self.leaves, lambda value: True)})
+
+    @cached_property
+    def structure(self) -> Hashable:
+        """Equal for excerpts that differ only in their names and in what their leaves are."""
+        numbers: dict[Value | None, int] = {value: at for at, value in enumerate((None, *self.leaves))}
+        parts: list[Hashable] = [len(self.old)]
+        for node in (*self.old, *self.new):
+            attributes = [attribute.SerializeToString() for attribute in node.attributes] if not node.bodies else []
+            # A subgraph can be rewritten, so it equals no other.
+            operator = object() if node.bodies else (node.domain, node.op_type, node.source and node.source.overload)
+            wires = tuple([numbers[value] for value in node.inputs])
+            results = [numbers.setdefault(value, len(numbers)) if value.name else 0 for value in node.outputs]
+            parts.append((operator, *attributes, wires, *results))
+        return *parts, *[(numbers[old], numbers[new]) for old, new in self.patch.replacements]
+
+
+def _can_open(value: Value) -> bool:
+    return value.node is not None and is_pure(value.node) and not is_listed(value)
+
+
+def _in_order(body: Graph) -> list[Node]:
+    return upstream([value for value in body.outputs if value.graph is body], lambda value: value.graph is body)
+
+
+def written(nodes: Sequence[Node]) -> Iterator[NodeProto]:
+    """As they are now, under the names of their values, which are unique in the whole model."""
+    for node in nodes:
+        proto = NodeProto(op_type=node.op_type, domain=node.domain, name=node.name, attribute=node.attributes)
+        proto.input.extend(value.name if value else "" for value in node.inputs)
+        proto.output.extend(value.name for value in node.outputs)
+        if node.source is not None and node.source.overload:
+            proto.overload = node.source.overload
+        for attribute in proto.attribute if node.bodies else ():
+            targets = [attribute.g] if attribute.HasField("g") else attribute.graphs
+            for body, target in zip(node.bodies.get(attribute.name, ()), targets):
+                _write_body(body, target)
+        yield proto
+
+
+def _write_body(body: Graph, target: GraphProto) -> None:
+    for field in ("node", "initializer", "value_info"):
+        target.ClearField(field)
+    for declared, value in zip(target.input, body.inputs):
+        declared.name = value.name
+    target.node.extend(written(_in_order(body)))
+    for at, (declared, value) in enumerate(zip(target.output, body.outputs)):
+        declared.name = f"{value.name} as output {at}"
+        target.node.append(helper.make_node("Identity", [value.name], [declared.name]))

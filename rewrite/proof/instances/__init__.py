@@ -1,0 +1,5 @@
+"""Small models to try a rule on: grown from its pattern, and varied from those that it fires on."""
+
+from .source import Source
+
+__all__ = ["Source"]

@@ -1,0 +1,210 @@
+"""Values for the attributes and inputs of one node that suit its first input and each other."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import Any
+
+from onnx import AttributeProto, TensorProto, defs
+
+from ...schemas import BROADCASTING
+from .dice import Dice
+from .draft import Kind, Size
+
+_END = 2**63 - 1
+_WINDOWED = ("Conv", "ConvInteger", "ConvTranspose", "AveragePool", "MaxPool", "LpPool")
+_PER_CHANNEL = ("BatchNormalization", "InstanceNormalization", "GroupNormalization")
+_RANKS = {
+    **dict.fromkeys((*_WINDOWED, "GlobalAveragePool", "GlobalMaxPool", "InstanceNormalization"), (3, 4, 5)),
+    **dict.fromkeys(("DepthToSpace", "SpaceToDepth", "LRN"), (4,)),
+    **dict.fromkeys(("BatchNormalization", "Trilu"), (2, 3, 4, 5)),
+    "Gemm": (2,),
+}
+_WORDS = {
+    "auto_pad": ("NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+    "Pad.mode": ("constant", "constant", "reflect", "edge"),
+    "DepthToSpace.mode": ("DCR", "CRD"),
+    "direction": ("LEFT", "RIGHT"),
+}
+
+
+def first_input(dice: Dice, op_type: str, wish: Kind) -> Kind:
+    """As near to the wish as the operator allows."""
+    ranks = _RANKS.get(op_type)
+    dims = wish.dims if ranks is None or len(wish.dims) in ranks else dice.dims(dice.choice(ranks))
+    if op_type in (*_WINDOWED, *_PER_CHANNEL):
+        room = dice.either(0, 3, 3) * (op_type in _WINDOWED)
+        space = [dim if isinstance(dim, str) else dim + room for dim in dims[2:]]
+        dims = (dims[0], dims[1] if isinstance(dims[1], int) else dice.either(2, 4), *space)
+    if op_type == "Squeeze" and 1 not in dims:
+        at = dice.randint(0, len(dims))
+        dims = (*dims[:at], 1, *dims[at:])
+    return Kind(wish.dtype, dims)
+
+
+class Parameters:
+    """`draw` gives a value, or the shape of a tensor as a tuple. `given` are the parameters that the node has."""
+
+    def __init__(self, dice: Dice, schema: defs.OpSchema, dims: tuple[Size, ...], given: Mapping[str, Any]) -> None:
+        self.dice, self.schema, self.op_type = dice, schema, schema.name
+        self.dims, self.rank, self.given = dims, len(dims), given
+
+    def draw(self, name: str) -> Any:
+        """None for an attribute of which nothing is known."""
+        if words := _WORDS.get(f"{self.op_type}.{name}", _WORDS.get(name)):
+            return self.dice.choice(words)
+        if name in _BY_NAME:
+            return _BY_NAME[name](self)
+        return self._attribute(name) if name in self.schema.attributes else self._operand(name)
+
+    def _attribute(self, name: str) -> Any:
+        dice, declared = self.dice, self.schema.attributes[name]
+        kind = int(declared.type)
+        if kind == AttributeProto.INT:
+            return dice.whole(0, 1) if declared.default_value.type else dice.whole(0, 1, 2, 3)
+        if kind == AttributeProto.FLOAT:
+            return dice.either(declared.default_value.f, dice.number(), dice.number())
+        if kind == AttributeProto.STRING:
+            quoted = re.findall(r"""["'`](\w+)["'`]""", declared.description)
+            return dice.choice([*quoted, declared.default_value.s.decode()]) or None
+        return self.each(self.rank, 1, 2) if kind == AttributeProto.INTS else None
+
+    def _operand(self, name: str) -> tuple[Size, ...]:
+        dice, dims, op_type, given = self.dice, self.dims, self.op_type, self.given
+        if op_type in _PER_CHANNEL:
+            return dims[1:2]
+        if op_type in ("LayerNormalization", "RMSNormalization"):
+            return dims[given.get("axis", -1) :]
+        if op_type in _WINDOWED:
+            return self._filters() if name in ("W", "w") else (self._features(),) if name == "B" else ()
+        if op_type == "Gemm" and self.rank == 2:
+            rows, inner = dims[:: -1 if given.get("transA") else 1]
+            matrix = (inner, self._features())[:: -1 if given.get("transB") else 1]
+            return matrix if name == "B" else dice.broadcasting((rows, self._features()))[-2:]
+        if op_type == "MatMul":
+            matrix = (*dims[-1:], self._features())
+            return tuple(dice.either(matrix, matrix, dims[-1:], (*dice.broadcasting(dims[:-2]), *matrix)))
+        if op_type == "Concat" and dims:
+            axis = given.get("axis", 0) % self.rank
+            return (*dims[:axis], dice.either(dims[axis], dice.size(), dice.size(), 0), *dims[axis + 1 :])
+        return dice.broadcasting(dims) if op_type in BROADCASTING or dice.chance(0.5) else dice.either((), dims)
+
+    def _features(self) -> Size:
+        """As many as come in, so that a wish for the input also suits the output."""
+        return self.dims[1 if self.op_type in _WINDOWED else -1] if self.rank > 1 else 2
+
+    def _filters(self) -> tuple[Size, ...]:
+        channels = self._features()
+        share = channels // self.given.get("group", 1) if isinstance(channels, int) else channels
+        return channels, share, *self.given.get("kernel_shape", self.each(self.rank - 2, 1, 2, 3))
+
+    def each(self, count: int, *usual: int) -> list[int]:
+        """All alike, or not."""
+        return [self.dice.choice(usual)] * count if self.dice.chance(0.3) else self.dice.choices(usual, k=count)
+
+    def _spelled(self, axis: int, rank: int) -> int:
+        return axis - rank if self.dice.chance(0.3) else axis
+
+    def axis(self) -> int:
+        return self._spelled(self.dice.randrange(self.rank or 1), self.rank)
+
+    def count(self) -> int:
+        """Of the axes that a Slice works on."""
+        lists = [
+            self.given[name] for name in ("axes", "steps", "starts", "ends") if isinstance(self.given.get(name), list)
+        ]
+        return len(lists[0]) if lists else min(self.dice.either(1, 1, 1, 2, self.rank), self.rank)
+
+    def bounds(self, name: str) -> list[int]:
+        """Of a Slice. They mostly go the way of its steps, and often take in the whole axis."""
+        steps = self.given["steps"] if isinstance(self.given.get("steps"), list) else [1] * self.count()
+        whole = [(0, _END) if step > 0 else (-1, -_END) for step in steps]
+        usual = (0, 1, 2, -1, -2) if name == "starts" else (0, 1, 2, 3, -1, 1000)
+        return [pair[name == "ends"] if self.dice.chance(0.55) else self.dice.whole(*usual) for pair in whole]
+
+    def axes(self) -> list[int]:
+        added = self.dice.either(1, 1, 2) * (self.op_type == "Unsqueeze")
+        rank = self.rank + added
+        options = [axis for axis in range(rank) if self.op_type != "Squeeze" or self.dims[axis] == 1]
+        count = added or (self.count() if "starts" in self.given else self.dice.either(1, 1, 1, 2, rank))
+        chosen = self.dice.sample(options, min(count, len(options)))
+        return [self._spelled(axis, rank) for axis in (sorted(chosen) if self.dice.chance(0.7) else chosen)]
+
+    def perm(self) -> list[int]:
+        axes = list(range(self.rank))
+        last_two = [*axes[:-2], *axes[-2:][::-1]]
+        return self.dice.choice([axes, last_two, *[self.dice.sample(axes, self.rank) for _ in range(4)]])
+
+    def pads(self) -> list[int]:
+        if self.op_type != "Pad":
+            return self.each(2 * (self.rank - 2), 0, 1)
+        rank = len(self.given["axes"]) if isinstance(self.given.get("axes"), list) else self.rank
+        spared = self.dice.either(0, 2) if rank > 2 else 0
+        amounts = self.dice.either((0, 1), (0, 1, 2), (0, 1, 2), (-1, 0, 1))
+        return [amount for _ in "ab" for amount in (*[0] * spared, *self.each(rank - spared, *amounts))]
+
+    def shape(self) -> list[int]:
+        dice, dims = self.dice, self.dims
+        if self.op_type != "Reshape":
+            return list(dice.fixed(dice.broadcasting(dims)))
+        at = dice.randint(0, self.rank)
+        head, tail = [dim if isinstance(dim, int) else 0 for dim in dims[:at]], dims[at:]
+        fixed = [dim for dim in tail if isinstance(dim, int)]
+        if len(fixed) < len(tail):
+            return [*head, *dice.either([-1], [-1, 1], [1, -1], [-1, *fixed], [*fixed, -1], [-1, 2])]
+        return [*head, *dice.either(fixed, fixed[::-1], [prod(fixed)], [1, *fixed], [-1, *fixed[1:]], [-1, 2])]
+
+    def _size_on_axis(self) -> int:
+        size = self.dims[self.given.get("axis", 0) % self.rank] if self.dims else 1
+        return size if isinstance(size, int) and size else self.dice.either(2, 3)
+
+    def indices(self) -> Any:
+        dice, size = self.dice, self._size_on_axis()
+        some = [dice.randrange(-size, size) for _ in range(size + 1)]
+        return dice.either(some[0], some[:1], some[:2], some[:size], [some[:2]], list(range(size)), (dice.size(),))
+
+    def split(self) -> list[int]:
+        size = self._size_on_axis()
+        cuts = sorted(self.dice.randint(0, size) for _ in range(self.given.get("outputs", 2) - 1))
+        return [end - start for start, end in zip([0, *cuts], [*cuts, size])]
+
+    def group(self) -> int:
+        channels = self._features()
+        return self.dice.choice(
+            [n for n in (1, 2, 3, 4) if n == 1 or (isinstance(channels, int) and channels % n == 0)]
+        )
+
+
+_BY_NAME: dict[str, Callable[[Parameters], Any]] = {
+    "axis": Parameters.axis,
+    "axes": Parameters.axes,
+    "perm": Parameters.perm,
+    "pads": Parameters.pads,
+    "shape": Parameters.shape,
+    "indices": Parameters.indices,
+    "split": Parameters.split,
+    "group": Parameters.group,
+    "start": Parameters.axis,
+    "end": Parameters.axis,
+    "starts": lambda node: node.bounds("starts"),
+    "ends": lambda node: node.bounds("ends"),
+    "steps": lambda node: node.each(node.count(), 1, 1, 1, 2, -1, -1, -2),
+    "repeats": lambda node: node.each(node.rank, 1, 1, 2),
+    "kernel_shape": lambda node: node.each(node.rank - 2, 1, 2, 3),
+    "strides": lambda node: node.each(node.rank - 2, 1, 2),
+    "dilations": lambda node: node.each(node.rank - 2, 1, 1, 2),
+    "output_padding": lambda node: [node.dice.randrange(stride) for stride in node.given.get("strides", ())] or None,
+    "output_shape": lambda node: None,
+    "num_outputs": lambda node: None if "split" in node.given else node.given.get("outputs"),
+    "to": lambda node: node.dice.either(node.dice.dtype(), node.dice.dtype(lambda t: t != TensorProto.FLOAT)),
+    "stash_type": lambda node: TensorProto.FLOAT,
+    "blocksize": lambda node: 2,
+    "epsilon": lambda node: node.dice.either(1e-5, 1e-3, 0.25),
+    "ratio": lambda node: node.dice.either(0, 0.5),
+    "training_mode": lambda node: int(node.op_type == "Dropout" and node.dice.chance(0.5)),
+    "k": lambda node: node.dice.whole(-1, 0, 1),
+    "K": lambda node: [node.dice.whole(1, 2)],
+    **dict.fromkeys(("min", "max", "constant_value"), lambda node: node.dice.number()),
+}

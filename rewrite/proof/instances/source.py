@@ -1,0 +1,100 @@
+"""The instances of one rule, in an order that depends on the rule alone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, numpy_helper, parser
+
+from ...definition import Rule
+from ...errors import RuleError
+from ...schemas import attribute_value
+from .dice import Dice
+from .draft import Draft, Invalid
+from .growing import grow, patterns_of
+from .varying import vary
+
+_CLASSES = (-1000, -1, 0, 1, 1000)
+"""Numbers that are one of these, or lie between the same two, count as alike."""
+
+
+class Source:
+    """Varies the instances that the caller reports on, so that they gather where the rule applies and at its edge.
+
+    A trait is drawn first and then an instance that has it, so a rare trait gets as much attention as a common one.
+    A trait with which the rule has not fired yet may mark a side condition, or the lack of one.
+    """
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule, self._dice = rule, Dice(rule)
+        try:
+            self._examples = [Draft(example).model for example in rule.example_models()]
+        except (parser.ParseError, ValueError) as error:
+            raise RuleError(f"an example of rule {rule.name} is not ONNX text: {_gist(error)}") from error
+        self._outlines = [patterns_of(example) for example in self._examples]
+        self._hits: dict[Hashable, list[ModelProto]] = defaultdict(list)
+        self._misses: dict[Hashable, list[ModelProto]] = defaultdict(list)
+
+    def report(self, instance: ModelProto, fired: bool) -> None:
+        for trait in _traits(instance):
+            if fired:
+                self._hits[trait].append(instance)
+                self._misses.pop(trait, None)
+            elif trait not in self._hits:
+                self._misses[trait].append(instance)
+
+    def instances(self, draws: int) -> Iterator[ModelProto]:
+        """The rule's examples, then the distinct and valid models among so many draws."""
+        yield from self._examples
+        seen = {example.SerializeToString() for example in self._examples}
+        for _ in range(draws):
+            try:
+                model = self._draw().finished()
+            except Invalid:
+                continue
+            if (content := model.SerializeToString()) not in seen:
+                seen.add(content)
+                yield model
+
+    def _draw(self) -> Draft:
+        dice = self._dice
+        if self._hits and dice.chance(0.6):
+            if self._examples and dice.chance(0.25):
+                return vary(dice.choice(self._examples), dice)
+            pool = self._misses if self._misses and dice.chance(0.2) else self._hits
+            return vary(dice.choice(dice.choice(list(pool.values()))), dice)
+        patterns = dice.choice(self._outlines) if self._outlines and dice.chance(0.4) else self.rule.patterns
+        return grow(patterns, dice, self.rule.since)
+
+
+def _traits(model: ModelProto) -> Iterator[Hashable]:
+    graph = model.graph
+    operands: dict[str, list[Hashable]] = {}
+    for value in graph.input:
+        tensor = value.type.tensor_type
+        operands[value.name] = [("type", tensor.elem_type), ("rank", len(tensor.shape.dim))]
+    for stored in graph.initializer:
+        operands[stored.name] = [tuple(dim == 1 for dim in stored.dims[-3:]), _likeness(numpy_helper.to_array(stored))]
+    for node in graph.node:
+        yield node.op_type
+        yield from ((node.op_type, item.name, _likeness(attribute_value(item))) for item in node.attribute)
+        yield from ((node.op_type, at, trait) for at, name in enumerate(node.input) for trait in operands.get(name, ()))
+
+
+def _likeness(value: Any) -> Hashable:
+    if isinstance(value, str):
+        return value
+    numbers = np.ravel(value) if isinstance(value, int | float | list | np.ndarray) else np.array([])
+    if numbers.dtype.kind not in "fiub":
+        return None
+    return frozenset(
+        (np.searchsorted(_CLASSES, numbers, "left") + np.searchsorted(_CLASSES, numbers, "right")).tolist()
+    )
+
+
+def _gist(error: Exception) -> str:
+    detail = error.args[0]
+    return " ".join((detail.decode(errors="replace") if isinstance(detail, bytes) else str(detail)).split())
