@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from .dims import MAX_SIZE, Cond, Condition, negate, substitute_in, symbol, symbols_of
-from .dims.conditions import Comparison, conjuncts, disjuncts
+from .dims.conditions import conjuncts, disjuncts
 from .dims.sets import ALL_SIZES, SizeSet
 from .dims.univariate import solutions
 from .solver.search import related, satisfy
@@ -116,24 +116,17 @@ def _current(solution: Solution) -> list[Constraint]:
     """Without what was derived, and with the made-up symbols that were solved replaced by their values."""
     store = solution.store
     gone = {n: value for n, value in store.known.solved.items() if store.symbols.precedence(n)[0] is not Role.NAMED}
-    last_word = {name: entry for entry in store.log for name in symbols_of(entry.condition)} if gone else {}
     entries = []
     for entry in (entry for entry in store.log if not entry.derived):
-        solved = [name for name in symbols_of(entry.condition) if name in gone]
-        if not solved:
+        if not any(name in gone for name in symbols_of(entry.condition)):
             entries.append(entry)
         elif entry.assumed:
             # The store has restated the rest. An assumption that helped to solve a symbol is now true on its face,
             # but is still relied on: it is listed by its reason alone.
             restated = substitute_in(entry.condition, gone)
-            by_others = all(_is_equation(last_word[name].condition) and not last_word[name].assumed for name in solved)
-            if entry.assumed is Assumed.EMPTY or (restated is True and not by_others):
+            if entry.assumed is Assumed.EMPTY or restated is True:
                 entries.append(replace(entry, condition=restated))
     return entries
-
-
-def _is_equation(condition: Cond) -> bool:
-    return isinstance(condition, Comparison) and condition.relation == "=="
 
 
 def _sizes(entry: Constraint) -> SizeSet | None:

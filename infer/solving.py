@@ -16,6 +16,7 @@ from .dims.parsing import Names
 from .errors import ModelError, ParseError, UsageError
 from .facts import Fact, InferenceFact
 from .facts.parsing import parse_fact
+from .graph.calls import check_expansion
 from .graph.declarations import read_type
 from .graph.files import FORMAT, FORMAT_KEY
 from .ops.catalog import Catalog
@@ -23,6 +24,7 @@ from .solver.cores import assumptions_against
 from .solver.engine import Context, Engine, Halt
 from .solver.scope import Scope, opset_versions, stored_state
 from .solver.search import satisfy
+from .solver.simplifier import MAX_COMPARED
 from .solver.store import Assumed, Constraint, Contradiction
 from .solver.symbols import Role
 from .solver.tensor import Tensor
@@ -89,6 +91,7 @@ class Solution:
     def _run(self) -> None:
         graph, engine, scope = self.model.graph, self.engine, self.scope
         self._check_versions()
+        check_expansion(self.model)
         self._add_inputs()
         scope.add_initializers(graph)
         scope.add_nodes(graph.node, [value.name for value in graph.output])
@@ -102,7 +105,7 @@ class Solution:
             self._state(statement, Vocabulary(self.names, dict(named_tensors(scope))))
             engine.run()
         declared.name_sizes(self)
-        if self.store.known.residual and satisfy(self.store.conditions()).possible is False:
+        if 0 < len(self.store.known.residual) <= MAX_COMPARED and satisfy(self.store.conditions()).possible is False:
             last = next(entry for entry in reversed(self.store.log) if entry.condition in self.store.known.residual)
             raise Contradiction(last.source, condition=last.condition)
 

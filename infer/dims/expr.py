@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 MAX_SIZE = 2**63 - 1
 """A symbol stands for a size, and a size lies in 0..MAX_SIZE."""
 
+MAX_TERMS = 1024
+
 CACHE = 1 << 15
 MAX_ATOMS = 256
 MAX_DEPTH = 24
@@ -25,6 +27,10 @@ MAX_DEPTH = 24
 Kind: TypeAlias = Literal["symbol", "floor", "min", "max", "broadcast", "select"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
 Dim: TypeAlias = "int | Expr"
+
+
+class TooManyTerms(OverflowError):
+    """A product of sums would be too long once it is multiplied out."""
 
 
 class Atom:
@@ -168,6 +174,8 @@ def product(dims: Iterable[Dim]) -> Dim:
         if isinstance(dim, int):
             constant *= dim
         else:
+            if isinstance(rest, Expr) and len(rest.terms) * len(dim.terms) > MAX_TERMS:
+                raise TooManyTerms
             rest = dim if rest is None else rest * dim
     return constant if rest is None else rest * constant
 

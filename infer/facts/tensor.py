@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import helper
 
 from ..dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, evaluate, product, substitute_in, symbols_of
+from ..dims.expr import TooManyTerms
 from ..dims.univariate import solutions
 from ..errors import ConflictError, NotTypedError, UsageError
 from .lattice import Element, equality, simplest
@@ -187,9 +188,12 @@ class TypedFact:
 
     @property
     def size_in_bytes(self) -> Dim | None:
-        """Packed as ONNX stores it; None for strings."""
+        """Packed as ONNX stores it; None for strings, and where the formula would be too long."""
         bits = type_bits(self.dtype)
-        return None if bits is None else (product(self.dims) * bits + 7) // 8
+        try:
+            return None if bits is None else (product(self.dims) * bits + 7) // 8
+        except TooManyTerms:
+            return None
 
     def to_inference(self) -> InferenceFact:
         return InferenceFact(TypeFactoid(self.dtype), ShapeFactoid(self.dims, False), self.value)

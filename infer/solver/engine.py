@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..dims import Cond, Dim, Expr, eq, symbol
+from ..dims.expr import TooManyTerms
 from ..errors import FactoidError, ModelError
 from ..graph.node import Node
 from .site import Operator, Site
@@ -109,7 +110,7 @@ class Engine:
         self.source, self.repeatable = site, site.operator.repeatable
         try:
             site.operator.rule(site)
-        except Pending:
+        except (Pending, TooManyTerms):
             self.repeatable = False
         except (FactoidError, Contradiction):
             raise

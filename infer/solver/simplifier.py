@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from itertools import islice
 
 from ..dims import Cond, Condition, Dim, Expr, any_of, eq, ne, negate
 from ..dims.bounds import Bounds, Interval
@@ -13,6 +14,9 @@ from ..dims.expr import Atom, Monomial, from_atom, primitive
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
 from .alignment import Alignment
+
+MAX_COMPARED = 64
+"""Conditions that are held against one another. Past it, less is simplified, so that the work stays linear."""
 
 
 @dataclass
@@ -184,7 +188,8 @@ class Simplifier:
                 return True if nonneg(expr) else False if nonneg(-expr - 1) else None
             return condition.relation == "!=" if nonneg(expr - 1) or nonneg(-expr - 1) else None
         cases = set(disjuncts(condition))
-        return True if len(cases) > 1 and any(cases.issuperset(disjuncts(known)) for known in residual) else None
+        recent = islice(reversed(residual), MAX_COMPARED)
+        return True if len(cases) > 1 and any(cases.issuperset(disjuncts(known)) for known in recent) else None
 
 
 def _hides(kind: str, winner: Dim, loser: Dim) -> Cond:

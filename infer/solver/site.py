@@ -18,6 +18,8 @@ from .tensor import Pending, Tensor
 if TYPE_CHECKING:
     from .scope import Scope
 
+MAX_BROADCAST = 4
+
 _REQUIRED: Any = object()
 
 
@@ -246,8 +248,15 @@ class Site:
                 if dim != 1 and dim != (other := result[axis]):
                     if other != 1:
                         self.scope.engine.require(broadcastable(other, dim))
-                    result[axis] = dim if other == 1 else self.simplify(broadcast(other, dim))
+                    result[axis] = dim if other == 1 else self._broadcast(other, dim)
         return result
+
+    def _broadcast(self, left: Dim, right: Dim) -> Dim:
+        """Each further size needs a condition with each earlier one, so a long broadcast counts as unknown."""
+        joined = broadcast(left, right)
+        if isinstance(joined, Expr) and joined.atom and len(joined.atom.args) > MAX_BROADCAST:
+            return self.scope.engine.fresh(Role.UNKNOWN)
+        return self.simplify(joined)
 
     def has_no_rule(self) -> None:
         """This node counts as one of an unknown operator, though others of its operator may not."""

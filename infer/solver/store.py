@@ -14,7 +14,7 @@ from ..dims.expr import atoms_of, from_atom, intern_atom, is_nonneg, split
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
 from .alignment import alignment
-from .simplifier import Knowledge, Simplifier, bounded_form
+from .simplifier import MAX_COMPARED, Knowledge, Simplifier, bounded_form
 from .symbols import Role, Symbols
 
 if TYPE_CHECKING:
@@ -192,8 +192,10 @@ class Store:
 
     def _revisit(self, learned: Condition, work: deque[Constraint]) -> None:
         """Restate the residual conditions that `learned` makes simpler."""
+        if isinstance(learned, Junction) and len(learned.symbols) > 1:
+            return
         for name in sorted(learned.symbols) if self.known.residual else ():
-            for entry in self._mentions.get(name, ()):
+            for entry in self._mentions.get(name, ())[-MAX_COMPARED:]:
                 condition = entry.condition
                 if isinstance(condition, Condition) and condition is not learned and condition in self.known.residual:
                     simpler = self.view.restate(condition)

@@ -8,7 +8,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
-from ..dims.expr import MAX_DEPTH, is_unwieldy
+from ..dims.expr import is_unwieldy
 from ..errors import ConflictError
 from ..facts import Container, Element, Fact, InferenceFact, ShapeFactoid, TypeFactoid, ValueFactoid
 from ..facts.containers import map_symbolic, unify
@@ -22,8 +22,14 @@ if TYPE_CHECKING:
     from .engine import Engine
     from .site import Site
 
+MAX_RANK = 128
+"""A higher rank counts as unknown."""
+
 MAX_CONDITION = 256
 """A bool element with more atoms than this counts as unknown."""
+
+_SHORT_KEY = 150
+"""A formula that is this short is within every limit."""
 
 
 class Pending(Exception):
@@ -212,6 +218,8 @@ class Tensor:
                 if dim is not None and known != dim:
                     engine.equate(known, dim)
             return
+        if len(dims) > MAX_RANK:
+            raise Pending
         if len(dims) < len(state.prefix) or state.container:
             raise engine.clash(f"'{self.name}' must have rank {len(dims)}, but is {self.fact}")
         if self.is_input and (
@@ -223,7 +231,7 @@ class Tensor:
         for dim in dims:
             if type(dim) is Expr:
                 dim = view.dim(dim)
-                usual = type(dim) is Expr and dim.nonneg and dim.size <= MAX_DEPTH
+                usual = type(dim) is Expr and dim.nonneg and len(dim.key) < _SHORT_KEY
             else:
                 usual = type(dim) is int and 0 <= dim <= MAX_SIZE
             settled.append(dim if usual and dim is not None else self._settle(dim, len(settled)))
@@ -246,7 +254,7 @@ class Tensor:
 
     def _settle(self, dim: Dim | None, axis: int) -> Dim:
         engine = self.engine
-        if dim is None or is_unwieldy(dim):
+        if dim is None or is_unwieldy(dim) or (isinstance(dim, Expr) and abs(dim.terms[0][1]) > MAX_SIZE):
             return engine.fresh(Role.UNNAMED if self.is_input else Role.UNKNOWN, self, axis)
         if isinstance(dim, Expr):
             if not dim.nonneg:

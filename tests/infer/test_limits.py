@@ -126,3 +126,30 @@ def test_mutated_models(examples):
             error.add_note(f"seed {seed}")
             raise
     assert outcomes == {"inferred", "ModelError", "ConflictError"}
+
+
+def test_calls_that_expand_without_measure_are_refused():
+    header = '<domain: "my", opset_import: ["" : 21, "my" : 1]>'
+    functions = [f"{header} F{i} (a) => (b) {{ t = my.F{i + 1}(a)  b = my.F{i + 1}(t) }}" for i in range(28)]
+    text = " ".join(["g (float[n] x) => (y) { y = my.F0(x) }", *functions, f"{header} F28 (a) => (b) {{ b = Neg(a) }}"])
+    with pytest.raises(infer.ModelError, match="expand to"):
+        infer.analyze(parse(text))
+
+
+def test_a_rank_that_keeps_doubling_becomes_unknown():
+    model = parse(f"g (int64[n,n] t0) => (t40) {{ {' '.join(f't{i + 1} = Gather(t{i}, t{i})' for i in range(40))} }}")
+    analysis = infer.analyze(model)
+    assert (analysis.fact("t3").rank, analysis.fact("t40").rank) == (9, None)
+
+
+def test_a_product_of_many_sums_is_not_multiplied_out():
+    dims, pads = ",".join(f"n{i}" for i in range(30)), ",".join("1" * 60)
+    analysis = infer.analyze(
+        parse(f"g (float[{dims}] x) => (y) <int64[60] p = {{{pads}}}> {{ t = Pad(x, p)  y = Size(t) }}")
+    )
+    assert str(analysis.fact("y")) == "int64[]"
+    assert analysis.size_in_bytes("t") is None
+
+
+def test_a_size_that_keeps_doubling_stays_printable():
+    assert len(str(infer.analyze(stack("t{j} = Concat <axis = 2> (t{i}, t{i})", 1000)).fact("t1000"))) < 200

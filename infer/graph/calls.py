@@ -1,0 +1,32 @@
+"""How large a model is once its functions are expanded. A few nested calls can stand for billions of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from onnx import ModelProto, NodeProto
+
+from ..errors import ModelError
+from .node import MAX_NESTING, subgraphs
+
+MAX_EXPANDED_NODES = 1_000_000
+"""That function calls may add."""
+
+
+def check_expansion(model: ModelProto) -> None:
+    functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+    sizes: dict[tuple[str, str, str], int] = {}
+
+    def added(nodes: Iterable[NodeProto], depth: int) -> int:
+        """Recursion and deep nesting are reported where a call is expanded, so they count for nothing here."""
+        total = 0
+        for node in nodes if depth <= MAX_NESTING else ():
+            key = (node.domain, node.op_type, node.overload)
+            if key in functions and key not in sizes:
+                sizes[key] = 0
+                sizes[key] = len(functions[key].node) + added(functions[key].node, depth + 1)
+            total += sizes.get(key, 0) + sum(added(graph.node, depth + 1) for graph in subgraphs(node.attribute))
+        return total
+
+    if functions and (total := added(model.graph.node, 0)) > MAX_EXPANDED_NODES:
+        raise ModelError(f"its function calls expand to {total:,} nodes, and the limit is {MAX_EXPANDED_NODES:,}")
