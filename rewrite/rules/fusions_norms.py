@@ -165,7 +165,9 @@ _EPSILON = 2.0**-10
 def fuse_channel_affine(m: Match, new: Builder) -> Replacement:
     """A scale and a bias for each channel, which no layer could take, are one BatchNormalization."""
     x, steps = m["x"], [step_of(m["scaled"]), step_of(m.output)]
-    if (x.rank or 0) < 3 or x.dtype not in RUNNABLE or not all(step and step.axis == 1 for step in steps):
+    if x.is_constant or (x.rank or 0) < 3 or x.dtype not in RUNNABLE:
+        return None
+    if not all(step and step.axis == 1 for step in steps):
         return None
     channels = m["scale"].size
     assert isinstance(channels, int)

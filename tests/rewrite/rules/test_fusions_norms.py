@@ -109,3 +109,8 @@ def test_a_norm_takes_only_a_parameter_that_it_lacks(other, nodes):
 )
 def test_only_channels_make_a_batch_norm(inputs, scale, bias):
     misses("fuse_channel_affine", example(inputs, "t = Mul(x, s) y = Add(t, b)", s=scale, b=bias))
+
+
+def test_arithmetic_on_constants_alone_makes_no_batch_norm():
+    nodes = "t = Mul(s, c) u = Add(t, b) y = Add(x, u)"
+    misses("fuse_channel_affine", example("float[1] x", nodes, s=(1, 2, 1), c=(3, 2, 1), b=(2, 1)))
