@@ -172,6 +172,12 @@ def einsum(g):
     return g.op("Einsum", x, other, equation=f"{letters},{letters[x.rank - other.rank :]}->{result}")
 
 
+def _reverse_sequence(g, x):
+    lengths = g.op("Expand", [1], dim(g, g.pick(ranks=RANKED)))
+    need(x.rank >= 2)  # or the runtime aborts
+    return g.op("ReverseSequence", x, lengths, batch_axis=0, time_axis=1)
+
+
 def assorted(g):
     x = g.pick()
     return g.one_of(
@@ -181,9 +187,7 @@ def assorted(g):
         lambda: g.op("SpaceToDepth", image(g, [4]), blocksize=2),
         lambda: g.op("DepthToSpace", g.pick("float32", [4]), blocksize=2),
         lambda: g.op("CenterCropPad", x, vector(g, [count(g)]), axes=[g.axis(x.rank)]),
-        lambda: g.op(
-            "ReverseSequence", x, g.op("Expand", [1], dim(g, g.pick(ranks=RANKED))), batch_axis=0, time_axis=1
-        ),
+        lambda: _reverse_sequence(g, x),
         lambda: g.op("GridSample", image(g, [4]), g.input([1, *g.rng.choices(list(g.witnesses[0]), k=2), 2])),
         lambda: g.op("HannWindow", scalar(g, count(g))),
         lambda: g.op("DFT", g.op("Unsqueeze", g.pick("float32", [2]), axes=[2]), onesided=g.one_of(0, 1)),
