@@ -111,7 +111,8 @@ class SymbolNames:
                 self._shown[internal], self._meant[alias] = symbol(alias), internal
                 return
         if origin.role is Role.UNNAMED and tensor:
-            name = name if name and self._unused(name) == name else identifier(f"{tensor.name}_{origin.axis}")
+            usable = name and self._unused(name) == name and internal not in tensor.engine.store.known.solved
+            name = name if usable else identifier(f"{tensor.name}_{origin.axis}")
         elif not (name := origin.declared_as):
             stem = tensor.producer.op_type.lower() if tensor and tensor.producer and origin.role is Role.DATA else "unk"
             name = identifier(f"{stem}_{self._counts[stem]}")
