@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from onnx import ModelProto
 
-from . import annotation, declared, gaps, requirements, selection
+from . import declared, gaps, requirements
 from .collector import PausedCollector
 from .declared import Mismatch
 from .dims import Cond, Condition, Dim, Expr
@@ -20,15 +20,17 @@ from .facts import Element, Fact, InferenceFact, TypedFact
 from .facts.containers import map_symbolic
 from .gaps import DataSize, Gap
 from .graph import files
+from .queries import selection
 from .requirements import Assumption, Requirement
 from .solver.store import Contradiction
 from .solver.tensor import Tensor
 from .solving import Solution
 from .statements import Trust, collect, no_such
+from .writing import annotation
 
 if TYPE_CHECKING:
     from .explain.chains import Step
-    from .questions import Proof, Sizes
+    from .queries.questions import Proof, Sizes
 
 
 class Analysis:
@@ -99,13 +101,13 @@ class Analysis:
 
     def prove(self, claim: Cond | str) -> Proof:
         """Whether a claim such as `logits[1] == seq` holds in every successful run that meets the assumptions."""
-        from .questions import prove
+        from .queries.questions import prove
 
         return prove(self._solution, str(claim))
 
     def solve(self, *conditions: Cond | str, nearest: Mapping[str, int] | None = None, largest: bool = False) -> Sizes:
         """Valid input sizes that meet the conditions: the smallest, the largest, or the nearest to those given."""
-        from .questions import solve
+        from .queries.questions import solve
 
         return solve(self._solution, list(map(str, conditions)), nearest or {}, largest)
 

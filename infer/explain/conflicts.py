@@ -10,7 +10,7 @@ from ..dims import Cond, Dim, Expr, eq, parse_dim, substitute_in, symbol, text
 from ..errors import ConflictError, FactoidError
 from ..facts.containers import map_symbolic
 from ..facts.parsing import parse_fact
-from ..optimum import neighbours
+from ..queries.optimum import neighbours
 from ..solver.cores import unsatisfiable_core
 from ..solver.search import satisfy
 from ..solver.site import Site

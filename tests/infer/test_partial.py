@@ -103,7 +103,7 @@ def test_a_new_name_that_is_nearly_an_old_one_is_warned_of(examples):
 
 def test_an_assumption_that_helped_to_recover_a_dim_stays_listed():
     model = parse("""g (float[1,1,?] x, float[3] b) => (y) {
-      p = MaxPool <kernel_shape = [3], strides = [2]> (x)  y = Add(x, b) }""")
+      p = MaxPool <kernel_shape = [2], strides = [2]> (x)  y = Add(x, b) }""")
     analysis = infer.analyze(model)
     assert analysis.fact("x").dims == (1, 1, 3)
-    assert [str(assumption) for assumption in analysis.assumptions] == ["x_2 >= 3"]
+    assert [str(assumption) for assumption in analysis.assumptions] == ["x_2 >= 2"]

@@ -1,0 +1,1 @@
+"""Questions about an analysed model: which tensors, is it so, which sizes."""

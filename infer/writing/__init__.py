@@ -1,0 +1,1 @@
+"""Writing an analysis back into a model."""

@@ -1,0 +1,146 @@
+"""Writing inferred facts into a model as declared types."""
+
+from __future__ import annotations
+
+import json
+from itertools import count
+
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
+
+from ..dims import Expr, text
+from ..graph.declarations import tensor_type, write_type
+from ..graph.files import FORMAT, FORMAT_KEY, set_metadata
+from ..graph.node import subgraphs
+from ..graph.order import is_sorted
+from ..solver.scope import Scope
+from ..solver.store import Store
+from ..solver.tensor import Tensor
+from ..solving import Solution
+from ..symbol_names import SymbolNames
+from .portable import portable
+from .shielding import shield
+
+NAMES_KEY = "factoid.declared_names"
+
+
+def annotate(solution: Solution, target: ModelProto) -> None:
+    """`target` is the solution's model, or a copy of it."""
+    _annotate_graph(target.graph, solution.scope, solution.names)
+    set_metadata(target, FORMAT_KEY, FORMAT)
+    if respelled := solution.names.respelled:
+        set_metadata(target, NAMES_KEY, json.dumps({name: declared for declared, name in respelled.items()}))
+
+
+class _Types:
+    """The declared type of each tensor of one scope. Tensors of one shape share the work."""
+
+    def __init__(self, store: Store, names: SymbolNames) -> None:
+        self._store, self._names = store, names
+        self._types: dict[object, TypeProto] = {}
+        self._texts: dict[Expr, str] = {}
+
+    def of(self, tensor: Tensor) -> TypeProto | None:
+        dtype, dims = tensor.state[:2]
+        if not dtype:
+            return write_type(tensor.fact, self._spell) if tensor.state.container else None
+        key = dtype, dims and tuple(map(self._store.view.dim, dims))
+        found = self._types.get(key)
+        if found is None:
+            found = self._types[key] = tensor_type(*key, self._spell)
+        return found
+
+    def _spell(self, dim: Expr) -> str:
+        found = self._texts.get(dim)
+        if found is None:
+            found = self._texts[dim] = text(self._names.dim(portable(dim, self._store), self._store))
+        return found
+
+
+def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
+    types, tensors = _Types(scope.engine.store, names), scope.tensors
+    done = set()
+    for value in graph.input:
+        if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
+            _replace(value, types.of(tensor))
+        done.add(value.name)
+    for value in graph.output:
+        if value.name not in done or scope[value.name].is_input or scope.parent:
+            _replace(value, types.of(scope[value.name]), keep_rank=scope.parent is None)
+        done.add(value.name)
+    kept = []
+    for value in graph.value_info:
+        tensor = None if value.name in done else tensors.get(value.name)
+        if tensor and (value.doc_string or value.metadata_props or not tensor.producer or not tensor.state.dtype):
+            _replace(value, types.of(tensor))
+            kept.append(value)
+            done.add(value.name)
+    del graph.value_info[:]
+    graph.value_info.extend(kept)
+    add, encoded = graph.value_info.add, dict[object, bytes]()
+    for name, tensor in tensors.items():
+        if tensor.producer and name not in done:
+            state = tensor.state
+            key = state.container or state[:2]
+            if (declaration := encoded.get(key)) is None:
+                declared = types.of(tensor)
+                declaration = encoded[key] = (
+                    b"" if declared is None else ValueInfoProto(type=declared).SerializeToString()
+                )
+            if declaration:
+                value = add()
+                value.MergeFromString(declaration)
+                value.name = name
+    _annotate_nodes(graph, scope, names)
+
+
+def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
+    position = dict(zip(scope.nodes, count()))
+    for site in scope.sites:
+        if site.node.signature is None:
+            for attribute in graph.node[position[site.node]].attribute:
+                if body := (site.bodies or {}).get(attribute.name):
+                    _annotate_graph(attribute.g, body, names)
+                elif site.operator.known and attribute.HasField("g"):
+                    forget_shapes(attribute.g)
+                    shield(attribute.g, scope)
+    if not is_sorted(scope.nodes):
+        nodes = [NodeProto() for _ in scope.sites]
+        for node, site in zip(nodes, scope.sites):
+            node.CopyFrom(graph.node[position[site.node]])
+        del graph.node[:]
+        graph.node.extend(nodes)
+
+
+def forget_shapes(graph: GraphProto) -> None:
+    """Of a subgraph that cannot run, whose declarations were never checked."""
+    del graph.value_info[:]
+    for value in graph.output:
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
+    for node in graph.node:
+        for inner in subgraphs(node.attribute):
+            forget_shapes(inner)
+
+
+def _replace(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool = True) -> None:
+    """A graph's inputs and outputs must have a rank, so the declared one stays where none is known."""
+    old = value.type
+    if old.HasField("sparse_tensor_type"):
+        return
+    if inferred is None or not inferred.HasField("tensor_type"):
+        if inferred is not None:
+            old.CopyFrom(inferred)
+        return
+    tensor, new = old.tensor_type, inferred.tensor_type
+    tensor.elem_type = new.elem_type
+    if not new.HasField("shape") and not keep_rank:
+        tensor.ClearField("shape")
+    elif not new.HasField("shape"):
+        for dim in tensor.shape.dim:
+            dim.ClearField("value")
+    else:
+        denotations = [dim.denotation for dim in tensor.shape.dim]
+        tensor.shape.CopyFrom(new.shape)
+        for dim, denotation in zip(tensor.shape.dim, denotations) if len(denotations) == len(new.shape.dim) else ():
+            if denotation:
+                dim.denotation = denotation
