@@ -66,7 +66,8 @@ def _check_gain(patch: Patch) -> None:
             for value in node.operands:
                 if value.stored and not value.stored.available:
                     raise Skipped(f"the data of '{value.name}' is in a file that is not there")
-    added = len(patch.nodes) - len(folded)
+    # A replacement itself always counts: were it foldable, what it replaces would have been folded.
+    added = len(patch.nodes) - len(folded.difference(new.node for _, new in patch.replacements))
     if patch.rule.must_shrink and added >= len(patch.removed):
         raise Skipped("it would not make the graph smaller")
     if added and not patch.rule.shared:

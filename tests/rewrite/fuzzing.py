@@ -91,7 +91,7 @@ def find_faults(model, runs, seed=0):
         runner = session(result.model)
     except Exception as error:
         # Before opset 11 the branches of an If must have one shape, and the runtime may only now see that they do not.
-        if model.opset_import[0].version >= 11 or "Op (If)" not in str(error):
+        if (model.opset_import[0].version >= 11 or "Op (If)" not in str(error)) and real_runs(model, [runs[0].sizes]):
             yield Fault("does not load", "", f"{error} {fired}")
         return
     original, spare = session(without_claims(source)), 0.02 * _rounds_otherwise(result)

@@ -100,6 +100,11 @@ def test_a_huge_result_is_not_allocated():
     assert ops(rewrite.optimize(model)) == ["ConstantOfShape"]
 
 
+def test_a_constant_that_is_too_large_to_fold_is_left_in_peace():
+    model = parse("() => (y) <float[1] c = {1}, int64[2] s = {1000,1000}> { y = Expand(c, s) }")
+    assert not rewrite.run(model).records
+
+
 def test_a_constant_cannot_double_without_end():
     links = " ".join(f"n{i} = Neg(c{i}) c{i + 1} = Concat<axis=0>(c{i}, n{i})" for i in range(40))
     model = rewrite.optimize(parse(f"() => (c40) <float[1] c0 = {{1}}> {{ {links} }}"), passes=["fold_constants"])
