@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import output
-from .commands.verify import _as_json as outcome_as_json
+from .commands.verify import outcome_as_json
 
 if TYPE_CHECKING:
     from rewrite import Record

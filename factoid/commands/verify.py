@@ -54,7 +54,7 @@ def command(
     if save_inputs and outcome.counterexample:
         _save(outcome.counterexample, save_inputs)
     if as_json:
-        output.print_json(_as_json(outcome))
+        output.print_json(outcome_as_json(outcome))
     else:
         _report(outcome, save_inputs)
     click.get_current_context().exit(_STATUS[outcome.verdict])
@@ -95,7 +95,7 @@ def _report(outcome: Outcome, saved: Path | None) -> None:
     output.table(rows)
 
 
-def _as_json(outcome: Outcome) -> dict[str, Any]:
+def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
     data: dict[str, Any] = {"verdict": outcome.verdict, "given": outcome.contract, "assumes": outcome.assumes}
     if outcome.grade is not None:
         data |= {"equality": outcome.grade.name.lower(), "rounding": outcome.rounding}

@@ -24,6 +24,7 @@ from .verdict import Grade
 MAX_REGION = 64
 MAX_CASES = 160
 MAX_ENUMERATED = 64
+MAX_WASTED = 20_000
 MAX_VAIN_QUESTIONS = 12
 """For z3, in one proof."""
 
@@ -47,6 +48,8 @@ class Findings:
     rounding: float = 0.0
     leads: list[Lead] = field(default_factory=list)
 
+    wasted: int = 0
+    """The effort of the attempts that failed."""
     vain: set[tuple[Term, Term, Path]] = field(default_factory=set)
 
     def weaken(self, grade: Grade, dtype: int) -> None:
@@ -91,6 +94,9 @@ def difference(space: Space, left: Value, right: Value, findings: Findings, only
     """None if the tensors are proved equal, and otherwise what stood in the way."""
     if left is right:
         return None
+    if left.members and right.members and len(left.members) == len(right.members):
+        problems = (difference(space, a, b, findings, only_exact) for a, b in zip(left.members, right.members))
+        return next(filter(None, problems), None)
     if problem := difference_in_shape(space, left, right, findings):
         return problem
     if (found := space.extended(left.dims)) is None:
@@ -103,6 +109,8 @@ def difference(space: Space, left: Value, right: Value, findings: Findings, only
         return goal.problem
     for mode, thorough in ((Mode.REAL, False), (Mode.REAL, True), (Mode.UNROLLED, True)):
         for opened in regions[:2] if mode is Mode.UNROLLED else regions:
+            if findings.wasted > MAX_WASTED and (thorough or opened is not regions[0]):
+                break
             if goal.attempt(opened, mode, thorough):
                 return None
     return goal.problem
@@ -116,6 +124,14 @@ class _Goal:
     def attempt(self, opened: frozenset[Value], mode: Mode, thorough: bool) -> bool:
         """A `thorough` attempt also asks z3."""
         reading = Reading(opened, mode)
+        proved = self._by_cases(reading, thorough)
+        if proved:
+            self._record(reading, opened)
+        elif mode is not Mode.EXACT:
+            self.findings.wasted += reading.effort
+        return proved
+
+    def _by_cases(self, reading: Reading, thorough: bool) -> bool:
         cases: list[tuple[Space, Path]] = [(self.space, ())]
         try:
             for _ in range(MAX_CASES):
@@ -127,7 +143,6 @@ class _Goal:
                 for case in () if test is True else (negate(test), test):
                     cases += [(inner, (*path, case)) for inner in [space.given(case)] if inner]
                 if not cases:
-                    self._record(reading, opened)
                     return True
             self.problem = "there were too many cases"
         except Beyond as error:

@@ -22,7 +22,7 @@ from ..contract import recorded_contract
 from .casts import NUMERIC
 from .equality import Lead
 from .pool import Doubt, Labels
-from .refuting import Refuter
+from .refuting import MAX_TRIALS, Refuter
 from .regions import VACUOUS, conclude, new_pool
 from .replay import Unavailable, without_claims
 from .samples import Sampler, Sizes, thresholds
@@ -43,17 +43,19 @@ def verify(
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] = (),
     folders: tuple[Path | None, Path | None] = (None, None),
+    trials: int = MAX_TRIALS,
 ) -> Outcome:
     """Whether `after` runs on all inputs that `before` runs on, and gives the same outputs.
 
     `inputs`, `sizes` and `assume` restrict the inputs, as for `infer.analyze`. `folders` hold the external data.
+    The search for a counterexample tries at most `trials` inputs.
     """
     _check_interfaces(before, after)
     try:
         question = _Question(before, after, collect(inputs, None, sizes, assume), folders)
     except Contradiction as clash:
         return Outcome("unknown", reason=f"{VACUOUS}: {clash.source} cannot hold")
-    return question.answer()
+    return question.answer(trials)
 
 
 def _free_inputs(model: ModelProto) -> set[str]:
@@ -106,8 +108,8 @@ class _Question:
         bare.graph.input.extend(value for value in model.graph.input if value.name in _free_inputs(model))
         return {tensor.name: tensor.state for tensor in self._solve(bare, True, statements).inputs}
 
-    def answer(self) -> Outcome:
-        outcome = self._answer(self._refuter())
+    def answer(self, trials: int) -> Outcome:
+        outcome = self._answer(self._refuter(trials))
         return replace(outcome, contract=self.texts)
 
     def _answer(self, refuter: Refuter | None) -> Outcome:
@@ -137,7 +139,7 @@ class _Question:
         notes += ("random nodes with the same output name were given the same seed",) * bool(refuter.after.draws)
         return Outcome("refuted", assumes=notes, counterexample=replace(found, sizes=sizes), trials=refuter.trials)
 
-    def _refuter(self) -> Refuter | None:
+    def _refuter(self, trials: int) -> Refuter | None:
         inputs = self._declared(self.before, [entry for entry in self.statements if entry.kind == "input"])
         if not all(state.dtype in NUMERIC and state.dims is not None for state in inputs.values()):
             self.unrun = "an input is not a tensor of numbers with a known rank"
@@ -156,7 +158,8 @@ class _Question:
             return False
 
         try:
-            return Refuter(list(zip((self.before, self.after), self.folders)), sampler, [*usual, *self.stated], rejects)
+            models = list(zip((self.before, self.after), self.folders))
+            return Refuter(models, sampler, [*usual, *self.stated], rejects, trials)
         except Unavailable as error:
             self.unrun = str(error)
             return None

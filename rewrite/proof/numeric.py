@@ -19,6 +19,7 @@ from .casts import INTEGERS
 from .terms import BINDERS, Atom, Beyond, Term
 
 MAX_GRID = 2**25
+MAX_PRODUCTS = 2**30
 EXACT_INTEGERS = 2**53
 
 Array = NDArray[Any]
@@ -182,6 +183,8 @@ class Grid:
     def _contracted(self, factors: Sequence[Array], sizes: Sequence[int]) -> Array:
         """The product of the factors, summed over the leading axes, without the whole product in memory."""
         shape = np.broadcast_shapes(*[factor.shape for factor in factors], (*sizes, *[1] * self.rank)[: self.rank])
+        if math.prod(shape) > MAX_PRODUCTS:
+            raise Beyond("a constant is too large to evaluate")
         operands: list[Any] = [part for axis, size in enumerate(sizes) for part in (np.ones(size), [axis])]
         for factor in factors:
             axes = [axis for axis, size in enumerate(factor.shape, self.rank - factor.ndim) if size != 1]

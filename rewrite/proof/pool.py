@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMappin
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from onnx import FunctionProto, GraphProto, NodeProto, TensorProto
+from onnx import FunctionProto, GraphProto, NodeProto, TensorProto, helper
 
 from infer import ModelError
 from infer.dims import Cond, Condition, eq, negate
@@ -25,7 +25,7 @@ from infer.solver.scope import Scope, stored_state
 from infer.solver.store import Constraint, Contradiction
 from infer.solver.tensor import Pending, State
 
-from . import steps, stored
+from . import sequences, steps, stored
 from .casts import lossless
 from .equality import Findings, Lead, difference, difference_in_shape, region
 from .numeric import Array
@@ -106,7 +106,8 @@ class Pool:
             self.absent.add(name)
         return self._interned(key, value)
 
-    def add_array(self, name: str, array: Array, dtype: int) -> Value:
+    def add_array(self, name: str, array: Array) -> Value:
+        dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
         return self._interned(stored.digest(array), stored.constant(name, array, dtype))
 
     def _interned(self, key: Hashable, value: Value) -> Value:
@@ -163,6 +164,8 @@ class Pool:
             return self._call(function, node, side, operands)
         if node.domain:
             return None
+        if plan := sequences.restated(node, operands):
+            return self._restated(plan, node, side, names)
         if node.op_type == "Identity" and first:
             return [first]
         if node.op_type == "Constant" and len(node.attributes) == 1 and (tensor := stored.literal(node.attributes[0])):
@@ -173,6 +176,13 @@ class Pool:
                 if attribute.name == wanted and len(attribute.g.output) == len(node.outputs):
                     return self.add_graph(attribute.g, replace(side, depth=side.depth + 1), ChainMap({}, names))
         return None
+
+    def _restated(self, plan: sequences.Restated, node: Node, side: Side, names: Names) -> list[Value]:
+        results = self._inlined(plan.nodes, plan.outputs, replace(side, opsets={"": sequences.OPSET}), plan.names)
+        if not plan.is_sequence:
+            return results
+        state = steps.inferred(self.engine, node, side, names).states[0]
+        return [self._interned(("sequence", *results), Value(node.name, state, members=results))]
 
     def _decided(self, test: object) -> bool | None:
         if not isinstance(test, Condition):
@@ -185,9 +195,13 @@ class Pool:
         protos = [NodeProto.FromString(proto.SerializeToString()) for proto in function.node]
         for proto in protos:
             proto.input[:] = ["" if name in function.input and name not in names else name for name in proto.input]
+        return self._inlined(protos, function.output, side.inside(function, node), names)
+
+    def _inlined(self, protos: Iterable[NodeProto], outputs: Sequence[str], side: Side, names: Names) -> list[Value]:
+        """The names in here mean nothing outside."""
         labels, self.labels = self.labels, no_labels
         try:
-            return self.add_nodes(protos, function.output, side.inside(function, node), names)
+            return self.add_nodes(protos, outputs, side, names)
         finally:
             self.labels = labels
 
@@ -200,6 +214,8 @@ class Pool:
         try:
             definition = steps.defined(found, side, operands, self.space)
         except Beyond as error:
+            if (arrays := stored.by_reference(node, side.opsets, operands)) is not None:
+                return [self.add_array(name, array) for name, array in zip(node.outputs, arrays)]
             if (expanded := self._expanded(found, side, operands)) is not None:
                 self._check(found, side, found.requirements)
                 return expanded
@@ -247,7 +263,7 @@ class Pool:
     def folded(self, value: Value) -> Value:
         if value.listed is not None:
             if (array := stored.from_elements(value.state)) is not None:
-                return self.add_array(value.name, array, value.dtype)
+                return self.add_array(value.name, array)
             return self._interned(value.state[:3], Value(value.name, value.state))
         constant = value.element and all(source.array is not None for source in value.inputs)
         if constant and (result := stored.computed(self.space, value)) and result.array is not None:
@@ -331,7 +347,7 @@ class Pool:
 
     def _merged(self, name: str, value: Value, side: Side) -> Value:
         """The earlier tensor that a fresh one is proved to equal, or else itself."""
-        if value.element is None or len(self.misses) >= MAX_MISSES:
+        if value.element is None or self.doubts or len(self.misses) >= MAX_MISSES:
             return value
         suspects = [other for mark in self.labels(side.new, name) for other in self.known.get(("label", mark), ())]
         if value in suspects:

@@ -21,7 +21,10 @@ from .verdict import Counterexample, Difference
 
 MAX_TRIALS = 600
 MAX_WORK = 2**26
-"""Input elements times nodes, over all trials after the first few."""
+"""Input elements times nodes, over all trials but the first."""
+
+LOADING_WORK = 20_000
+"""For each node of a random model, which is loaded anew for each trial."""
 
 MAX_LEADS = 12
 MAX_ASSUMPTIONS = 24
@@ -38,10 +41,11 @@ class Refuter:
         sampler: Sampler,
         usual: Sequence[Cond],
         rejects: Callable[[Sizes], bool],
+        most_trials: int,
     ) -> None:
         """`usual` are conditions under which the first model should run. `rejects`: the second surely does not."""
         self.sampler, self.usual, self.rejects = sampler, usual, rejects
-        self.trials = self._work = 0
+        self.trials, self._work, self._most_trials = 0, 0, most_trials
         self._tried: set[Hashable] = set()
         self._unloadable: str | None = None
         self._good: Feeds | None = None
@@ -105,13 +109,14 @@ class Refuter:
 
     def _first(self, trials: Iterable[Trial]) -> Counterexample | None:
         for sizes, style in trials:
-            if len(self._tried) >= MAX_TRIALS:
+            if len(self._tried) >= self._most_trials or (self.trials and self._work >= MAX_WORK):
                 break
             if sizes is None or (key := (tuple(sizes.items()), style)) in self._tried:
                 continue
             elements = sum(int(np.prod(self.sampler.shape(name, sizes))) for name in self.sampler.inputs)
             work = len(self.before.nodes) * max(elements, 100, min(max(sizes.values(), default=0), 4096) ** 2 // 16)
-            if self.trials < len(MODERATE) or self._work + work <= MAX_WORK:
+            work += len(self.before.nodes) * LOADING_WORK * bool(self.before.draws)
+            if not self.trials or self._work + work <= MAX_WORK:
                 self._tried.add(key)
                 self._work += work
                 if found := self._replay(sizes, self.sampler.feeds(sizes, style, len(self._tried)), style.moderate):
@@ -160,6 +165,6 @@ class Refuter:
     def marks(self) -> list[dict[str, Hashable]]:
         """For each model, which of its tensors looked alike in one run."""
         with suppress(Failure, Unavailable):
-            if self._good is not None:
+            if self._good is not None and not self.after.draws:
                 return fingerprints([self.before.trace(self._good), self.after.trace(self._good)])
         return [{}, {}]

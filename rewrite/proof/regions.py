@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper
+from onnx import ModelProto, NodeProto, TensorProto
 
 from infer.graph.node import Node
 from infer.solver.engine import Engine
@@ -112,10 +112,10 @@ class RegionProver:
         if isinstance(tap, TensorProto):
             return pool.add_stored(name, tap, self._old)
         if isinstance(tap, np.ndarray):
-            return pool.add_array(name, tap, helper.np_dtype_to_tensor_dtype(tap.dtype))
+            return pool.add_array(name, tap)
         state = pool.engine.simplified(tap)
         array = stored.from_elements(state)
-        return pool.folded(Value(name, state)) if array is None else pool.add_array(name, array, state.dtype)
+        return pool.folded(Value(name, state)) if array is None else pool.add_array(name, array)
 
     def _structure(
         self,

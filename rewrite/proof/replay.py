@@ -77,13 +77,21 @@ def _stand_in(name: str, tensor: TensorProto) -> Array:
     return np.asarray(random.standard_normal(dims, np.float32) / np.float32(np.sqrt(max(fan_in, 1))), kind)
 
 
+def _is_false(tensor: TensorProto) -> bool:
+    return tensor.data_type == TensorProto.BOOL and not numpy_helper.to_array(tensor).any()
+
+
 def _seed_random_nodes(model: ModelProto) -> set[tuple[str, str]]:
     """Gives each a seed that follows from the name of its output, and returns those names with the operators."""
     nodes = [node for graph in graphs(model.graph) for node in graph.node]
     nodes += [node for function in model.functions for node in function.node]
-    draws = set()
+    draws, off = set(), {name for name, tensor in named_constants(model) if _is_false(tensor)}
     for node in nodes:
-        if may_be_random(node.op_type) and node.output and (node.op_type != "Dropout" or len(node.input) > 2):
+        if (
+            may_be_random(node.op_type)
+            and node.output
+            and (node.op_type != "Dropout" or set(node.input[2:]) - off - {""})
+        ):
             draws.add((node.output[0], node.op_type))
             seed = crc32(node.output[0].encode()) % 2**20
             if not node.domain and all(attribute.name != "seed" for attribute in node.attribute):

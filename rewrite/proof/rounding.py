@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import permutations
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,10 @@ class Comparison:
             twin = next((other for other in free if self._same_factors(other.factors, shape.factors, inner)), None)
             if twin:
                 second[twin] = second.pop(shape)
+        unpaired = first.keys() ^ second.keys()
         return all(
             self._same_numbers(first.get(shape, ZERO), second.get(shape, ZERO), outer | ranges[shape])
-            for shape in {**first, **second}
+            for shape in sorted({**first, **second}, key=lambda shape: shape not in unpaired)
         )
 
     def _coefficients(self, term: Term, outer: Ranges, found: dict[Shape, Ranges]) -> dict[Shape, Term]:
@@ -123,7 +125,15 @@ class Comparison:
         if left.number is not None and right.number is not None and (stored or self.dtype not in PRECISION):
             return False
         names = sorted({name for term in (left, right) for item in term.atoms() for name in item.symbols})
-        grid = Grid().extended(names, [self._extent(name, ranges) or 0 for name in names])
+        extents = [self._extent(name, ranges) or 0 for name in names]
+        # Most coefficients that differ do so in the first corner.
+        corner = [[min(extent, 2) for extent in extents]] if prod(extents) > 256 else []
+        if not all(self._agree(left, right, Grid().extended(names, sizes), stored) for sizes in (*corner, extents)):
+            return False
+        self.rounded |= not stored and self.dtype in PRECISION
+        return True
+
+    def _agree(self, left: Term, right: Term, grid: Grid, stored: bool) -> bool:
         try:
             a, b = grid.evaluate(left), grid.evaluate(right)
         except Beyond:
@@ -132,10 +142,7 @@ class Comparison:
             magnitude = np.maximum(a.magnitude, b.magnitude)
             agree = np.abs(a.value - b.value) <= (0.0 if stored else tolerance(self.dtype)) * magnitude
             agree &= magnitude < (np.inf if self.dtype in PRECISION else EXACT_INTEGERS)
-        if not np.all(agree | self._outside(grid)):
-            return False
-        self.rounded |= not stored and self.dtype in PRECISION
-        return True
+        return bool(np.all(agree | self._outside(grid)))
 
     def _outside(self, grid: Grid) -> object:
         """The points of a grid that the case at hand excludes."""

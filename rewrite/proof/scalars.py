@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from fractions import Fraction
+from itertools import permutations
 from math import floor as round_down
 from math import isqrt
 
@@ -100,8 +101,22 @@ def maximum(*terms: Term) -> Term:
     args = [total([rest, number(offset)]) for rest, offset in greatest.items()]
     if len(args) < 2:
         return args[0] if args else -INFINITY
+    if (clamp := _clamp(args)) is not None:
+        return clamp
     scale = scale_of(args)
     return atom("max", args=[arg.scaled(1 / scale) for arg in args]).scaled(scale)
+
+
+def _clamp(args: Sequence[Term]) -> Term | None:
+    """`max(min(y, high), low)` as `min(max(y, low), high)`, for a rising `y`. That makes one form of the two."""
+    for inner, low in permutations(args) if len(args) == 2 else ():
+        monomial, c = _single(inner) or ((), 0)
+        if low.number is not None and c < 0 and [(a.kind, power) for a, power in monomial] == [("max", 1)]:
+            options = [arg.scaled(c) for arg in monomial[0][0].args]
+            for y, high in permutations(options) if len(options) == 2 else ():
+                if high.number is not None and all(k > 0 for m, k in y.parts.items() if m):
+                    return minimum(maximum(y, low), high) if low.number < high.number else low
+    return None
 
 
 def minimum(*terms: Term) -> Term:

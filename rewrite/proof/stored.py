@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from hashlib import blake2b
 from math import prod
 from pathlib import Path
 
 import numpy as np
-from onnx import AttributeProto, TensorProto, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from infer.dims import symbol
+from infer.facts.types import DOUBLE
 from infer.graph.constants import comparable, element_limit
+from infer.graph.node import Node
 from infer.solver.tensor import State
 
 from ..constants import Stored
@@ -21,6 +23,10 @@ from .space import Space
 from .terms import Beyond
 from .values import Reader, Reading, Value
 
+_BY_REFERENCE = frozenset(
+    {"BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Compress", "EyeLike", "GatherND", "IsInf", "NonZero"}
+    | {"OneHot", "ScatterElements", "ScatterND"}
+)
 _LITERALS = {"value_int": np.int64, "value_ints": np.int64, "value_float": np.float32, "value_floats": np.float32}
 
 
@@ -90,8 +96,26 @@ def computed(space: Space, value: Value) -> Value | None:
         return None
     with np.errstate(all="ignore"):
         array = np.broadcast_to(result.value, shape).astype(kind, order="C")
-    inexact = value.element is not value.exact_element and not np.array_equal(
-        array, np.broadcast_to(result.value, shape)
-    )
+    changed = value.dtype == DOUBLE or not np.array_equal(array, np.broadcast_to(result.value, shape))
+    inexact = changed and value.element is not value.exact_element
     rounded = value.dtype in PRECISION and (reading.met_rounded or inexact)
     return constant(value.name, array, value.dtype, np.broadcast_to(result.magnitude, shape) if rounded else None)
+
+
+def by_reference(node: Node, opsets: Mapping[str, int], operands: Sequence[Value | None]) -> list[Array] | None:
+    """The outputs of a node without semantics on constants, for operators that do no float arithmetic."""
+    arrays = {name: value.array for name, value in zip(node.inputs, operands) if value}
+    reduces = any(attribute.name == "reduction" and attribute.s != b"none" for attribute in node.attributes)
+    if node.domain or node.op_type not in _BY_REFERENCE or reduces:
+        return None
+    if any(
+        array is None or not array.size or (node.op_type == "NonZero" and not array.ndim) for array in arrays.values()
+    ):
+        return None
+    from onnx.reference import ReferenceEvaluator
+
+    proto = NodeProto(op_type=node.op_type, input=node.inputs, output=node.outputs, attribute=node.attributes)
+    try:
+        return [np.asarray(result) for result in ReferenceEvaluator(proto, opsets={"": opsets[""]}).run(None, arrays)]
+    except Exception:  # the evaluator has no exceptions of its own
+        return None

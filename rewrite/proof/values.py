@@ -23,10 +23,11 @@ from . import scalars, sums
 from .casts import NUMERIC, PRECISION
 from .numeric import Array
 from .space import Index, Space, is_variable, of_sizes
-from .terms import ONE, ZERO, Term, atom, number, times, total
+from .terms import ONE, ZERO, Beyond, Term, atom, number, times, total
 
 MAX_UNROLLED = 32
 MAX_CUTS = 8
+MAX_EFFORT = 12_000
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
 
@@ -54,6 +55,8 @@ class Value:
     array: Array | None = None
     magnitude: Array | None = None
     """Only for a constant that float arithmetic gave: see `numeric.Result`."""
+    members: Sequence[Value] | None = None
+    """Of a sequence."""
     serial: int = field(default_factory=_serials.__next__)
     """Later than those of its inputs."""
 
@@ -112,6 +115,8 @@ class Reading:
     mode: Mode = Mode.REAL
     met_rounded: bool = False
     """A constant that float arithmetic gave was read."""
+    effort: int = 0
+    """How many summands were read."""
     rounded: bool = False
     """A coefficient was granted a rounding error."""
 
@@ -127,8 +132,11 @@ class Reader:
     def read(self, value: Value, point: Sequence[Dim]) -> Term:
         key = (value, tuple(map(self.space.dim, point)))
         if key not in self._known:
+            if self.reading.effort > MAX_EFFORT:
+                raise Beyond("the formula of an element grew too large")
             element = value.exact_element if self.reading.mode is Mode.EXACT else value.element
             self._known[key] = element(self, key[1]) if element and value in self.reading.opened else self._load(*key)
+            self.reading.effort += 1 + len(self._known[key].parts)
         return self._known[key]
 
     def broadcast(self, value: Value, point: Sequence[Dim], sizes: Sequence[Dim]) -> Term:

@@ -11,7 +11,7 @@ from infer.dims import Dim, eq, product
 from ..casts import INTEGERS, PRECISION, wrapped
 from ..scalars import exp, inverse, log, sqrt
 from ..space import Index
-from ..terms import ZERO, Term
+from ..terms import ZERO, Term, number
 from ..values import Element, Reader, Value, replaced
 from .call import Call, meaning
 from .pointwise import absolute, only_floats, real_attribute
@@ -68,14 +68,14 @@ def reduction(node: Call) -> Element:
     node.only_if(axes or before is after, "runtimes disagree on it without axes")
     if dtype not in PRECISION:
         node.only_if(dtype in INTEGERS and (kind == "greatest" or name == "ReduceSum"), "its type is not covered")
-        node.only_if(
-            name == "ReduceSum" or all(node.space.knows(x.dims[axis] >= 1) for axis in axes), "it may be empty"
-        )
 
     def element(at: Reader, point: Index) -> Term:
         point = _widened(point, axes, x.rank)
         if name == "ReduceMean":
             return mean(at, x, point, axes)
+        if kind == "greatest" and dtype in INTEGERS:
+            filled, extreme = [x.dims[axis] >= 1 for axis in axes], number(INTEGERS[dtype][name == "ReduceMin"])
+            return at.within(filled, lambda: after(along(at, kind, x, point, axes, before)), extreme)
         result = after(along(at, kind, x, point, axes, before))
         return wrapped(result, dtype) if kind == "sum" else result
 

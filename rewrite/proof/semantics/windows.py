@@ -8,6 +8,7 @@ from typing import NamedTuple
 from infer.dims import Cond, Dim, eq, maximum
 from infer.ops.windows import windows
 
+from ..casts import wrapped
 from ..scalars import inverse
 from ..space import Index
 from ..terms import INFINITY, ONE, ZERO, Term
@@ -61,10 +62,10 @@ def _window(at: Reader, node: Call, axes: Sequence[Axis], point: Index, taps: In
     return at.within(inside, lambda: at.read(node.input(0), (*point[:2], *places)), outside)
 
 
-@meaning("Conv", rounds=True)
+@meaning("Conv", "ConvInteger", rounds=True)
 def conv(node: Call) -> Element:
-    only_floats(node)
     weights, bias, groups = node.input(1), node.optional(2), node.attr("group", 1)
+    node.only_if(node.op_type == "Conv" or len(node.inputs) == 2, "it has zero points")
     filters, depth, *kernel = weights.dims
     axes = _axes(node, kernel)
     node.needs(*[size >= 1 for size in kernel])
@@ -76,7 +77,7 @@ def conv(node: Call) -> Element:
             source = (point[0], first + k[0], *point[2:])
             return _window(at, node, axes, source, k[1:], ZERO) * at.read(weights, (point[1], *k))
 
-        return at.sum([depth, *kernel], body) + (at.read(bias, point[1:2]) if bias else ZERO)
+        return wrapped(at.sum([depth, *kernel], body) + (at.read(bias, point[1:2]) if bias else ZERO), node.dtype)
 
     return element
 

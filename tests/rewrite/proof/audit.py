@@ -113,7 +113,7 @@ def wrong_formulas(model, points, given=None, depth=1, mode=Mode.REAL):
 
 def unaided(before, after):
     """The prover's own outcome, with no run of the models to correct it."""
-    with mock.patch.object(models._Question, "_refuter", lambda self: None):
+    with mock.patch.object(models._Question, "_refuter", lambda self, trials: None):
         return verify(before, after)
 
 

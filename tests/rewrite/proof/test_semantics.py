@@ -95,7 +95,8 @@ CASES = [
     case(CUBE, "y = ReduceMean(x)"),
     case(CUBE, "y = ReduceSum<noop_with_empty_axes=1>(x)"),
     case(CUBE, "y = ReduceMax<axes=[1,2]>(x)", 13),
-    case("int32[N,M] x", "y = ReduceSum(x, a)", a=[1]),
+    *[case("int32[N,M] x", f"y = Reduce{name}(x, a)", a=[1]) for name in ("Sum", "Max", "Min")],
+    case("uint8[1,2,L] x, uint8[3,2,2] w", "y = ConvInteger<pads=[1,2]>(x, w)"),
     case(MATRIX, "t = Round(x) y = ArgMax<select_last_index=1>(t)"),
     *[case(MATRIX, f"y = CumSum<exclusive={e}, reverse={r}>(x, a)", a=("int64", 1)) for e in (0, 1) for r in (0, 1)],
     *[case(IMAGE, f"y = Global{kind}Pool(x)") for kind in ("Max", "Average")],
@@ -131,6 +132,11 @@ CASES = [
 ]
 
 COMPOSED = [
+    *[case(MATRIX, "t = Min(x, c) y = Relu(t)", c=("float", c)) for c in (0.5, -0.5)],
+    case(CUBE, "s = SplitToSequence<axis=1, keepdims=0>(x) y = ConcatFromSequence<axis=-1, new_axis=1>(s)"),
+    case(CUBE, "s = SplitToSequence<axis=1>(x, k) y = SequenceAt(s, i)", k=("int64", 3), i=("int64", -1)),
+    case(CUBE, "s = SplitToSequence<axis=1>(x, k) y = SequenceAt(s, i)", k=[1, 2, 1], i=("int64", 1)),
+    case(MATRIX, "t = Neg(x) s = SequenceConstruct(x, t) y = ConcatFromSequence<axis=1>(s)"),
     case(CUBE, "t = Transpose(x) u = Flatten<axis=0>(t) v = Mul(u, u) y = ReduceSum(v)"),
     case(CUBE, "t = Mul(x, c) u = Relu(t) v = Add(u, c) y = ReduceMax(v, a)", c=("float", -2), a=[1]),
     *[case(MATRIX, f"t = Sigmoid(x) u = Neg(t) y = {op}(u)") for op in ("Erf", "Cos", "Cosh", "Sin", "Asin", "Acos")],
