@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -28,16 +29,16 @@ def resize(node: Site) -> None:
     scales, sizes = (tensor if tensor and tensor.fixed_shape != (0,) else None for tensor in given)
     chosen, factors = node.attr("axes", None), node.attr("scales", None)
     if x.known_rank is None and not chosen and (counted := sizes or scales) and counted.fixed_shape:
-        x.has_rank(counted.fixed_shape[0])
+        x.has_rank(prod(counted.fixed_shape))
     rank = node.rank_of(x, output)
     axes = [node.axis(axis, rank) for axis in chosen or range(rank)]
     inputs = [x.dim(axis) for axis in axes]
     resized: Sequence[Dim | None] = [None] * len(axes)
     if sizes and not scales:
-        sizes.has_shape([len(axes)])
+        _one_per_axis(node, sizes, len(axes))
         resized = _fit(node, inputs, sizes)
     elif scales and not sizes:
-        scales.has_shape([len(axes)])
+        _one_per_axis(node, scales, len(axes))
         factors = scales.elements
     if factors and len(factors) == len(axes):
         resized = [None if factor is None else scaled_size(node, size, factor) for size, factor in zip(inputs, factors)]
@@ -45,6 +46,12 @@ def resize(node: Site) -> None:
     for axis, size in zip(axes, resized):
         dims[axis] = size
     node.computed_shape(output, dims)
+
+
+def _one_per_axis(node: Site, given: Tensor, count: int) -> None:
+    """The runtime counts the elements, whatever their shape."""
+    if given.known_rank is not None:
+        node.equal(given.size, count)
 
 
 def _fit(node: Site, inputs: list[Dim], sizes: Tensor) -> Sequence[Dim | None]:

@@ -128,7 +128,7 @@ def _pooled(node: Site, size: Dim, window: Window) -> Dim | None:
         padded = (ceildiv(size, stride) - 1) * stride + window.kernel
     slack = padded - window.extent
     node.require(slack > -2 * stride)
-    if node.attr("ceil_mode", 0):
+    if node.attr("ceil_mode", 0) == 1:
         # The last window may not start in the padding after the input.
         return (
             ceildiv(slack, stride) + 1

@@ -35,6 +35,7 @@ def loop(g):
     )
     body.pool.append(carried)
     going_on = body.op("Less", index, g.one_of(1, 2)) if g.chance(0.25) else body.op("Identity", going)
+    need(going_on.dtype == bool)
     results = [going_on, _step(body, carried)]
     need(all(after.size <= before.size * 2 for after, before in zip(results[1].samples, x.samples)))
     if g.chance(0.5):

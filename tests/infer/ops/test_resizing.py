@@ -36,6 +36,10 @@ def test_a_scale_with_no_exact_formula_gives_no_wrong_one(scale):
     check(text, sizes=[{"N": size} for size in range(0, 1000, 10)], resolved=False)
 
 
+def test_scales_of_another_rank():
+    check("g(float[N,M] x) => (y) <float[1,2] s = {0.5, 2.0}> { y = Resize(x, s) }", opset=10, exact=True)
+
+
 def test_sizes_of_another_tensor():
     check("g(float[2,N] x, float[2,M] like) => (y) { s = Shape(like)  y = Resize(x, , , s) }", exact=True)
 

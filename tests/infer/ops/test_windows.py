@@ -53,6 +53,12 @@ def test_no_window_starts_in_the_padding_at_the_end():
     assert shape_at(check(text, sizes=LENGTHS), "y", L=6) == [1, 1, 2]
 
 
+@pytest.mark.parametrize("mode", [-1, 2])
+def test_only_one_turns_ceil_mode_on(mode):
+    text = f"g(float[1,1,L] x) => (y) {{ y, i = MaxPool<kernel_shape=[2],strides=[3],ceil_mode={mode}>(x) }}"
+    check(text, opset=22, sizes=LENGTHS)
+
+
 def test_same_padding_with_a_dilation_is_left_open():
     text = 'g(float[1,1,8] x) => (y) { y, i = MaxPool<kernel_shape=[3],dilations=[2],auto_pad="SAME_UPPER">(x) }'
     analysis = check(text, resolved=False)
