@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dims import Cond, Dim, Expr, all_of, any_of, eq, implies
+from ..dims.conditions import conjuncts
 from ..graph.constants import element_limit
 from ..solver.site import Site
-from ..solver.store import Assumed
+from ..solver.store import Assumed, Constraint, Contradiction
 from ..solver.tensor import Sketch, Tensor
 
 
@@ -111,7 +112,7 @@ def require_in_range(
             conditions.append(inside(index, first_size))
     elif (sketch := indices.sketch) and indices.known_rank is not None:
         for index, size in ((sketch.first, first_size), (sketch.last, first_size if last_size is None else last_size)):
-            conditions.append(implies(nonempty(indices.dims), inside(index, size)))
+            conditions.append(_provided(node, nonempty(indices.dims), inside(index, size)))
     if not conditions and isinstance(first_size, Expr) and indices.known_rank is not None:
         conditions.append(implies(nonempty(indices.dims), first_size >= 1))
     for condition in conditions:
@@ -119,6 +120,19 @@ def require_in_range(
             require_unless_empty(node, condition, unless_empty)
         else:
             node.require(condition)
+
+
+def _provided(node: Site, premise: Cond, conclusion: Cond) -> Cond:
+    """The implication, without those parts of the conclusion that follow from the premise."""
+    whole = implies(premise, conclusion)
+    if node.knows(premise) or node.knows(whole):
+        return whole
+    supposed = node.scope.engine.store.fork()
+    try:
+        supposed.add(Constraint(premise, node))
+    except Contradiction:
+        return True
+    return implies(premise, all_of(*[part for part in conjuncts(conclusion) if not supposed.decide(part)]))
 
 
 def as_array(tensor: Tensor) -> NDArray[Any] | None:

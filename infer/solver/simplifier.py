@@ -195,5 +195,5 @@ class Simplifier:
 def _hides(kind: str, winner: Dim, loser: Dim) -> Cond:
     """When `loser` makes no difference to a min, max or broadcast that also has `winner`."""
     if kind == "broadcast":
-        return any_of(ne(winner, 1), eq(loser, 1))
+        return any_of(ne(winner, 1), eq(loser, 1), all_of(loser >= 1, winner >= loser))
     return winner <= loser if kind == "min" else winner >= loser

@@ -152,3 +152,22 @@ def test_backward(call, expected):
 def test_what_cannot_run_conflicts(call):
     with pytest.raises(ConflictError):
         analyzed(f"g(float[3,2] x) => (y) <int64[1] zero = {{0}}, int64[1] three = {{3}}> {{ y = {call} }}")
+
+
+def test_indices_that_cannot_be_negative_need_no_lower_bound():
+    text = """g(float[N,M] x, float[K] columns) => (y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}, int64[1] flat = {-1}> {
+        shape = Shape(x)  n = Gather(shape, zero)  m = Gather(shape, one)  k = Size(columns)
+        rows = Range(zero, n, one)  starts = Mul(rows, m)  column = Unsqueeze(starts, last)
+        offsets = Range(zero, k, one)  places = Add(column, offsets)
+        all = Reshape(x, flat)  y = Gather(all, places)
+    }"""
+    analysis = check(text, sizes=(0, 1, 2, 3), exact=True)
+    assert [str(needed.condition) for needed in analysis.requirements if "*" in str(needed.condition)] == []
+
+
+def test_a_broadcast_of_ordered_sizes_is_the_larger():
+    text = """g(float[N] x, float[M] z) => (y) <int64 zero = {0}, int64 one = {1}> {
+        first = Gather(x, zero)  n = Size(x)  places = Range(zero, n, one)  taken = Gather(z, places)  y = Add(x, z)
+    }"""
+    assert "broadcast" not in str(check(text, sizes=(0, 1, 2, 3), exact=True).fact("y"))
