@@ -11,7 +11,7 @@ from pathlib import Path
 from onnx import ModelProto, ValueInfoProto, defs
 
 from . import declared
-from .dims import Dim, eq, parse_condition, parse_dim, symbols_of
+from .dims import Dim, Expr, eq, parse_condition, parse_dim, symbols_of
 from .dims.parsing import Names
 from .errors import ModelError, ParseError, UsageError
 from .facts import Fact, InferenceFact
@@ -23,7 +23,7 @@ from .ops.catalog import Catalog
 from .solver.cores import assumptions_against
 from .solver.engine import Context, Engine, Halt
 from .solver.scope import Scope, opset_versions, stored_state
-from .solver.search import satisfy
+from .solver.search import related, satisfy
 from .solver.simplifier import MAX_COMPARED
 from .solver.store import Assumed, Constraint, Contradiction
 from .solver.symbols import Role
@@ -63,9 +63,32 @@ class Solution:
             except Contradiction as clash:
                 # An assumption must never be what makes a model fail.
                 blamed = assumptions_against(self.store.log, clash.condition) - self.engine.context.refused
+                if not blamed and self._runs_if_zeros_copy(clash):
+                    blamed = frozenset({Assumed.RESHAPE})
                 if not blamed or clash.problem:
                     raise
                 self._reset(self.engine.context.refused | blamed)
+
+    def _runs_if_zeros_copy(self, clash: Contradiction) -> bool:
+        """What a Reshape states under its assumption looks like any requirement, so only a trial tells its part."""
+        log, refused = self.store.log, self.engine.context.refused
+        involved = symbols_of(clash.condition) | self.store.known.solved.keys()
+        bearing = related([entry.condition for entry in log], involved)
+        if not any(entry.assumed is Assumed.RESHAPE and entry.condition in bearing for entry in log):
+            return False
+        trial = Solution(self.model, self.statements, self.trust, self.folder)
+        trial._reset(refused | {Assumed.RESHAPE})
+        try:
+            trial._run()
+        except (Contradiction, declared.FalseDeclaration):
+            return False
+        # To run on empty tensors alone is not to run.
+        caches = trial.store.symbols.may_be_empty
+        sizes = [dim for tensor in trial.inputs for dim in tensor.current().dims or () if isinstance(dim, Expr)]
+        return (
+            satisfy([*trial.store.conditions(), *[dim >= 1 for dim in sizes if not dim.symbols <= caches]]).possible
+            is True
+        )
 
     def replay(self, mark: int) -> tuple[Solution, Halt]:
         """The same run, stopped as it is about to state its requirement number `mark`."""

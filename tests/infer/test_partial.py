@@ -107,3 +107,13 @@ def test_an_assumption_that_helped_to_recover_a_dim_stays_listed():
     analysis = infer.analyze(model)
     assert analysis.fact("x").dims == (1, 1, 3)
     assert [str(assumption) for assumption in analysis.assumptions] == ["x_2 >= 2"]
+
+
+def test_a_stated_output_may_need_a_reshape_whose_zero_copies():
+    model = parse(
+        """g (float[a,b] x) => (y) <int64[1] rest = {-1}, int64[1] two = {2}, int64[1] four = {4}> {
+          rows = Shape <end = 1> (x)  d = Div(rows, four)  t = Concat <axis = 0> (d, rest, two)  y = Reshape(x, t) }"""
+    )
+    real = session(model).run(None, feeds(model, {"a": 2, "b": 2}))[0]
+    analysis = infer.analyze(model, facts={"y": str(list(real.shape))}, assume="x[1] == 2")
+    assert analysis.solve().sizes == {"a": 2, "b": 2}
