@@ -77,6 +77,8 @@ def print_rule(proof: RuleProof, width: int, in_detail: bool) -> None:
         rows += [(name, _some(values)) for name, values in sorted(covered.attributes.items())]
     if in_detail and proof.unrunnable:
         rows.append(("set aside", f"{output.count(proof.unrunnable, 'instance')} that ONNX Runtime does not run"))
+    if in_detail and proof.only_tested:
+        rows.append(("only tested", f"{output.count(proof.only_tested, 'instance')} with a shape or axes as an input"))
     if proof.instance is not None:
         rows += [("" if at else "instance", line) for at, line in enumerate(proof.instance_text().splitlines())]
     output.table(rows, indent="    ")
@@ -102,7 +104,9 @@ def _rule_as_json(proof: RuleProof) -> dict[str, Any]:
     covered = proof.coverage
     data: dict[str, Any] = {"name": proof.rule, "verdict": proof.verdict}
     data |= {"reason": proof.reason} if proof.grade is None else {"equality": proof.grade.name.lower()}
-    data["instances"] = {name: getattr(proof, name) for name in ("tried", "proved", "undecided", "unrunnable")}
+    data["instances"] = {
+        name: getattr(proof, name) for name in ("tried", "proved", "undecided", "unrunnable", "only_tested")
+    }
     data["covered"] = {name: sorted(getattr(covered, name)) for name in ("ranks", "types", "opsets", "operators")}
     data["covered"]["attributes"] = dict(sorted(covered.attributes.items()))
     if proof.outcome is not None:

@@ -13,11 +13,16 @@ from ..options import json_option, plugin_option
 if TYPE_CHECKING:
     from rewrite.passes import Step
 
+_FEW_RULES, _LIBRARY_INSTANCES = 12, 40
+"""Of more built-in rules than a few, each gets fewer instances."""
+
 
 @click.command("rules")
 @click.argument("names", nargs=-1)
 @click.option("--prove", is_flag=True, help="Prove the rules on instances with symbolic sizes.")
-@click.option("--instances", type=click.IntRange(0), metavar="N", help="With --prove: on how many; by default 100.")
+@click.option(
+    "--instances", type=click.IntRange(0), metavar="N", help="With --prove: on how many each rule should fire."
+)
 @plugin_option
 @json_option
 def command(names: tuple[str, ...], prove: bool, instances: int | None, as_json: bool) -> None:
@@ -65,10 +70,12 @@ def _prove(steps: list[Step], instances: int | None, as_json: bool, in_detail: b
         raise click.UsageError("only rules can be proved, and a pass that sees the whole model is none")
     proofs = []
     for rule in rules:
-        proofs.append(prove_rule(rule, INSTANCES if instances is None else instances))
+        singled_out = in_detail or rule.group == "user"
+        usual = INSTANCES if rule.group == "user" or len(rules) <= _FEW_RULES else _LIBRARY_INSTANCES
+        proofs.append(prove_rule(rule, usual if instances is None else instances))
         if not as_json:
             width = max(len(rule.name) for rule in rules)
-            proof_output.print_rule(proofs[-1], width, in_detail or rule.group == "user")
+            proof_output.print_rule(proofs[-1], width, singled_out)
     if as_json:
         output.print_json(proof_output.rules_as_json(proofs))
     else:

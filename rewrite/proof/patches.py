@@ -14,6 +14,7 @@ from ..graph import Value
 from ..patch import Gate, Patch, Verdict
 from .casts import PRECISION
 from .excerpts import Excerpt, is_listed, written
+from .refuting import MAX_TRIALS
 from .regions import RegionProver, Tap
 from .stored import digest
 from .verdict import Outcome
@@ -56,7 +57,9 @@ class PatchProver:
     It reads the nodes of a patch and the solver's facts, and nothing of the rule that made it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, trials: int = MAX_TRIALS) -> None:
+        """A patch that is not proved is run on at most `trials` inputs."""
+        self._trials = trials
         self._regions: RegionProver | None = None
         self._outcomes: dict[Hashable, Outcome] = {}
         self._searches: dict[Hashable, Outcome | None] = {}
@@ -107,7 +110,7 @@ class PatchProver:
         if key not in self._searches and own not in self._searches:
             found = None
             with suppress(FactoidError):
-                found = search(excerpt)
+                found = search(excerpt, self._trials)
             self._searches[own if found else key] = found
         return self._searches.get(own)
 

@@ -22,19 +22,19 @@ from ..patterns import operator_name
 from ..reading import read_model
 from ..rewriter import Rewriter
 from ..session import Session
-from .casts import PRECISION
 from .instances import Source
 from .patches import PatchProver, describe
-from .replay import RUNTIME, Failure, Program, Unavailable, runtimes
-from .samples import PLAIN, Sampler, Thresholds
+from .screening import cannot_run, has_open_parameter
 from .verdict import Grade, Outcome
 
-INSTANCES = 100
+INSTANCES = 300
 """On how many instances a rule should fire."""
 
-_DRAWS_PER_INSTANCE = 12
+_DRAWS_PER_INSTANCE = 8
 _LEAST_DRAWS = 300
 _MOST_UNDECIDED = 25
+_TRIALS, _FEW_TRIALS, _THOROUGH = 200, 12, 3
+"""On how many inputs a patch without a proof is run, and for how many instances the larger number holds."""
 _PARAMETERS = frozenset({"axes", "pads", "repeats", "steps"})
 """Inputs that say how an operator works, as attributes do."""
 
@@ -87,7 +87,9 @@ class RuleProof:
     proved: int = 0
     undecided: int = 0
     unrunnable: int = 0
-    """These four count instances. One that is undecided, but that ONNX Runtime refuses anyway, is set aside."""
+    """Instances without a proof that ONNX Runtime refuses anyway."""
+    only_tested: int = 0
+    """Generated instances that take a shape or axes from an input. They can refute the rule, and nothing more."""
     coverage: Coverage = field(default_factory=Coverage, repr=False)
 
     def instance_text(self) -> str:
@@ -103,9 +105,9 @@ class RuleProof:
 class _Audit(Session):
     """Proves patches and applies none, so each is judged on the instance itself."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, trials: int) -> None:
         super().__init__(model, gate=self._judge)
-        self.prover = PatchProver()
+        self.prover = PatchProver(trials)
         self.findings: list[tuple[Patch | None, Outcome]] = []
 
     def _judge(self, patch: Patch) -> Verdict:
@@ -141,11 +143,15 @@ def prove_rule(rule: Rule, instances: int = INSTANCES) -> RuleProof:
         except (Contradiction, FactoidError):
             continue
         proof.tried += 1
-        findings = list(_Audit(model).run(rule))
-        source.report(instance, fired=bool(findings))
+        is_probe = has_open_parameter(model) and not source.is_example(instance)
+        trials = _FEW_TRIALS if is_probe or proof.undecided + proof.unrunnable >= _THOROUGH else _TRIALS
+        findings = list(_Audit(model, trials).run(rule))
+        source.report(instance, fired=bool(findings) and not is_probe)
         verdicts = {outcome.verdict for _, outcome in findings}
-        if "unknown" in verdicts and "refuted" not in verdicts and _cannot_run(model):
+        if verdicts - {"proved"} and cannot_run(model, lacking_kernels="refuted" not in verdicts):
             proof.unrunnable += 1
+        elif is_probe and verdicts == {"unknown"} and all(_is_silent(*finding) for finding in findings):
+            proof.only_tested += 1
         elif findings:
             _record(proof, instance, findings)
         enough = proof.proved + proof.undecided >= instances + len(rule.examples)
@@ -160,26 +166,9 @@ def prove_rule(rule: Rule, instances: int = INSTANCES) -> RuleProof:
     return proof
 
 
-def _cannot_run(model: Model) -> bool:
-    """A failure on random integers tells nothing, as they may be indices or sizes."""
-    if RUNTIME not in runtimes():
-        return False
-    try:
-        program = Program(model.source, None, RUNTIME)
-    except (Failure, Unavailable):
-        return True
-    inputs = {value.name: value.tensor.current() for value in model.graph.inputs}
-    if not all(state.dtype in PRECISION and state.dims is not None for state in inputs.values()):
-        return False
-    sampler, failures = Sampler(inputs, Thresholds([], [])), 0
-    for wish in (sampler.distinct(), *[dict.fromkeys(sampler.names, size) for size in (1, 2, 12)]):
-        if (sizes := sampler.solve(model.graph.store.conditions(), wish)) is not None:
-            try:
-                program.run(sampler.feeds(sizes, PLAIN))
-                return False
-            except (Failure, Unavailable):
-                failures += 1
-    return failures > 0
+def _is_silent(patch: Patch | None, outcome: Outcome) -> bool:
+    """Whether nothing speaks against the rule but the lack of a proof."""
+    return patch is not None and outcome.counterexample is None
 
 
 def _record(proof: RuleProof, instance: ModelProto, findings: list[tuple[Patch | None, Outcome]]) -> None:

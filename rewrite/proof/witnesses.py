@@ -19,7 +19,7 @@ _LEAST_IR_VERSION = 4
 """From this one on, an initializer need not be an input."""
 
 
-def search(excerpt: Excerpt) -> Outcome | None:
+def search(excerpt: Excerpt, trials: int) -> Outcome | None:
     """A refutation within the model's contract, with the leaves of the excerpt as inputs."""
     patch, solution = excerpt.patch, excerpt.patch.graph.model.solution
     free = [leaf for leaf in excerpt.leaves if not leaf.stored]
@@ -34,7 +34,7 @@ def search(excerpt: Excerpt) -> Outcome | None:
     olds, news = zip(*patch.replacements)
     before, after = _model(excerpt, excerpt.old, olds, plain), _model(excerpt, excerpt.new, news, plain)
     given: list[Cond] = [substitute_in(condition, plain) for condition in conditions]
-    outcome = verify(before, after, assume=given, folders=(solution.folder, solution.folder))
+    outcome = verify(before, after, assume=given, folders=(solution.folder, solution.folder), trials=trials)
     if (found := outcome.counterexample) is None:
         return None
     names = {_result(at): old.name for at, old in enumerate(olds)}

@@ -127,6 +127,10 @@ class Draft:
         for item in (*self.graph.input, *self.graph.initializer):
             if item.name not in read:
                 self._free(item.name)
+        for node in self.graph.node:
+            given = self.parameters(node) if any(item.name == "auto_pad" for item in node.attribute) else {}
+            if "pads" in given and given["auto_pad"] != "NOTSET":
+                raise Invalid
         context = checker.C.CheckerContext()
         context.ir_version = self.model.ir_version
         context.opset_imports = {entry.domain: entry.version for entry in self.model.opset_import}

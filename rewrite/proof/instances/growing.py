@@ -63,6 +63,8 @@ class _Grower:
     def __init__(self, draft: Draft, dice: Dice, opset: int) -> None:
         self.draft, self.dice, self.opset = draft, dice, opset
         self._values: dict[object, str] = {}
+        self._producers = 2
+        """How many more open values may be made by a node, for a rule that looks beyond its pattern."""
         self._drawn: dict[str, Anything] = {}
         """The last value of each parameter, since rules often ask two nodes to agree on one."""
 
@@ -91,7 +93,8 @@ class _Grower:
             return draft.set_constant(typed(data, wish.dtype))
         if isinstance(pattern, Const) or (self._values and dice.chance(0.3)):
             return draft.set_constant(dice.array(wish.dtype, dice.fixed(wish.dims)))
-        if data is None and len(draft.graph.node) < 6 and dice.chance(0.3 if dice.operators else 0.04):
+        if data is None and self._producers and dice.chance(0.3 if dice.operators else 0.04):
+            self._producers -= 1
             return self._node(Call(dice.operators), wish)
         return draft.set_input(wish)
 

@@ -205,6 +205,7 @@ _BY_NAME: dict[str, Callable[[Parameters], Any]] = {
     "ratio": lambda node: node.dice.either(0, 0.5),
     "training_mode": lambda node: int(node.op_type == "Dropout" and node.dice.chance(0.5)),
     "k": lambda node: node.dice.whole(-1, 0, 1),
+    "position": lambda node: node.dice.whole(0, 0, 1, -1),
     "K": lambda node: [node.dice.whole(1, 2)],
     **dict.fromkeys(("min", "max", "constant_value"), lambda node: node.dice.number()),
 }

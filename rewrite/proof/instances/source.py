@@ -38,6 +38,9 @@ class Source:
         self._hits: dict[Hashable, list[ModelProto]] = defaultdict(list)
         self._misses: dict[Hashable, list[ModelProto]] = defaultdict(list)
 
+    def is_example(self, instance: ModelProto) -> bool:
+        return any(instance is example for example in self._examples)
+
     def report(self, instance: ModelProto, fired: bool) -> None:
         for trait in _traits(instance):
             if fired:

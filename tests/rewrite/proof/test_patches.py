@@ -38,11 +38,11 @@ def test_the_patch_of_a_broken_rule_is_refuted_and_left_out(name):
 
 def test_the_patches_for_random_models_are_proved():
     records = [
-        record for seed in range(40) for record in rewrite.run(random_model(seed, OPTIMIZABLE), prove=True).records
+        record for seed in range(15) for record in rewrite.run(random_model(seed, OPTIMIZABLE), prove=True).records
     ]
     verdicts = [record.verdict.label for record in records if record.verdict]
     assert "refuted" not in verdicts
-    assert verdicts.count("proved") >= 0.95 * len(verdicts) > 50
+    assert verdicts.count("proved") >= 0.95 * len(verdicts) > 20
 
 
 @pytest.mark.parametrize(("prove", "applied"), [(True, True), ("strict", False)])

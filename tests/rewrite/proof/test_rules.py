@@ -11,8 +11,8 @@ import pytest
 import rewrite
 from rewrite import Any, Call, Const, Imm, RuleError, registry
 from rewrite.proof import Grade
+from rewrite.proof.replay import Program
 from rewrite.proof.rules import prove_rule
-from tests.oracle import session
 from tests.rewrite.proof.broken_rules import BROKEN
 
 PAGE = Path(__file__).parents[3] / "docs" / "proving-rules.md"
@@ -45,10 +45,9 @@ def test_a_broken_rule_is_refuted_by_inputs_that_really_show_it(name):
     changed = rewrite.run(original, passes=[rule], stop_after=1)
     if changed.rejected:
         return  # The re-check sees for itself that the shapes differ.
-    given = proof.outcome.counterexample.inputs
-    feeds = {value.name: given[value.name] for value in original.graph.input}
-    before, after = (session(model).run(None, feeds) for model in (original, changed.model))
-    assert not all(np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True) for a, b in zip(before, after))
+    found = proof.outcome.counterexample
+    before, after = (Program(model, None, found.runtime).run(found.inputs) for model in (original, changed.model))
+    assert not all(np.allclose(before[name], after[name], rtol=1e-4, atol=0, equal_nan=True) for name in before)
 
 
 def test_its_own_example_does_not_hide_a_fault():
@@ -106,7 +105,7 @@ def test_agreeing_on_every_sample_is_no_proof():
 
 
 def test_the_same_rule_gets_the_same_instances():
-    first, second = (prove_rule(BROKEN["pad_mode_ignored"][0]) for _ in range(2))
+    first, second = (prove_rule(BROKEN["reversal_overlooked"][0]) for _ in range(2))
     assert (first.tried, first.instance) == (second.tried, second.instance)
 
 
