@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from infer.facts.types import DOUBLE, FLOAT
+from onnx import TensorProto
+
+from infer.facts.types import DOUBLE, FLOAT, INT64
 
 from ..builder import Builder
 from ..definition import Replacement
@@ -37,6 +39,9 @@ def _reduced_axes(node: Node) -> list[int] | None:
 def remove_reduction(m: Match, new: Builder) -> Replacement:
     """A sum, mean, product or extreme over axes of size 1 only changes the shape."""
     axes, dims = _reduced_axes(m.root), m["x"].dims
+    # The runtime reduces 64-bit integers in double precision, which rounds even a single one.
+    if m["x"].dtype in (INT64, TensorProto.UINT64):
+        return None
     return viewed(m, new, m["x"], m.output.dims) if axes and dims and all(dims[axis] == 1 for axis in axes) else None
 
 
@@ -83,4 +88,5 @@ def fuse_softmax(m: Match, new: Builder) -> Replacement:
 def remove_pool(m: Match, new: Builder) -> Replacement:
     """A pool over single elements, without strides or padding, does nothing."""
     plain = not any(m.root.attr("pads", [])) and set(m.root.attr("strides", [1])) == {1}
+    plain &= not m.root.auto_pad.startswith("SAME")
     return m["x"] if plain and m.same_dims(m["x"].dims, m.output.dims) else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from infer.dims import ne
+from infer.facts.types import INTEGER_RANGES
 
 from ..builder import Builder
 from ..definition import Replacement
@@ -130,8 +131,8 @@ def unflatten_gemm(m: Match, new: Builder) -> Replacement:
     before, rows, after = x.dims, m["rows"].dims, m.output.dims
     if not (before and rows and after) or not m.same_dims(before, (*after[:-1], rows[-1])) or not m["gemm"].only_user:
         return None
-    # The runtime's MatMul leaves its result unset for some empty operands.
-    if not m.knows(rows[-1] >= 1) or (gemm.transB and not w.is_constant):
+    # Gemm and MatMul need not agree on integers, nor on a sum of no terms.
+    if x.dtype in INTEGER_RANGES or not m.knows(rows[-1] >= 1) or (gemm.transB and not w.is_constant):
         return None
     if bias and (gemm.beta != 1 or bias.dims is None or any(dim != 1 for dim in bias.dims[:-1])):
         return None

@@ -198,6 +198,7 @@ NEAR_MISSES = {
         f"(float[N] x, bool c) => (float[N] y) {{ y = {IF} }}",
     ],
     "remove_reduction": [
+        f"(int64[N,1] x) => (int64[N,1] y) <{AXES}> {{ y = ReduceProd(x, one) }}",
         f"(float[N,M] x) => (float[N,1] y) <{AXES}> {{ y = ReduceSum(x, one) }}",
         f"(float[N,1] x) => (float[N,1] y) <{AXES}> {{ y = ReduceL2(x, one) }}",
     ],
