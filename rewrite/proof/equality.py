@@ -18,13 +18,16 @@ from .scalars import condition_of
 from .space import Index, Space, follows
 from .sums import joined
 from .terms import Beyond, Term, total
-from .values import Mode, Reader, Reading, Value
+from .values import MAX_EFFORT, Mode, Reader, Reading, Value
 from .verdict import Grade
 
 MAX_REGION = 64
 MAX_CASES = 160
 MAX_ENUMERATED = 64
-MAX_WASTED = 20_000
+MAX_WASTED = 40_000
+"""After failed attempts of so much effort, only the first and smallest region of a comparison is tried."""
+
+MIN_EFFORT = 1_500
 MAX_VAIN_QUESTIONS = 12
 """For z3, in one proof."""
 
@@ -123,7 +126,7 @@ class _Goal:
 
     def attempt(self, opened: frozenset[Value], mode: Mode, thorough: bool) -> bool:
         """A `thorough` attempt also asks z3."""
-        reading = Reading(opened, mode)
+        reading = Reading(opened, mode, max(MAX_EFFORT - self.findings.wasted // 2, MIN_EFFORT))
         proved = self._by_cases(reading, thorough)
         if proved:
             self._record(reading, opened)
@@ -157,7 +160,7 @@ class _Goal:
         a, b = reader.read(self.left, self.point), reader.read(self.right, self.point)
         if a == b or (thorough and joined(space, a) == joined(space, b)):
             return True
-        comparison = Comparison(space, self.left.dtype, reading.met_rounded)
+        comparison = Comparison(space, self.left.dtype, reading)
         if comparison.close(a, b, {}) and not (comparison.rounded and reading.mode is Mode.EXACT):
             reading.rounded |= comparison.rounded
             return True

@@ -8,39 +8,37 @@ what follows it matches again.
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from onnx import FunctionProto, GraphProto, NodeProto, TensorProto, helper
 
 from infer import ModelError
-from infer.dims import Cond, Condition, eq, negate
+from infer.dims import Cond, Condition, negate
 from infer.graph.node import MAX_NESTING, Node
 from infer.graph.order import evaluation_order
 from infer.ops.functions import schema_body
 from infer.ops.signatures import signature
 from infer.solver.engine import Engine
-from infer.solver.scope import Scope, stored_state
+from infer.solver.scope import stored_state
 from infer.solver.store import Constraint, Contradiction
 from infer.solver.tensor import Pending, State
 
 from . import sequences, steps, stored
-from .casts import lossless
 from .equality import Findings, Lead, difference, difference_in_shape, region
 from .numeric import Array
 from .semantics import Risk
 from .space import Space, follows
 from .steps import Inferred, Side
 from .terms import Beyond
+from .twins import MAX_CANDIDATES, Made, Names, find_twin, was_taken
 from .values import Value
 from .verdict import Grade
 
-MAX_CANDIDATES = 4
 MAX_MISSES = 24
 """After so many suspicions that came to nothing, the rest are not followed."""
 
-Names: TypeAlias = MutableMapping[str, Value]
 Labels: TypeAlias = Callable[[bool, str], Iterable[Hashable]]
 """Given the side and the name of a tensor, marks that it shares with those that it may equal."""
 
@@ -56,18 +54,6 @@ def by_name(new: bool, name: str) -> Iterable[Hashable]:
 class Doubt(NamedTuple):
     reason: str
     region: tuple[str, ...] = ()
-
-
-class Made(NamedTuple):
-    """A node without semantics, which another can only equal by being the same."""
-
-    node: Node
-    side: Side
-    names: Names
-    operands: Sequence[Value | None]
-    results: Sequence[Value]
-    bodies: Mapping[str, Scope] | None = None
-    """What the solver knows inside its subgraphs."""
 
 
 @dataclass
@@ -94,7 +80,7 @@ class Pool:
             self._space = Space(self.engine.store.fork())
         return self._space
 
-    def _branch(self) -> Pool:
+    def branch(self) -> Pool:
         """For a subgraph: what is learned inside stays there."""
         known, opaque = ChainMap({}, self.known), ChainMap({}, self.opaque)
         return Pool(self.engine.fork(), by_name, self.findings, [], self.assumptions, {}, self.absent, known, opaque,
@@ -148,10 +134,10 @@ class Pool:
             self._doubt(side, node, "is random, and so equal to no other")
             return self._values(node, steps.inferred(self.engine, node, side, names), operands)
         if steps.has_bodies(node):
-            return self._twin(node, side, names, operands) or self._added(node, side, names, operands)
+            return find_twin(self, Made(node, side, names, operands)) or self._added(node, side, names, operands)
         key = steps.identity(node, side, operands)
         if key not in self.known:
-            results = self._twin(node, side, names, operands) or self._added(node, side, names, operands)
+            results = find_twin(self, Made(node, side, names, operands)) or self._added(node, side, names, operands)
             self.known[key] = [self._merged(name, value, side) for name, value in zip(node.outputs, results)]
         return self.known[key]
 
@@ -230,19 +216,11 @@ class Pool:
         for risk in definition.risks:
             if not side.new:
                 self.risks.append(risk)
-            elif not self._was_taken(risk):
+            elif not was_taken(self, risk):
                 self._doubt(side, node, "may fail on data that the first model accepts")
         for value, (element, exact) in zip(values, definition.elements):
             value.element, value.exact_element = element, exact
         return [self.folded(value) for value in values]
-
-    def _was_taken(self, risk: Risk) -> bool:
-        """Whether the old side fails on all data that this fails on."""
-        store, source = self.engine.store, _before_rearranging(risk.tensor)
-        alike = [other for other in self.risks if other.kind == risk.kind and follows(store, eq(other.size, risk.size))]
-        return any(_before_rearranging(other.tensor) is source for other in alike) or any(
-            not difference(self.space, other.tensor, risk.tensor, self.findings) for other in alike[:MAX_CANDIDATES]
-        )
 
     @staticmethod
     def _values(node: Node, found: Inferred, operands: Sequence[Value | None]) -> list[Value]:
@@ -278,7 +256,7 @@ class Pool:
         if not (schema and found.settled and (schema.has_function or schema.has_context_dependent_function)):
             return None
         try:
-            body, trial = schema_body(schema, site), self._branch()
+            body, trial = schema_body(schema, site), self.branch()
             trial.findings, trial.assumptions, trial.opaque = Findings(), [], {}
             strict = replace(side, new=True, context=replace(side.context, exact=True))
             results = trial._call(body, site.node, strict, operands)
@@ -291,65 +269,11 @@ class Pool:
             return None
         return self._call(body, site.node, side, operands)
 
-    def _twin(self, node: Node, side: Side, names: Names, operands: Sequence[Value | None]) -> Sequence[Value] | None:
-        """The results of the same node on inputs that can be proved equal."""
-        bodies = steps.has_bodies(node)
-        if not self.opaque or not (side.new or bodies):
-            return None
-        marks = {mark for name in node.outputs for mark in self.labels(side.new, name)}
-        suspects = {value for mark in marks for value in self.known.get(("label", mark), ())}
-
-        def promise(made: Made) -> tuple[bool, int, int]:
-            unlike = sum(a is not b for a, b in zip(made.operands, operands))
-            return suspects.isdisjoint(made.results), unlike, made.results[0].serial
-
-        others = [made for made in self.opaque.get(steps.operation(node, side), ()) if not made.side.new]
-        for made in sorted(others, key=promise)[: MAX_CANDIDATES if len(self.misses) < MAX_MISSES else 1]:
-            if (
-                list(map(bool, made.operands)) == list(map(bool, operands))
-                and not any(
-                    difference(self.space, a, b, self.findings) for a, b in zip(made.operands, operands) if a and b
-                )
-                and (not bodies or self._same_bodies(made, Made(node, side, names, operands, ())))
-            ):
-                return made.results
-        return None
-
-    def _same_bodies(self, old: Made, new: Made) -> bool:
-        """Each pair of subgraphs must agree on any inputs."""
-        graphs = [{a.name: [a.g] if a.HasField("g") else a.graphs for a in made.node.attributes} for made in (old, new)]
-        for name, bodies in graphs[0].items():
-            for first, second in zip(bodies, graphs[1][name]):
-                if (len(first.input), len(first.output)) != (len(second.input), len(second.output)):
-                    return False
-                pool, outputs = self._branch(), []
-                inputs = [
-                    Value(formal.name, state) for formal, state in zip(first.input, _body_inputs(old, name, first))
-                ]
-                try:
-                    pool._enter(old, name)
-                    for made, graph in ((old, first), (new, second)):
-                        own = {formal.name: value for formal, value in zip(graph.input, inputs)}
-                        side = replace(made.side, new=made is new, depth=made.side.depth + 1)
-                        outputs.append(pool.add_graph(graph, side, ChainMap(own, made.names)))
-                except Contradiction:
-                    if not outputs:  # the old body fails whenever it runs
-                        continue
-                    return False
-                if pool.doubts or any(difference(pool.space, a, b, self.findings) for a, b in zip(*outputs)):
-                    return False
-        return True
-
-    def _enter(self, made: Made, branch: str) -> None:
-        test = made.operands[0].listed if made.node.op_type == "If" and made.operands[0] else None
-        if test and isinstance(test[0], Condition):
-            self.engine.store.add(Constraint(test[0] if branch == "then_branch" else negate(test[0]), "a branch"))
-
     def _merged(self, name: str, value: Value, side: Side) -> Value:
         """The earlier tensor that a fresh one is proved to equal, or else itself."""
-        if value.element is None or self.doubts or len(self.misses) >= MAX_MISSES:
+        if value.element is None or self.discouraged:
             return value
-        suspects = [other for mark in self.labels(side.new, name) for other in self.known.get(("label", mark), ())]
+        suspects = self.suspects(name, side)
         if value in suspects:
             return value
         alike = [
@@ -369,23 +293,15 @@ class Pool:
         own = [value for value in region(old, new) if value.serial > (self.first_new or 0) and value is not new]
         return Doubt(f"'{name}': {problem}", (*[value.name for value in sorted(own, key=lambda v: v.serial)], name))
 
+    @property
+    def discouraged(self) -> bool:
+        return bool(self.doubts) or len(self.misses) >= MAX_MISSES
+
+    def suspects(self, name: str, side: Side) -> list[Value]:
+        """The earlier tensors that one of this name may equal."""
+        return [value for mark in self.labels(side.new, name) for value in self.known.get(("label", mark), ())]
+
     def _remember(self, name: str, value: Value, side: Side) -> None:
         for mark in self.labels(side.new, name):
             if value not in (earlier := self.known.get(("label", mark), ())):
                 self.known["label", mark] = [*earlier, value]
-
-
-def _before_rearranging(value: Value) -> Value:
-    """A tensor with the same set of elements."""
-    while value.element and (
-        value.op_type in ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
-        or (value.op_type == "Cast" and lossless(value.inputs[0].dtype, value.dtype))
-    ):
-        value = value.inputs[0]
-    return value
-
-
-def _body_inputs(made: Made, attribute: str, graph: GraphProto) -> list[State]:
-    """What holds of a subgraph's inputs every time that it runs."""
-    known = made.bodies[attribute].tensors if made.bodies and attribute in made.bodies else {}
-    return [known[formal.name].current() if formal.name in known else State() for formal in graph.input]

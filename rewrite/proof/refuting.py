@@ -157,6 +157,10 @@ class Refuter:
         if found is None or found.index is None or noiseless:
             return found
         if isinstance(before, np.ndarray):
+            if (self.before.rounds_integers or self.after.rounds_integers) and _has_large_integers(
+                before, after, *feeds.values()
+            ):
+                return None
             with suppress(Failure, Unavailable):
                 first, second = (np.asarray(program.precise(feeds)[name]) for program in (self.before, self.after))
                 return differing(name, before, after, NOISE, finite_only, confirmed((before, after), (first, second)))
@@ -168,3 +172,7 @@ class Refuter:
             if self._good is not None and not self.after.draws:
                 return fingerprints([self.before.trace(self._good), self.after.trace(self._good)])
         return [{}, {}]
+
+
+def _has_large_integers(*arrays: Any) -> bool:
+    return any(array.dtype.kind in "iu" and (np.abs(array.astype(np.float64)) >= 2**24).any() for array in arrays)

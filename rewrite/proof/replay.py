@@ -129,6 +129,11 @@ class Program:
         return all(not domain and name in MEANINGS and not MEANINGS[name].rounds for domain, name in kinds)
 
     @cached_property
+    def rounds_integers(self) -> bool:
+        """It has operators that runtimes compute in floating point even on integers."""
+        return any(node.op_type.startswith(("Reduce", "Gemm", "Pow", "Mod")) for node in self.nodes)
+
+    @cached_property
     def trace(self) -> Runner:
         """Gives every tensor of the main graph."""
         return self._load(self.model, [name for node in self.nodes for name in node.outputs if name], self.runtime)
@@ -194,8 +199,10 @@ def _by_runtime(model: ModelProto, names: list[str]) -> Callable[[Feeds], list[A
 def _by_reference(model: ModelProto, names: list[str]) -> Callable[[Feeds], list[Any]]:
     from onnx.reference import ReferenceEvaluator
 
+    from .corrections import corrected_operators
+
     try:
-        evaluator = ReferenceEvaluator(model)
+        evaluator = ReferenceEvaluator(model, new_ops=corrected_operators())
     except Exception as error:  # the evaluator has no exceptions of its own
         raise Unavailable(_gist(error)) from None
 

@@ -23,6 +23,7 @@ from .scalars import substituted
 from .space import Space
 from .sums import Ranges, arranged, bound, opened
 from .terms import BINDERS, UNORDERED, ZERO, Atom, Beyond, Monomial, Term, total
+from .values import Reading
 
 MAX_BOUND = 2**20
 """A size or an index that may be larger is not enumerated."""
@@ -42,8 +43,8 @@ class Shape(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, space: Space, dtype: int, met_rounded: bool) -> None:
-        self.space, self.dtype, self.met_rounded = space, dtype, met_rounded
+    def __init__(self, space: Space, dtype: int, reading: Reading) -> None:
+        self.space, self.dtype, self.reading = space, dtype, reading
         self.rounded = False
         """Whether a coefficient was computed."""
 
@@ -67,6 +68,7 @@ class Comparison:
 
     def _coefficients(self, term: Term, outer: Ranges, found: dict[Shape, Ranges]) -> dict[Shape, Term]:
         coefficients: dict[Shape, Term] = {}
+        self.reading.spend(term)
         for monomial, c in term.parts.items():
             own: Ranges = {}
             body = opened(Term({monomial: c}), own, lambda item: not self._countable(item, outer))
@@ -121,7 +123,7 @@ class Comparison:
     def _same_numbers(self, left: Term, right: Term, ranges: Ranges) -> bool:
         if left == right:
             return True
-        stored = not self.met_rounded and self._is_stored(left) and self._is_stored(right)
+        stored = not self.reading.met_rounded and self._is_stored(left) and self._is_stored(right)
         if left.number is not None and right.number is not None and (stored or self.dtype not in PRECISION):
             return False
         names = sorted({name for term in (left, right) for item in term.atoms() for name in item.symbols})

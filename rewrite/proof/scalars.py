@@ -70,7 +70,8 @@ def choose(test: Term, then: Term, otherwise: Term) -> Term:
     """`test` is 0 or 1."""
     if test.number is not None or then == otherwise:
         return then if test.number else otherwise
-    if (then.number is not None and otherwise.number is not None) or all(a.kind == "guard" for a in test.atoms()):
+    plain = (then.number is not None and otherwise.number is not None) or all(a.kind == "guard" for a in test.atoms())
+    if plain and not otherwise.wild and not (then.wild and len(test.parts) > 1):
         return total([times(test, then), times(ONE - test, otherwise)])
     if test.parts.get(()) == 1:
         test, then, otherwise = ONE - test, otherwise, then

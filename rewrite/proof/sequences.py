@@ -64,7 +64,11 @@ def _each(op_type: str, names: Sequence[str]) -> list[NodeProto]:
 
 
 def _split(x: Value, split: Value | None, axis: int, keepdims: int) -> Restated | None:
-    if x.state.dims is None or not -x.rank <= axis < x.rank or (split and (split.array is None or not keepdims)):
+    if (
+        x.state.dims is None
+        or not -x.rank <= axis < x.rank
+        or (split and (split.array is None or not (keepdims or split.rank)))
+    ):
         return None
     size, step = x.dims[axis], 1 if split is None else _scalar(split)
     if split and split.array is not None and split.rank == 1:
@@ -77,7 +81,7 @@ def _split(x: Value, split: Value | None, axis: int, keepdims: int) -> Restated 
         return None
     parts = [f"part {at}" for at in range(len(lengths))]
     nodes = [_integers("lengths", lengths), helper.make_node("Split", ["x", "lengths"], parts, axis=axis)]
-    if not keepdims:
+    if not keepdims and split is None:
         nodes += [_integers("axes", [axis]), *_each("Squeeze", parts)]
         parts = [node.output[0] for node in nodes[-len(parts) :]]
     return Restated({"x": x}, nodes, parts, True)

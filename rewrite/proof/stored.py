@@ -23,10 +23,7 @@ from .space import Space
 from .terms import Beyond
 from .values import Reader, Reading, Value
 
-_BY_REFERENCE = frozenset(
-    {"BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Compress", "EyeLike", "GatherND", "IsInf", "NonZero"}
-    | {"OneHot", "ScatterElements", "ScatterND"}
-)
+_BY_REFERENCE = frozenset({"Compress", "EyeLike", "GatherND", "NonZero", "OneHot", "ScatterElements", "ScatterND"})
 _LITERALS = {"value_int": np.int64, "value_ints": np.int64, "value_float": np.float32, "value_floats": np.float32}
 
 
@@ -93,6 +90,8 @@ def computed(space: Space, value: Value) -> Value | None:
     except Beyond:
         return None
     if value.dtype not in PRECISION and not np.all(result.magnitude < EXACT_INTEGERS):
+        return None
+    if np.isnan(result.value).any() and all(source.finite for source in value.inputs):
         return None
     with np.errstate(all="ignore"):
         array = np.broadcast_to(result.value, shape).astype(kind, order="C")

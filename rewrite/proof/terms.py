@@ -20,7 +20,7 @@ Number: TypeAlias = int | Fraction
 Monomial: TypeAlias = "tuple[tuple[Atom, Number], ...]"
 """Atoms and their powers. Only `exp`, which is positive, has powers that are not natural numbers."""
 
-BOOLEAN = frozenset({"guard", "positive", "zero", "picks", "isnan", "compared"})
+BOOLEAN = frozenset({"guard", "positive", "zero", "picks", "isnan", "is infinity", "compared"})
 UNORDERED = frozenset({"max", "zero", "commutative"})
 BINDERS = frozenset({"sum", "greatest", "product", "argmax", "last argmax"})
 
@@ -46,6 +46,7 @@ class Atom:
         "symbols",
         "tag",
         "varies",
+        "weight",
         "wild",
     )
 
@@ -53,6 +54,7 @@ class Atom:
         self.kind, self.tag, self.dims, self.args, self.serial = kind, tag, dims, args, next(_serials)
         inner = [atom for arg in args for atom in arg.atoms()]
         self.symbols: frozenset[str] = frozenset().union(*map(symbols_of, dims), *[atom.symbols for atom in inner])
+        self.weight: int = 1 + sum(atom.weight for atom in inner)
         self.height: int = max([atom.height for atom in inner], default=0)
         if kind in BINDERS:
             self.symbols, self.height = self.symbols.difference(tag), int(tag[0][1:].partition(".")[0])
@@ -117,6 +119,11 @@ class Term:
     @property
     def wild(self) -> bool:
         return any(atom.wild for atom in self.atoms())
+
+    @property
+    def weight(self) -> int:
+        """How many atoms it would take to write it out."""
+        return sum(atom.weight for atom in self.atoms())
 
     def scaled(self, factor: Number) -> Term:
         return self if factor == 1 else Term({m: c * factor for m, c in self.parts.items()} if factor else {})

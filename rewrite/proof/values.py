@@ -27,7 +27,7 @@ from .terms import ONE, ZERO, Beyond, Term, atom, number, times, total
 
 MAX_UNROLLED = 32
 MAX_CUTS = 8
-MAX_EFFORT = 12_000
+MAX_EFFORT = 30_000
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
 
@@ -113,12 +113,18 @@ class Reading:
     opened: Container[Value]
     """The values whose definitions are used. All others stand for themselves."""
     mode: Mode = Mode.REAL
+    most_effort: int = MAX_EFFORT
     met_rounded: bool = False
     """A constant that float arithmetic gave was read."""
     effort: int = 0
-    """How many summands were read."""
+    """The weight of all the terms that were built or compared."""
     rounded: bool = False
     """A coefficient was granted a rounding error."""
+
+    def spend(self, term: Term) -> None:
+        self.effort += 1 + term.weight
+        if self.effort > self.most_effort:
+            raise Beyond("the formula of an element grew too large")
 
 
 class Reader:
@@ -132,11 +138,9 @@ class Reader:
     def read(self, value: Value, point: Sequence[Dim]) -> Term:
         key = (value, tuple(map(self.space.dim, point)))
         if key not in self._known:
-            if self.reading.effort > MAX_EFFORT:
-                raise Beyond("the formula of an element grew too large")
             element = value.exact_element if self.reading.mode is Mode.EXACT else value.element
             self._known[key] = element(self, key[1]) if element and value in self.reading.opened else self._load(*key)
-            self.reading.effort += 1 + len(self._known[key].parts)
+            self.reading.spend(self._known[key])
         return self._known[key]
 
     def broadcast(self, value: Value, point: Sequence[Dim], sizes: Sequence[Dim]) -> Term:

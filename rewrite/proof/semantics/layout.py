@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from infer.dims import Condition, Dim, all_of, eq, maximum, minimum, product, select
 
-from ..casts import INTEGERS, PRECISION
+from ..casts import INTEGERS, NUMERIC, PRECISION
 from ..space import Index, Space
 from ..terms import ONE, ZERO, Beyond, Term, number, total
 from ..values import Element, Reader, Value, replaced
@@ -119,7 +119,7 @@ def pad(node: Call) -> Element:
     padded = list(zip(node.axes(range(x.rank) if axes is None else axes, x.rank), pads, pads[len(pads) // 2 :]))
     node.only_if(mode in ("constant", "edge", "reflect", "wrap"), "its mode is unknown")
     node.only_if(fill is None or fill.dims in ((), (1,)), "its value is not a scalar")
-    node.only_if(node.dtype in PRECISION or node.dtype in INTEGERS or fill, "its type is not covered")
+    node.only_if(node.dtype in NUMERIC or fill, "its type is not covered")
     for axis, before, after in padded:
         size = x.dims[axis]
         node.needs(size + minimum(before, 0) + minimum(after, 0) >= 0)

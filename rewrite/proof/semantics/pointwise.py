@@ -30,7 +30,7 @@ from ..scalars import (
     zero,
 )
 from ..space import Index
-from ..terms import INFINITY, ONE, ZERO, Term, atom, number
+from ..terms import INFINITY, ONE, ZERO, Term, atom, number, total
 from ..values import Element, Mode, Reader, Value
 from .call import Call, Risk, meaning
 
@@ -177,6 +177,19 @@ def parametric(node: Call) -> Element:
     defaults, function = _PARAMETRIC[node.op_type]
     parameters = [real_attribute(node, name, default) for name, default in defaults.items()]
     return elementwise(node, lambda x: function(x, *parameters))
+
+
+@meaning("IsInf")
+def is_infinite(node: Call) -> Element:
+    signs = [sign for sign, name in ((1, "detect_positive"), (-1, "detect_negative")) if node.attr(name, 1)]
+    return elementwise(node, lambda x: total(atom("is infinity", args=[x.scaled(sign)]) for sign in signs))
+
+
+@meaning("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
+def bitwise(node: Call) -> Element:
+    if node.op_type == "BitwiseNot":
+        return elementwise(node, lambda x: wrapped(-x - ONE, node.dtype))
+    return elementwise(node, lambda *args: atom("commutative", node.op_type, args=args))
 
 
 @meaning("Gelu", rounds=True, pointwise=True)

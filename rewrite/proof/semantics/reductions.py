@@ -11,7 +11,7 @@ from infer.dims import Dim, eq, product
 from ..casts import INTEGERS, PRECISION, wrapped
 from ..scalars import exp, inverse, log, sqrt
 from ..space import Index
-from ..terms import ZERO, Term, number
+from ..terms import ONE, ZERO, Term, atom, number
 from ..values import Element, Reader, Value, replaced
 from .call import Call, meaning
 from .pointwise import absolute, only_floats, real_attribute
@@ -67,17 +67,20 @@ def reduction(node: Call) -> Element:
     kind, before, after = _REDUCTIONS[name]
     node.only_if(axes or before is after, "runtimes disagree on it without axes")
     if dtype not in PRECISION:
-        node.only_if(dtype in INTEGERS and (kind == "greatest" or name == "ReduceSum"), "its type is not covered")
+        node.only_if(dtype in INTEGERS and (kind == "greatest" or before is after is _same), "its type is not covered")
 
     def element(at: Reader, point: Index) -> Term:
         point = _widened(point, axes, x.rank)
+        if name == "ReduceMean" and dtype in INTEGERS:
+            whole, count = along(at, kind, x, point, axes), at.index(product(x.dims[axis] for axis in axes))
+            return whole if count == ONE else atom("integer mean", dtype, args=(whole, count))
         if name == "ReduceMean":
             return mean(at, x, point, axes)
         if kind == "greatest" and dtype in INTEGERS:
             filled, extreme = [x.dims[axis] >= 1 for axis in axes], number(INTEGERS[dtype][name == "ReduceMin"])
             return at.within(filled, lambda: after(along(at, kind, x, point, axes, before)), extreme)
         result = after(along(at, kind, x, point, axes, before))
-        return wrapped(result, dtype) if kind == "sum" else result
+        return wrapped(result, dtype) if kind != "greatest" else result
 
     return element
 
@@ -137,7 +140,8 @@ def matmul(node: Call) -> Element:
 
 @meaning("Gemm", rounds=True, since=7)
 def gemm(node: Call) -> Element:
-    only_floats(node)
+    node.only_numbers()
+    node.only_if(node.dtype in PRECISION or node.attr("alpha", 1) == node.attr("beta", 1) == 1, "it scales integers")
     a, b, c, shape = node.input(0), node.input(1), node.optional(2), node.shape
     node.only_if(a.rank == b.rank == 2, "an operand is not a matrix")
     left, right = (-1 if node.attr(name, 0) else 1 for name in ("transA", "transB"))
@@ -148,7 +152,7 @@ def gemm(node: Call) -> Element:
     def element(at: Reader, point: Index) -> Term:
         row, column = point
         dot = at.sum([depth], lambda at, k: at.read(a, (row, *k)[::left]) * at.read(b, (*k, column)[::right]))
-        return alpha * dot + (beta * at.broadcast(c, point, shape) if c else ZERO)
+        return wrapped(alpha * dot + (beta * at.broadcast(c, point, shape) if c else ZERO), node.dtype)
 
     return element
 

@@ -43,7 +43,7 @@ def _axes(node: Call, kernel: Sequence[Dim]) -> list[Axis]:
         after: Dim = window.after
         node.only_if(min(window.before, window.after) >= 0, "a pad is negative")
         if window.same:
-            plain = window.dilation == 1 and (
+            plain = (window.dilation == 1 or window.kernel == 1) and (
                 "Conv" in node.op_type or node.space.knows(window.kernel >= window.stride)
             )
             node.only_if(plain, "runtimes disagree on its padding")
@@ -51,7 +51,9 @@ def _axes(node: Call, kernel: Sequence[Dim]) -> list[Axis]:
             both = node.space.dim(maximum((fewer - 1) * window.stride + window.extent - more, 0))
             before = node.space.dim((both + (mode == "SAME_LOWER")) // 2)
             after = both - before
-        fits = not node.attr("ceil_mode", 0) and node.space.knows(size + before + after >= window.extent)
+        fits = (window.stride == 1 or not node.attr("ceil_mode", 0)) and node.space.knows(
+            size + before + after >= window.extent
+        )
         axes.append(Axis(size, window.kernel, window.stride, window.dilation, before, after, not fits))
     return axes
 

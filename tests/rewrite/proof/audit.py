@@ -106,7 +106,9 @@ def wrong_formulas(model, points, given=None, depth=1, mode=Mode.REAL):
                         shape = [evaluate(dim, sizes) for dim in names[name].dims]
                         result = Grid(sizes).extended(variables, shape).evaluate(term).value
                         checks += 1
-                        if not agree(run[name], np.broadcast_to(result, shape)):
+                        # The mean of nothing is undefined.
+                        undefined = not np.isfinite(result).all() and 0 not in sizes.values()
+                        if undefined or not agree(run[name], np.broadcast_to(result, shape)):
                             faults.append(f"{names[name].op_type} '{name}' is wrong at {sizes}")
     return faults, checks
 

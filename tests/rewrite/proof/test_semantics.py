@@ -95,7 +95,14 @@ CASES = [
     case(CUBE, "y = ReduceMean(x)"),
     case(CUBE, "y = ReduceSum<noop_with_empty_axes=1>(x)"),
     case(CUBE, "y = ReduceMax<axes=[1,2]>(x)", 13),
-    *[case("int32[N,M] x", f"y = Reduce{name}(x, a)", a=[1]) for name in ("Sum", "Max", "Min")],
+    *[case("int32[N,M] x", f"y = Reduce{name}(x, a)", a=[1]) for name in ("Sum", "Max", "Min", "Mean")],
+    case("int64[N,3] x", "y = ReduceProd(x, a)", a=[1]),
+    *[case("int32[N,M] x, int32[M] z", f"y = Bitwise{name}(x, z)") for name in ("And", "Or", "Xor")],
+    case("uint8[N] x", "y = BitwiseNot(x)"),
+    case(MATRIX, "y = IsInf(x)"),
+    case("bool[N] x", "y = Pad(x, p)", p=[1, 2]),
+    case(IMAGE, 'y = MaxPool<kernel_shape=[1,1], dilations=[2,2], auto_pad="SAME_LOWER">(x)'),
+    case(IMAGE, "y = AveragePool<kernel_shape=[3,2], ceil_mode=1, count_include_pad=1>(x)"),
     case("uint8[1,2,L] x, uint8[3,2,2] w", "y = ConvInteger<pads=[1,2]>(x, w)"),
     case(MATRIX, "t = Round(x) y = ArgMax<select_last_index=1>(t)"),
     *[case(MATRIX, f"y = CumSum<exclusive={e}, reverse={r}>(x, a)", a=("int64", 1)) for e in (0, 1) for r in (0, 1)],
@@ -132,6 +139,7 @@ CASES = [
 ]
 
 COMPOSED = [
+    case(CUBE, "s = SplitToSequence<axis=1, keepdims=0>(x, k) y = SequenceAt(s, i)", k=[1, 3], i=("int64", 0)),
     *[case(MATRIX, "t = Min(x, c) y = Relu(t)", c=("float", c)) for c in (0.5, -0.5)],
     case(CUBE, "s = SplitToSequence<axis=1, keepdims=0>(x) y = ConcatFromSequence<axis=-1, new_axis=1>(s)"),
     case(CUBE, "s = SplitToSequence<axis=1>(x, k) y = SequenceAt(s, i)", k=("int64", 3), i=("int64", -1)),
