@@ -26,7 +26,9 @@ def concat(node: Site) -> None:
             output.has_elements([element for elements in lists for element in elements])
         return
     axis = node.axis("axis", output.rank, 1)
-    filled = [part for part in parts if 0 not in part.dims] or parts
+    filled = [part for part in parts if part.dim(axis) != 0] or parts
+    if any(0 in part.dims for part in filled):
+        return  # An empty part that takes up room on the axis leaves that room unwritten.
     if not rearranged(output, filled, lambda *arrays: np.concatenate(arrays, axis)):
         first, last = (part.sketch if node.knows(part.dim(axis) >= 1) else None for part in (filled[0], filled[-1]))
         output.has_sketch(Sketch(first and first.first, last and last.last))

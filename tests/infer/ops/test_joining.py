@@ -18,6 +18,14 @@ def test_concat_with_a_part_that_is_always_empty():
     )
 
 
+def test_an_empty_part_that_takes_up_room_leaves_unknown_elements():
+    analysis = check(
+        """g() => (y) <int64[2] hidden = {0, -1}, float[1,1] b = {3}>
+        { s = Abs(hidden)  a = ConstantOfShape(s)  y = Concat<axis=1>(b, a) }"""
+    )
+    assert not has_value(analysis, "y")
+
+
 def test_a_skip_connection_requires_a_multiple():
     analysis = check(
         """g(float[1,1,L] x) => (y) <float[3] up = {1, 1, 6}>
