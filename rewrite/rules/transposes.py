@@ -93,6 +93,10 @@ def _ahead_of_view(m: Match, transpose: Node) -> tuple[Value, list[int]] | None:
             { r = Reshape(x, a) t = Transpose<perm=[0,2,1]>(r) y = Reshape(t, b) }""",
         """(float[N,2,3,4] x) => (float[6,N,4] y) <int64[3] a = {0,4,6}>
             { t = Transpose<perm=[0,3,1,2]>(x) r = Reshape(t, a) y = Transpose<perm=[2,0,1]>(r) }""",
+        """(float[B,2,2,S,4] x) => (float[B,4,4,S] y) <int64[1] any = {-1}, int64[2] heads = {4,4}> {
+            b = Shape<end=1>(x) rows = Shape<start=3>(x) s = Shape<start=3, end=4>(x)
+            flat = Concat<axis=0>(any, rows) full = Concat<axis=0>(b, heads, s)
+            r = Reshape(x, flat) t = Transpose<perm=[0,2,1]>(r) y = Reshape(t, full) }""",
     ],
 )
 def transpose_before_merging_axes(m: Match, new: Builder) -> Replacement:
@@ -103,7 +107,12 @@ def transpose_before_merging_axes(m: Match, new: Builder) -> Replacement:
     source, perm = found
     if (earlier := source.made_by("Transpose")) and source.only_user:
         source, perm = first_input(earlier), [earlier.perm[axis] for axis in perm]
-    return viewed(m, new, _transposed(new, source, perm), m.output.dims)
+    moved = _transposed(new, source, perm)
+    view = viewed(m, new, moved, m.output.dims)
+    if view is None and m.root.op_type == "Reshape" and len(m.root.inputs) == 2:
+        # No constant spells this shape, so the computed target stays; it is refused if a 0 in it copies another dim.
+        return new.like(m.root, moved, m.root.inputs[1])
+    return view
 
 
 @rule(
