@@ -184,7 +184,7 @@ class _Grower:
             drawn = self._draw(parameters, formal.name)
             if isinstance(drawn, tuple):
                 attach(at, Kind(dtype(formal.type_str), drawn))
-            else:
+            elif drawn is not None or at < len(call.inputs) or formal.option == _Option.Single:
                 given[formal.name] = drawn
                 attach(at, Kind(dtype(formal.type_str), np.shape(drawn)), drawn)
 

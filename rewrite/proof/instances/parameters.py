@@ -18,7 +18,7 @@ _WINDOWED = ("Conv", "ConvInteger", "ConvTranspose", "AveragePool", "MaxPool", "
 _PER_CHANNEL = ("BatchNormalization", "InstanceNormalization", "GroupNormalization")
 _RANKS = {
     **dict.fromkeys((*_WINDOWED, "GlobalAveragePool", "GlobalMaxPool", "InstanceNormalization"), (3, 4, 5)),
-    **dict.fromkeys(("DepthToSpace", "SpaceToDepth", "LRN"), (4,)),
+    **dict.fromkeys(("DepthToSpace", "SpaceToDepth", "LRN", "Resize"), (4,)),
     **dict.fromkeys(("BatchNormalization", "Trilu"), (2, 3, 4, 5)),
     "Gemm": (2,),
 }
@@ -26,6 +26,10 @@ _WORDS = {
     "auto_pad": ("NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
     "Pad.mode": ("constant", "constant", "reflect", "edge"),
     "DepthToSpace.mode": ("DCR", "CRD"),
+    "Resize.mode": ("nearest", "linear"),
+    "coordinate_transformation_mode": ("half_pixel", "asymmetric", "align_corners"),
+    "nearest_mode": ("round_prefer_floor", "floor", "ceil"),
+    "keep_aspect_ratio_policy": ("stretch",),
     "direction": ("LEFT", "RIGHT"),
 }
 
@@ -52,7 +56,7 @@ class Parameters:
         self.dims, self.rank, self.given = dims, len(dims), given
 
     def draw(self, name: str) -> Any:
-        """None for an attribute of which nothing is known."""
+        """None for what is best left out."""
         if words := _WORDS.get(f"{self.op_type}.{name}", _WORDS.get(name)):
             return self.dice.choice(words)
         if name in _BY_NAME:
@@ -205,6 +209,9 @@ _BY_NAME: dict[str, Callable[[Parameters], Any]] = {
     "ratio": lambda node: node.dice.either(0, 0.5),
     "training_mode": lambda node: int(node.op_type == "Dropout" and node.dice.chance(0.5)),
     "k": lambda node: node.dice.whole(-1, 0, 1),
+    "roi": lambda node: None,
+    "sizes": lambda node: None,
+    "scales": lambda node: [*[1.0] * min(node.rank, 2), *node.each(node.rank - 2, 1, 2, 3)],
     "position": lambda node: node.dice.whole(0, 0, 1, -1),
     "K": lambda node: [node.dice.whole(1, 2)],
     **dict.fromkeys(("min", "max", "constant_value"), lambda node: node.dice.number()),

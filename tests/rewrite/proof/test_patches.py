@@ -11,6 +11,7 @@ from rewrite.proof.regions import RegionProver
 from tests.fuzz.generator import OPTIMIZABLE, random_model
 from tests.rewrite.harness import assert_same, ops, parse
 from tests.rewrite.proof.broken_rules import BROKEN
+from tests.rewrite.proof.sabotage import examine
 
 
 def make(pattern, action):
@@ -43,6 +44,12 @@ def test_the_patches_for_random_models_are_proved():
     verdicts = [record.verdict.label for record in records if record.verdict]
     assert "refuted" not in verdicts
     assert verdicts.count("proved") >= 0.95 * len(verdicts) > 20
+
+
+def test_strict_proving_keeps_out_faults_that_are_put_into_the_built_in_rules():
+    harmed = [seed for seed in range(12) if examine(seed, prove=False)["wrong"]]
+    assert harmed
+    assert not [seed for seed in harmed if examine(seed)["wrong"]]
 
 
 @pytest.mark.parametrize(("prove", "applied"), [(True, True), ("strict", False)])
