@@ -24,7 +24,7 @@ from .verdict import Grade
 MAX_REGION = 64
 MAX_CASES = 160
 MAX_ENUMERATED = 64
-MAX_WASTED = 40_000
+MAX_WASTED = 30_000
 """After failed attempts of so much effort, only the first and smallest region of a comparison is tried."""
 
 MIN_EFFORT = 1_500
@@ -53,6 +53,8 @@ class Findings:
 
     wasted: int = 0
     """The effort of the attempts that failed."""
+    blurred: set[Value] = field(default_factory=set)
+    """Values that the two sides compute only to within rounding."""
     vain: set[tuple[Term, Term, Path]] = field(default_factory=set)
 
     def weaken(self, grade: Grade, dtype: int) -> None:
@@ -123,6 +125,7 @@ class _Goal:
     def __init__(self, left: Value, right: Value, space: Space, point: Index, findings: Findings) -> None:
         self.left, self.right, self.space, self.point, self.findings = left, right, space, point, findings
         self.problem = "its elements could not be shown to be equal"
+        self._compared = False
 
     def attempt(self, opened: frozenset[Value], mode: Mode, thorough: bool) -> bool:
         """A `thorough` attempt also asks z3."""
@@ -142,16 +145,16 @@ class _Goal:
                 test = self._case(space, path, reading, thorough)
                 if test is False:
                     self.findings.leads.append(Lead(path))
+                    self._compared |= reading.mode is not Mode.EXACT
                     return False
                 for case in () if test is True else (negate(test), test):
                     cases += [(inner, (*path, case)) for inner in [space.given(case)] if inner]
                 if not cases:
                     return True
-            self.problem = "there were too many cases"
-        except Beyond as error:
-            self.problem = str(error)
-        except RecursionError:
-            self.problem = "the formula of an element is nested too deeply"
+            raise Beyond("there were too many cases")
+        except (Beyond, RecursionError) as error:
+            if not self._compared:
+                self.problem = str(error) if isinstance(error, Beyond) else "the formula of an element is too deep"
         return False
 
     def _case(self, space: Space, path: Path, reading: Reading, thorough: bool) -> Cond:
@@ -176,6 +179,8 @@ class _Goal:
         computes = reading.mode is not Mode.EXACT and any(v.element is not v.exact_element for v in opened)
         grade = Grade.ROUNDED if reading.rounded or reading.met_rounded else Grade.REALS if computes else Grade.EXACT
         self.findings.weaken(grade, self.left.dtype)
+        if reading.rounded:
+            self.findings.blurred.update((self.left, self.right))
 
     def _by_z3(self, space: Space, a: Term, b: Term, path: Path) -> bool:
         vain = self.findings.vain

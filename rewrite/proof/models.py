@@ -10,7 +10,7 @@ from pathlib import Path
 from onnx import ModelProto
 
 from infer import UsageError, requirements
-from infer.dims import Cond, Dim, eq, negate, parse_condition, symbol, symbols_of
+from infer.dims import Cond, Dim, all_of, eq, negate, parse_condition, symbol, symbols_of
 from infer.errors import FactoidError
 from infer.facts import InferenceFact
 from infer.solver.store import Assumed, Constraint, Contradiction
@@ -105,7 +105,8 @@ class _Question:
         """The inputs as they are declared, with no size solved for another."""
         bare = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
         bare.metadata_props.extend(model.metadata_props)
-        bare.graph.input.extend(value for value in model.graph.input if value.name in _free_inputs(model))
+        fed = _free_inputs(model) | {entry.subject for entry in statements if entry.kind == "input"}
+        bare.graph.input.extend(value for value in model.graph.input if value.name in fed)
         return {tensor.name: tensor.state for tensor in self._solve(bare, True, statements).inputs}
 
     def answer(self, trials: int) -> Outcome:
@@ -130,7 +131,8 @@ class _Question:
             return replace(outcome, reason=outcome.reason + note)
         found = None if outcome.verdict == "proved" else refuter.thoroughly(self.leads, self.stated)
         required = [entry.condition for entry in requirements.required(self.solution)] if assumptions else []
-        found = found or refuter.outside(assumptions, required, self.stated)
+        excluded = [*map(negate, assumptions), *[all_of(*lead.conditions) for lead in self.leads if assumptions]]
+        found = found or refuter.outside(list(dict.fromkeys(excluded)), required, self.stated)
         return self._refuted(found, refuter) if found else replace(outcome, trials=refuter.trials)
 
     def _refuted(self, found: Counterexample, refuter: Refuter) -> Outcome:
@@ -174,7 +176,7 @@ class _Question:
         outputs = list(dict.fromkeys(value.name for value in self.before.graph.output))
 
         def results(model: ModelProto, side: Side) -> dict[str, Value]:
-            names = {name: value for name, value in inputs.items() if name in _free_inputs(model)}
+            names = {name: value for name, value in inputs.items() if name in {x.name for x in model.graph.input}}
             pool.add_graph(model.graph, side, names)
             return {name: names[name] for name in outputs}
 

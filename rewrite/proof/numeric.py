@@ -41,6 +41,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "inverse": lambda x: np.divide(1.0, x),
     "quotient": lambda a, b: np.divide(a - np.fmod(a, b), b),
     "integer mean": lambda whole, count: np.trunc(whole / np.maximum(count, 1)),
+    "Equal": np.equal, "Less": np.less, "Greater": np.greater,
+    "LessOrEqual": np.less_equal, "GreaterOrEqual": np.greater_equal,
     "is infinity": np.isposinf,
     "BitwiseAnd": lambda a, b: a.astype(np.int64) & b.astype(np.int64),
     "BitwiseOr": lambda a, b: a.astype(np.int64) | b.astype(np.int64),
@@ -141,7 +143,7 @@ class Grid:
             value = value if item.kind == "index" else _compared(item.tag, value)
         elif item.kind in ("rounded", "truncated", "wrapped"):
             value = _converted(item, args[0])
-        elif function := FUNCTIONS.get(item.tag if item.kind == "commutative" else item.kind):
+        elif function := FUNCTIONS.get(item.tag if item.kind in ("commutative", "compared") else item.kind):
             value = function(*[arg.value for arg in args])
         else:
             raise Beyond(f"{item.kind} cannot be evaluated")

@@ -26,6 +26,7 @@ from infer.solver.store import Constraint, Contradiction
 from infer.solver.tensor import Pending, State
 
 from . import sequences, steps, stored
+from .casts import PRECISION
 from .equality import Findings, Lead, difference, difference_in_shape, region
 from .numeric import Array
 from .semantics import Risk
@@ -38,6 +39,8 @@ from .verdict import Grade
 
 MAX_MISSES = 24
 """After so many suspicions that came to nothing, the rest are not followed."""
+
+_STEPPING = frozenset({"Floor", "Ceil", "Round", "Mod", "Equal"})
 
 Labels: TypeAlias = Callable[[bool, str], Iterable[Hashable]]
 """Given the side and the name of a tensor, marks that it shares with those that it may equal."""
@@ -122,7 +125,16 @@ class Pool:
             names.update({name: value for name, value in zip(node.outputs, self._results(node, side, names)) if name})
             for name in filter(None, node.outputs):
                 self._remember(name, names[name], side)
+            if side.new and not self.findings.blurred.isdisjoint(names[name] for name in node.inputs if name):
+                self._blur(node, side, [names[name] for name in node.outputs if name])
         return [names[name] for name in outputs]
+
+    def _blur(self, node: Node, side: Side, results: Sequence[Value]) -> None:
+        """A rounding error may pass through a node, but not be turned into a whole step."""
+        varying = [value for value in results if value.listed is None]
+        if varying and (node.op_type in _STEPPING or (node.op_type == "Cast" and varying[0].dtype not in PRECISION)):
+            self._doubt(side, node, "may turn the rounding of a folded constant into a whole step")
+        self.findings.blurred.update(value for value in varying if value.dtype in PRECISION)
 
     def _results(self, node: Node, side: Side, names: Names) -> Sequence[Value]:
         operands = [names[name] if name else None for name in node.inputs]

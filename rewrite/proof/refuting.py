@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto
 
-from infer.dims import Cond, negate
+from infer.dims import Cond
 
 from .differences import NOISE, UNCONFIRMED_NOISE, confirmed, differing, earliest, fingerprints
 from .equality import Lead
@@ -27,7 +27,7 @@ LOADING_WORK = 20_000
 """For each node of a random model, which is loaded anew for each trial."""
 
 MAX_LEADS = 12
-MAX_ASSUMPTIONS = 24
+MAX_CASES = 24
 
 Trial = tuple[Sizes | None, Style]
 
@@ -75,17 +75,15 @@ class Refuter:
                 return found
         return None
 
-    def outside(
-        self, assumptions: Sequence[Cond], required: Sequence[Cond], stated: Sequence[Cond]
-    ) -> Counterexample | None:
-        """At the sizes that the assumptions of a proof exclude."""
+    def outside(self, cases: Sequence[Cond], required: Sequence[Cond], stated: Sequence[Cond]) -> Counterexample | None:
+        """In the cases that the assumptions of a proof exclude."""
         sampler = self.sampler
         wishes = [sampler.distinct(), dict.fromkeys(sampler.names, 1), *islice(sampler.empty_wishes(), 6)]
         return self._first(
-            (sampler.solve([*premises, negate(assumption)], wish), PLAIN)
+            (sampler.solve([*premises, case], wish), PLAIN)
             for wish in wishes
             for premises in ([*stated, *required], stated)
-            for assumption in assumptions[:MAX_ASSUMPTIONS]
+            for case in cases[:MAX_CASES]
         )
 
     def thoroughly(self, leads: Sequence[Lead], stated: Sequence[Cond]) -> Counterexample | None:

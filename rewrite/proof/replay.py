@@ -100,7 +100,7 @@ def _seed_random_nodes(model: ModelProto) -> set[tuple[str, str]]:
 
 
 class Program:
-    """A model that is ready to run: sorted, with its weights inside, and with no initializer among its inputs."""
+    """A model that is ready to run: sorted, and with its weights inside."""
 
     def __init__(self, model: ModelProto, folder: Path | None, runtime: str) -> None:
         self.model, self.runtime = without_claims(model), runtime
@@ -114,7 +114,7 @@ class Program:
                 tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
         self.draws = _seed_random_nodes(self.model)
         stored = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
-        self.inputs = [value.name for value in graph.input if value.name not in stored]
+        self.inputs = [value.name for value in graph.input]
         self.outputs = [value.name for value in graph.output]
         self.nodes = evaluation_order(list(map(Node, graph.node)), self.outputs, {*self.inputs, *stored})
         ordered = [NodeProto.FromString(node.proto.SerializeToString()) for node in self.nodes]
@@ -164,7 +164,7 @@ class Program:
         def run(feeds: Feeds) -> dict[str, Any]:
             # A session's random numbers go on from run to run.
             fresh = load(model, names) if self.draws else loaded
-            return dict(zip(names, fresh({name: feeds[name] for name in self.inputs})))
+            return dict(zip(names, fresh({name: feeds[name] for name in self.inputs if name in feeds})))
 
         return run
 

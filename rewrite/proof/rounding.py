@@ -28,6 +28,9 @@ from .values import Reading
 MAX_BOUND = 2**20
 """A size or an index that may be larger is not enumerated."""
 
+_JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero"})
+"""The slightest change of the argument changes these at many points."""
+
 
 def tolerance(dtype: int) -> float:
     """Relative to the magnitudes that went into a coefficient: 8 units in the last place, or 2 for 16-bit types."""
@@ -110,6 +113,8 @@ class Comparison:
 
     def _same_atom(self, left: Atom, right: Atom, ranges: Ranges) -> bool:
         if (left.kind, left.tag, left.dims, len(left.args)) != (right.kind, right.tag, right.dims, len(right.args)):
+            return False
+        if left.kind in _JUMPING:
             return False
         if left.kind in BINDERS:
             names = {name: f"@{len(ranges) + at}" for at, name in enumerate(left.tag)}

@@ -138,6 +138,8 @@ def inferred(engine: Engine, node: Node, side: Side, values: Mapping[str, Value]
     requirements = [entry.condition for entry in entries if not entry.assumed]
     # On the new side the stricter requirement that such a note comes with has to be proved anyway.
     assumptions = [entry for entry in entries if entry.assumed and not (side.new and entry.assumed is Assumed.EMPTY)]
+    if side.new and side.context.exact:
+        requirements, assumptions = [*requirements, *[entry.condition for entry in assumptions]], []
     return Inferred(site, states, before, requirements, assumptions, settled)
 
 

@@ -27,7 +27,7 @@ from .terms import ONE, ZERO, Beyond, Term, atom, number, times, total
 
 MAX_UNROLLED = 32
 MAX_CUTS = 8
-MAX_EFFORT = 30_000
+MAX_EFFORT = 20_000
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
 
@@ -61,7 +61,9 @@ class Value:
     """Later than those of its inputs."""
 
     def __post_init__(self) -> None:
-        self.defined: bool = self.op_type not in _PARTIAL and all(x.defined and x.finite for x in self.inputs)
+        divisor = self.inputs[-1].array if self.op_type == "Div" else None
+        is_total = self.op_type not in _PARTIAL or (divisor is not None and bool(divisor.all()))
+        self.defined: bool = is_total and all(x.defined and x.finite for x in self.inputs)
         """Nothing on the way to it makes a NaN or an infinity of ordinary numbers."""
 
     @property

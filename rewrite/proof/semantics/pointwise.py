@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -114,16 +115,23 @@ _REAL: dict[str, Callable[..., Term]] = {
 }
 _REAL |= {name.capitalize(): partial(transcendental, name) for name in TRANSCENDENTAL}
 
-_PARAMETRIC: dict[str, tuple[dict[str, float], Callable[..., Term]]] = {
-    "LeakyRelu": ({"alpha": 0.01}, _leaky),
-    "HardSigmoid": ({"alpha": 0.2, "beta": 0.5}, lambda x, alpha, beta: _unit_clip(alpha * x + beta)),
-    "ThresholdedRelu": ({"alpha": 1.0}, lambda x, alpha: choose(positive(x - alpha), x, ZERO)),
-    "Elu": ({"alpha": 1.0}, lambda x, alpha: choose(positive(x), x, alpha * (exp(x) - ONE))),
-    "Selu": (
+
+class Curve(NamedTuple):
+    defaults: dict[str, float]
+    function: Callable[..., Term]
+    """Of the element, and then of the attributes."""
+
+
+_PARAMETRIC = {
+    "LeakyRelu": Curve({"alpha": 0.01}, _leaky),
+    "HardSigmoid": Curve({"alpha": 0.2, "beta": 0.5}, lambda x, alpha, beta: _unit_clip(alpha * x + beta)),
+    "ThresholdedRelu": Curve({"alpha": 1.0}, lambda x, alpha: choose(positive(x - alpha), x, ZERO)),
+    "Elu": Curve({"alpha": 1.0}, lambda x, alpha: choose(positive(x), x, alpha * (exp(x) - ONE))),
+    "Selu": Curve(
         {"alpha": 1.6732632423543772, "gamma": 1.0507009873554805},
         lambda x, alpha, gamma: gamma * choose(positive(x), x, alpha * (exp(x) - ONE)),
     ),
-    "Swish": ({"alpha": 1.0}, lambda x, alpha: x * sigmoid(alpha * x)),
+    "Swish": Curve({"alpha": 1.0}, lambda x, alpha: x * sigmoid(alpha * x)),
 }
 
 
@@ -157,10 +165,14 @@ def selecting(node: Call) -> Element:
 
 @meaning(*_COMPARING, since=7)
 def comparing(node: Call) -> Element:
+    """Where a NaN may arise, `not a < b` is not `a >= b`, and `a == a` may fail."""
     function, name = _COMPARING[node.op_type], node.op_type
+    may_be_nan = any(value.dtype in PRECISION and not value.defined for value in node.inputs)
 
     def compared(a: Term, b: Term) -> Term:
-        return atom("compared", name, args=(a, b)) if a.wild or b.wild else function(a, b)
+        if a.wild or b.wild or (may_be_nan and "Equal" in name):
+            return atom("compared", name, args=(a, b))
+        return function(a, b)
 
     return elementwise(node, compared)
 

@@ -187,6 +187,8 @@ DIFFERENT = [
          "c = Greater(x, o) l = Log(x) m = Cast<to=1>(c) y = Mul(m, l)", o=0),
     pair("infinite mask as product", f"{V}, bool[N] c", "y = Where(c, k, x)",
          "m = Cast<to=1>(c) t = Mul(m, k) y = Add(x, t)", k=("float", "-inf")),
+    pair("a comparison inverted", XZ, "q = Div(x, z) t = Less(q, z) y = Not(t)",
+         "q = Div(x, z) y = GreaterOrEqual(q, z)"),
     pair("through half", V, "t = Cast<to=10>(x) y = Cast<to=1>(t)", "y = Identity(x)"),
     pair("through single", "double[N] x", "t = Cast<to=1>(x) y = Cast<to=11>(t)", "y = Identity(x)"),
     pair("integer through float", "int32[N] x", "t = Cast<to=1>(x) y = Cast<to=6>(t)", "y = Identity(x)"),

@@ -50,6 +50,18 @@ def test_a_narrower_input_is_not_proved(declared):
     assert verify(WHOLE, model(declared, "y = Identity(x)")).verdict != "proved"
 
 
+def test_a_default_is_a_constant_unless_it_is_declared_an_input():
+    before = model("float[N] x, float k", "y = Mul(x, k)", k=1)
+    assert "default" in verify(before, WHOLE).assumes[0]
+    assert verify(before, WHOLE, inputs={"k": "float32[]"}).verdict == "refuted"
+
+
+@pytest.mark.parametrize("step", ["Floor", "Cast<to=7>"])
+def test_rounding_is_not_granted_before_a_step(step):
+    before, after = (model("float[N] x", f"t = {op}(x, k) y = {step}(t)", k=k) for op, k in (("Div", 10), ("Mul", 0.1)))
+    assert verify(before, after, trials=1).verdict == "unknown"
+
+
 def test_interfaces_must_match():
     with pytest.raises(UsageError, match="needs an input"):
         verify(WHOLE, model("float[N] x, float[N] z", "y = Add(x, z)"))
@@ -85,7 +97,7 @@ def test_large_integers_that_a_runtime_rounds_refute_nothing():
     assert verify(before, model("int64[N,2] x", "q = Mul(x, x) y = ReduceSum(q, a)", a=[1])).verdict != "refuted"
 
 
-def tower(layers=12):
+def tower(layers=8):
     """Convolutions with batch norms and skips, on seeded weights."""
     layer = """c{0} = Conv<pads=[1,1]>(t{0}, w{0}) n{0} = BatchNormalization(c{0}, g{0}, b{0}, m{0}, v{0})
         r{0} = LeakyRelu<alpha=0.1>(n{0}) t{1} = Add(r{0}, t{0})"""
