@@ -122,9 +122,8 @@ def scale() -> None:
         for command in ("infer", "rewrite"):
             small, large = (_process("-m", "factoid", command, path, "-o", Path(folder, "out.onnx")) for path in paths)
             for unit, idle, a, b in zip(("s", "MB"), base, small, large):
-                print(
-                    f"{command:8}{a:8.1f} -> {b:8.1f} {unit:3}{b / a:5.1f} times,{(b - idle) / (a - idle):5.1f} without start-up"
-                )
+                growth = f"{b / a:5.1f} times,{(b - idle) / (a - idle):5.1f} without start-up"
+                print(f"{command:8}{a:8.1f} -> {b:8.1f} {unit:3}{growth}")
 
 
 def weights() -> None:

@@ -10,6 +10,7 @@ from onnx import TensorProto
 from ..graph import Value
 from ..matching import Match
 from ..patterns import Call, Imm, OneOf, Pattern
+from ._sensitivity import feeds_a_step
 
 FUSION = 20
 """The priority of fusions, whose parts other rules would take apart."""
@@ -62,5 +63,5 @@ def is_number(value: Value) -> bool:
 
 
 def can_fuse(m: Match) -> bool:
-    """Whether the type of `x` has a kernel, and no constant of the formula broadcasts it to another shape."""
-    return m["x"].dtype in RUNNABLE and m.same_dims(m["x"].dims, m.output.dims)
+    """Whether `x`'s type has a kernel, no constant broadcasts it to another shape, and a last bit will not matter."""
+    return m["x"].dtype in RUNNABLE and m.same_dims(m["x"].dims, m.output.dims) and not feeds_a_step(m.output)

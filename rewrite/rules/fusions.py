@@ -156,4 +156,7 @@ def fuse_mish(m: Match, new: Builder) -> Replacement:
 )
 def fuse_swish(m: Match, new: Builder) -> Replacement:
     """x * sigmoid(alpha * x) is Swish."""
-    return new.Swish(m["x"], alpha=m["alpha"].uniform if "alpha" in m else None) if can_fuse(m) else None
+    # ONNX Runtime has no kernel for Swish. It runs the schema's body, and finds that in opset 24 alone.
+    if m.opset != 24 or not can_fuse(m):
+        return None
+    return new.Swish(m["x"], alpha=m["alpha"].uniform if "alpha" in m else None)

@@ -77,3 +77,11 @@ def test_the_report_never_takes_the_models_place(factoid, tmp_path):
     model = chain(tmp_path, ["x", "y"])
     assert factoid("infer", model, "--report", model).exit_code == 2
     assert onnx.load(model).graph.node
+
+
+def test_a_rewrite_shows_its_counts_and_each_patch_with_its_verdict(browser, factoid, tmp_path):
+    model = chain(tmp_path, ["x", "once", "twice"])
+    show(browser, factoid, tmp_path, "rewrite", model, "-o", tmp_path / "out.onnx", "--prove")
+    rows = [row.split("\t") for row in browser.find_element(By.ID, "cards").get_property("innerText").splitlines()]
+    assert ["Relu", "2", "1"] in rows
+    assert [row[2] for row in rows if len(row) == 4 and row[3].startswith("proved")] == ["applied"]

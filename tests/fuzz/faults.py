@@ -53,10 +53,10 @@ def find_faults(model, runs, seed=0):
         output.ClearField("type")
     yield from _judge("declared", bare, runs)
     yield from _order_faults(bare, seed)
-    yield from _judge("erased", _erased(bare, seed), runs)
+    yield from _judge("erased", with_dims_erased(bare, seed), runs)
     for run in sorted(runs, key=lambda run: _dice(seed, sorted(run.sizes.items())).random())[:2]:
-        yield from _judge("fixed", _fixed(bare, run), [run])
-        yield from _judge("backward", _erased(bare, seed + 1), [run], facts=_observed(model, run, seed))
+        yield from _judge("fixed", with_fixed_sizes(bare, run), [run])
+        yield from _judge("backward", with_dims_erased(bare, seed + 1), [run], facts=_observed(model, run, seed))
 
 
 def _dice(seed, subject):
@@ -67,7 +67,7 @@ def _copy(model):
     return onnx.ModelProto.FromString(model.SerializeToString())
 
 
-def _erased(model, seed):
+def with_dims_erased(model, seed):
     copy = _copy(model)
     for value in copy.graph.input:
         rng, declared = _dice(seed, value.name), value.type.tensor_type
@@ -79,7 +79,7 @@ def _erased(model, seed):
     return copy
 
 
-def _fixed(model, run):
+def with_fixed_sizes(model, run):
     copy = _copy(model)
     for value in copy.graph.input:
         for dim, size in zip(value.type.tensor_type.shape.dim, run.values[value.name].shape):

@@ -15,9 +15,7 @@ from infer.dims import holds, symbols_of
 from rewrite.proof.replay import without_claims
 from rewrite.registry import all_rules
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
-from tests.fuzz.faults import Fault, real_runs
-from tests.fuzz.faults import _erased as erased
-from tests.fuzz.faults import _fixed as fixed
+from tests.fuzz.faults import Fault, real_runs, with_dims_erased, with_fixed_sizes
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.fuzz.shrinking import shrink
 from tests.oracle import session
@@ -71,10 +69,10 @@ def find_faults(model, runs, seed=0):
     source = model
     view, options = ("declared", "erased", "declared", "fixed", "frozen")[seed % 5], {}
     if view == "erased":
-        model = erased(model, seed)
+        model = with_dims_erased(model, seed)
     elif view != "declared":
         runs = runs[seed % len(runs) :][:1]
-        model = fixed(model, runs[0]) if view == "fixed" else _frozen(model, runs[0])
+        model = with_fixed_sizes(model, runs[0]) if view == "fixed" else _frozen(model, runs[0])
         options = {"skip": ["fold_known_values"] * (view == "frozen")}
     try:
         result = rewrite.run(model, **options)

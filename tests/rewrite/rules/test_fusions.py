@@ -119,3 +119,13 @@ def test_another_hard_sigmoid_makes_no_hard_swish(attributes):
 def test_a_slope_must_be_one_number():
     misses("fuse_swish", formula("t = Mul(x, a) s = Sigmoid(t) y = Mul(x, s)", a=(7,)))
     misses("fuse_hard_sigmoid", formula("t = Mul(x, a) s = Add(t, half) y = Clip(s, zero, one)", a=(7,)))
+
+
+@pytest.mark.parametrize("opset", range(18, 29))
+@pytest.mark.parametrize("rule", FIRST_FORMS)
+def test_what_is_fused_loads_in_every_opset(rule, opset):
+    optimized(formula(FIRST_FORMS[rule], opset=opset), given=WIDE, sizes=(2,))
+
+
+def test_a_formula_that_is_then_rounded_keeps_its_last_bit():
+    misses("fuse_hard_sigmoid", formula(f"{RELU6} d = Div(c, six) y = Floor(d)"))
