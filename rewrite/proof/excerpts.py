@@ -14,6 +14,9 @@ from ..checks import is_pure
 from ..graph import Graph, Node, Value
 from ..patch import Patch, upstream
 
+SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
+"""The inputs of operators whose elements decide a shape."""
+
 
 def is_listed(value: Value) -> bool:
     """Whether the solver has a formula for each element, so that nothing is gained by looking at its producer."""

@@ -7,13 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from infer import FactoidError, UsageError
 from infer.solver.tensor import State
 
 from ..graph import Value
 from ..patch import Gate, Patch, Verdict
 from .casts import PRECISION
-from .excerpts import Excerpt, is_listed, written
+from .excerpts import SHAPING, Excerpt, is_listed, written
 from .refuting import MAX_TRIALS
 from .regions import RegionProver, Tap
 from .stored import digest
@@ -126,16 +128,29 @@ def _attempts(patch: Patch) -> Iterator[tuple[Excerpt, list[Tap]]]:
         excerpt = excerpt.widened(most, shared)
         for literal in (True,) if folds else (False, True):
             yield excerpt, [_tap(leaf, literal) for leaf in excerpt.leaves]
+    if not folds:
+        # The prover computes what it can of constants, which may hide that both sides do the same with them.
+        excerpt = Excerpt.of(patch)
+        shaping = {node.input(name) for node in (*excerpt.old, *excerpt.new) for name in SHAPING}
+        yield excerpt, [_tap(leaf, literal=True) if leaf in shaping else _general(leaf) for leaf in excerpt.leaves]
 
 
 def _tap(value: Value, literal: bool) -> Tap:
     """Unless `literal`, a weight stands for any tensor of its shape."""
     stored = value.stored
-    if stored is None:
+    if stored is not None:
+        is_weight = stored.count > (1 if value.dtype in PRECISION else _LITERAL)
+        if (literal or not is_weight or value.uniform is not None) and (array := stored.read()) is not None:
+            return array
+    return _general(value)
+
+
+def _general(value: Value) -> Tap:
+    """An unknown tensor holds reals, so it cannot stand for a constant with an infinity or a NaN."""
+    if value.stored is None:
         return value.tensor.current()
-    is_weight = stored.count > (1 if value.dtype in PRECISION else _LITERAL)
-    array = stored.read() if literal or not is_weight or value.uniform is not None else None
-    return State(value.dtype, value.dims) if array is None else array
+    array = value.array if value.dtype in PRECISION else None
+    return State(value.dtype, value.dims) if array is None or np.isfinite(array).all() else array
 
 
 def _tap_key(tap: Tap) -> Hashable:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from ..model import Model
 from .casts import PRECISION
+from .excerpts import SHAPING
 from .replay import RUNTIME, Failure, Program, Unavailable, runtimes
 from .samples import PLAIN, Sampler, Thresholds
-
-_SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
 
 
 def has_open_parameter(model: Model) -> bool:
     """Whether an input of the model is a node's shape, axes or bounds, which the prover cannot follow."""
     inputs = set(model.graph.inputs)
-    return any(node.input(name) in inputs for node in model.graph.nodes for name in _SHAPING)
+    return any(node.input(name) in inputs for node in model.graph.nodes for name in SHAPING)
 
 
 def cannot_run(model: Model, lacking_kernels: bool) -> bool:

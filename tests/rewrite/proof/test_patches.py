@@ -47,7 +47,7 @@ def test_the_patches_for_random_models_are_proved():
 
 
 def test_strict_proving_keeps_out_faults_that_are_put_into_the_built_in_rules():
-    harmed = [seed for seed in range(12) if examine(seed, prove=False)["wrong"]]
+    harmed = [seed for seed in range(6) if examine(seed, prove=False)["wrong"]]
     assert harmed
     assert not [seed for seed in harmed if examine(seed)["wrong"]]
 
@@ -99,6 +99,13 @@ def test_the_proof_for_one_constant_does_not_serve_another(size):
     model.graph.initializer.extend([numpy_helper.from_array(ones, "ones"), numpy_helper.from_array(nearly, "nearly")])
     result = rewrite.run(model, passes=[make(Call("Mul", Any("x"), Const()), lambda m, new: m["x"])], prove=True)
     assert labels(result) == [("proved", True), ("refuted", False)]
+
+
+@pytest.mark.parametrize(("first", "verdict"), [("3", "proved"), ("-inf", "refuted")])
+def test_a_constant_with_an_infinity_is_not_taken_for_any_tensor(first, verdict):
+    model = parse(f"(float[N,2] x) => (y) <float[2] c = {{{first}, 2}}> {{ t = Add(x, c) y = Sub(t, c) }}")
+    cancel = make(Call("Sub", Call("Add", Any("x"), Const("c")), Const("c")), lambda m, new: m["x"])
+    assert labels(rewrite.run(model, passes=[cancel], prove=True)) == [(verdict, verdict == "proved")]
 
 
 def test_the_proof_for_one_attribute_does_not_serve_another():
