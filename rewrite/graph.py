@@ -11,6 +11,7 @@ from onnx import AttributeProto, GraphProto, NodeProto
 from infer.dims import Dim, Expr, product
 from infer.facts import Fact
 from infer.facts.types import BOOL, INTEGER_RANGES
+from infer.graph.node import attribute_value
 from infer.solver.engine import Engine
 from infer.solver.store import Store
 from infer.solver.tensor import Tensor
@@ -182,7 +183,7 @@ class Node:
         """The attribute's value, else the schema's default, else `default`."""
         for attribute in self.attributes:
             if attribute.name == name:
-                return schemas.attribute_value(attribute)
+                return attribute_value(attribute)
         if name == "perm" and self.op_type == "Transpose" and (rank := self.output.rank) is not None:
             return list(reversed(range(rank)))
         return self.schema.defaults.get(name, default)

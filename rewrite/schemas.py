@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, NamedTuple
 
-from onnx import AttributeProto, TensorProto, defs, helper
+from onnx import TensorProto, defs
 
+from infer.graph.node import attribute_value
 from infer.ops.signatures import signature
 
 NUMPY_TYPES = frozenset(
@@ -63,17 +64,3 @@ def ever_has(op_type: str, argument: str | None = None) -> bool:
     """Whether any opset has this standard operator, with this attribute or input. If none has, it is misspelt."""
     found = [schema("", op_type, version) for version in range(1, defs.onnx_opset_version() + 1)]
     return any(each.exists and argument in (None, *each.attributes, *each.positions) for each in found)
-
-
-def attribute_value(attribute: AttributeProto) -> Any:
-    """With strings decoded."""
-    kind = attribute.type
-    if kind == AttributeProto.INT:
-        return attribute.i
-    if kind == AttributeProto.INTS:
-        return attribute.ints[:]
-    if kind == AttributeProto.STRING:
-        return attribute.s.decode(errors="replace")
-    if kind == AttributeProto.STRINGS:
-        return [item.decode(errors="replace") for item in attribute.strings]
-    return helper.get_attribute_value(attribute)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
+from typing import Any
 
-from onnx import AttributeProto, GraphProto, NodeProto
+from onnx import AttributeProto, GraphProto, NodeProto, helper
 
 from ..errors import ModelError
 
@@ -54,6 +55,20 @@ class Node:
 
     def __str__(self) -> str:
         return f"{self.op_type} node '{self.name}'"
+
+
+def attribute_value(attribute: AttributeProto) -> Any:
+    """With strings decoded."""
+    kind = attribute.type
+    if kind == AttributeProto.INT:
+        return attribute.i
+    if kind == AttributeProto.INTS:
+        return attribute.ints[:]
+    if kind == AttributeProto.STRING:
+        return attribute.s.decode(errors="replace")
+    if kind == AttributeProto.STRINGS:
+        return [item.decode(errors="replace") for item in attribute.strings]
+    return helper.get_attribute_value(attribute)
 
 
 def _bind(attributes: list[AttributeProto], bindings: Mapping[str, AttributeProto]) -> Iterator[AttributeProto]:

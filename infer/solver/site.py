@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, overload
 
-from onnx import AttributeProto, helper
+from onnx import AttributeProto
 
 from ..dims import Cond, Condition, Dim, Expr, broadcast, broadcastable
 from ..errors import ModelError
 from ..graph.constants import MAX_ELEMENTS
-from ..graph.node import Node
+from ..graph.node import Node, attribute_value
 from .store import Assumed, Constraint
 from .symbols import Role
 from .tensor import Pending, Tensor
@@ -98,16 +98,7 @@ class Site:
             if default is _REQUIRED:
                 self.malformed(f"the attribute '{name}' is missing")
             return default
-        kind = attribute.type
-        if kind == AttributeProto.INT:
-            return attribute.i
-        if kind == AttributeProto.INTS:
-            return attribute.ints[:]
-        if kind == AttributeProto.STRING:
-            return attribute.s.decode(errors="replace")
-        if kind == AttributeProto.STRINGS:
-            return [item.decode(errors="replace") for item in attribute.strings]
-        return helper.get_attribute_value(attribute)
+        return attribute_value(attribute)
 
     @overload
     def axis(self, axis: int, rank: int) -> int: ...
