@@ -150,7 +150,7 @@ def prove_rule(rule: Rule, instances: int = INSTANCES) -> RuleProof:
         verdicts = {outcome.verdict for _, outcome in findings}
         if verdicts - {"proved"} and cannot_run(model, lacking_kernels="refuted" not in verdicts):
             proof.unrunnable += 1
-        elif is_probe and verdicts == {"unknown"} and all(_is_silent(*finding) for finding in findings):
+        elif is_probe and "unknown" in verdicts and all(_is_silent(*finding) for finding in findings):
             proof.only_tested += 1
         elif findings:
             _record(proof, instance, findings)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from ..model import Model
 from .casts import PRECISION
-from .excerpts import SHAPING
+from .excerpts import SHAPING, is_listed
 from .replay import RUNTIME, Failure, Program, Unavailable, runtimes
 from .samples import PLAIN, Sampler, Thresholds
 
 
 def has_open_parameter(model: Model) -> bool:
-    """Whether an input of the model is a node's shape, axes or bounds, which the prover cannot follow."""
-    inputs = set(model.graph.inputs)
-    return any(node.input(name) in inputs for node in model.graph.nodes for name in SHAPING)
+    """Whether a node's shape, axes or bounds depend on the values of the inputs, which the prover cannot follow."""
+    values = [node.input(name) for node in model.graph.nodes for name in SHAPING]
+    return any(value and not value.stored and not is_listed(value) for value in values)
 
 
 def cannot_run(model: Model, lacking_kernels: bool) -> bool:

@@ -10,10 +10,9 @@ import numpy as np
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, checker, defs, helper, numpy_helper
 from onnx import shape_inference as inference
 
-from infer.graph.node import Node
+from infer.graph.node import Node, attribute_value
 
 from ...constants import Array
-from ...schemas import attribute_value
 
 Size: TypeAlias = int | str
 

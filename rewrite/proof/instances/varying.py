@@ -163,7 +163,9 @@ class _Changes:
         connect(node, position, self._one(alike) if alike and self.dice.chance(0.5) else self.draft.set_input(kind))
 
     def fixed_input(self) -> None:
-        name, kind = self._one(list(self._inputs().items()))
+        """One input stays, or the instance would be a matter of constant folding."""
+        inputs = list(self._inputs().items())
+        name, kind = self._one(inputs if len(inputs) > 1 else [])
         self.draft.set_constant(self.dice.array(kind.dtype, self.dice.fixed(kind.dims)), name)
 
     def shared_result(self) -> None:

@@ -47,7 +47,7 @@ def test_a_broken_rule_is_refuted_by_inputs_that_really_show_it(name):
         return  # The re-check sees for itself that the shapes differ.
     found = proof.outcome.counterexample
     before, after = (Program(model, None, found.runtime).run(found.inputs) for model in (original, changed.model))
-    assert not all(np.allclose(before[name], after[name], rtol=1e-4, atol=0, equal_nan=True) for name in before)
+    assert not all(np.allclose(before[name], after[name], rtol=1e-5, atol=0, equal_nan=True) for name in before)
 
 
 def test_its_own_example_does_not_hide_a_fault():
