@@ -25,7 +25,7 @@ from .pool import Doubt, Labels
 from .refuting import MAX_TRIALS, Refuter
 from .regions import VACUOUS, conclude, new_pool
 from .replay import Unavailable, without_claims
-from .samples import Sampler, Sizes, thresholds
+from .samples import Sampler, Sizes, costs, thresholds
 from .space import follows
 from .steps import Side
 from .values import Value
@@ -149,7 +149,11 @@ class _Question:
         store = self.solution.store
         solved = [eq(symbol(name), dim) for name, dim in store.known.solved.items()]
         usual = [condition for condition in (*store.conditions(), *solved) if store.symbols.of_inputs(condition)]
-        sampler = Sampler(inputs, thresholds([self.before, self.after]))
+        work = list(costs(self.solution))
+        if len(self.after.graph.node) <= MAX_EXACT_NODES:
+            with suppress(Contradiction, FactoidError):
+                work += costs(self._solve(self.after, False, ()))
+        sampler = Sampler(inputs, thresholds([self.before, self.after]), work)
 
         def rejects(sizes: Sizes) -> bool:
             shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(self.after)]

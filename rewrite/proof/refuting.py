@@ -20,10 +20,11 @@ from .samples import MODERATE, PLAIN, Sampler, Sizes, Style
 from .verdict import Counterexample, Difference
 
 MAX_TRIALS = 600
-MAX_WORK = 2**26
-"""Input elements times nodes, over all trials but the first."""
+MAX_WORK, MAX_FIRST_WORK = 2**28, 2**33
+"""Roughly the elements that are computed: in all trials, and until the first has succeeded."""
 
-LOADING_WORK = 20_000
+NODE_WORK = 1_000
+LOADING_WORK = 50_000
 """For each node of a random model, which is loaded anew for each trial."""
 
 MAX_LEADS = 12
@@ -111,10 +112,9 @@ class Refuter:
                 break
             if sizes is None or (key := (tuple(sizes.items()), style)) in self._tried:
                 continue
-            elements = sum(int(np.prod(self.sampler.shape(name, sizes))) for name in self.sampler.inputs)
-            work = len(self.before.nodes) * max(elements, 100, min(max(sizes.values(), default=0), 4096) ** 2 // 16)
-            work += len(self.before.nodes) * LOADING_WORK * bool(self.before.draws)
-            if not self.trials or self._work + work <= MAX_WORK:
+            per_node = LOADING_WORK if self.before.draws else NODE_WORK
+            work = len(self.before.nodes) * per_node + self.sampler.work(sizes)
+            if self._work + work <= (MAX_WORK if self.trials else MAX_FIRST_WORK):
                 self._tried.add(key)
                 self._work += work
                 if found := self._replay(sizes, self.sampler.feeds(sizes, style, len(self._tried)), style.moderate):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 
-from infer.dims import Cond, evaluate, symbol, symbols_of
+from infer.dims import Cond, Dim, evaluate, product, symbol, symbols_of
 from infer.solver.search import satisfy
 from infer.solver.tensor import State
+from infer.solving import Solution
 
 from .casts import NUMERIC
 from .numeric import Array
@@ -88,9 +91,22 @@ def _first_change(first: TensorProto, second: TensorProto) -> list[int]:
     return list(changes[0].tolist()) if len(changes) else []
 
 
+def costs(solution: Solution) -> Iterator[Dim]:
+    """For each node, the elements that it writes, and a share of the products that it sums."""
+    for site in solution.scope.sites:
+        written = sum(product(tensor.current().dims or ()) for tensor in site.results)
+        yield written
+        if len(site.operands) > 1 and (dims := site.operands[1].current().dims):
+            if "Conv" in site.op_type:
+                yield written * product(dims[1:]) // 8
+            elif site.op_type in ("MatMul", "Gemm", "Einsum"):
+                yield written * dims[-min(len(dims), 2)] // 32
+
+
 class Sampler:
-    def __init__(self, inputs: Mapping[str, State], found: Thresholds) -> None:
-        """Every input has a type and a rank."""
+    def __init__(self, inputs: Mapping[str, State], found: Thresholds, costs: Iterable[Dim] = ()) -> None:
+        """Every input has a type and a rank. `costs` are the amounts of work that a run takes."""
+        self._costs = Counter([*costs, *[product(state.dims or ()) for state in inputs.values()]])
         self.inputs, self.found = inputs, found
         self.names = list(
             dict.fromkeys(n for s in inputs.values() for d in s.dims or () for n in sorted(symbols_of(d)))
@@ -117,6 +133,14 @@ class Sampler:
 
     def shape(self, name: str, sizes: Sizes) -> list[int]:
         return [evaluate(dim, sizes) for dim in self.inputs[name].dims or ()]
+
+    def work(self, sizes: Sizes) -> int:
+        """Without what depends on data."""
+        total = 0
+        for cost, count in self._costs.items():
+            with suppress(KeyError, ZeroDivisionError):
+                total += abs(evaluate(cost, sizes)) * count
+        return total
 
     def distinct(self, shift: int = 0) -> Sizes:
         return {name: _DISTINCT[(at + shift) % len(_DISTINCT)] for at, name in enumerate(self.names)}

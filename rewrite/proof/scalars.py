@@ -68,14 +68,21 @@ def condition_of(item: Atom) -> Cond:
 
 def choose(test: Term, then: Term, otherwise: Term) -> Term:
     """`test` is 0 or 1."""
+    if test.parts.get(()) == 1 and test.number is None and not all(item.kind == "guard" for item in test.atoms()):
+        test, then, otherwise = ONE - test, otherwise, then
+    then, otherwise = _branch(then, test, 1), _branch(otherwise, test, 2)
     if test.number is not None or then == otherwise:
         return then if test.number else otherwise
     plain = (then.number is not None and otherwise.number is not None) or all(a.kind == "guard" for a in test.atoms())
     if plain and not otherwise.wild and not (then.wild and len(test.parts) > 1):
         return total([times(test, then), times(ONE - test, otherwise)])
-    if test.parts.get(()) == 1:
-        test, then, otherwise = ONE - test, otherwise, then
     return atom("where", args=(test, then, otherwise))
+
+
+def _branch(term: Term, test: Term, position: int) -> Term:
+    """A choice inside one branch of the same choice."""
+    item = term.atom
+    return item.args[position] if item and item.kind == "where" and item.args[0] == test else term
 
 
 def scale_of(terms: Sequence[Term]) -> Fraction:

@@ -64,6 +64,10 @@ def _unit_clip(x: Term) -> Term:
     return minimum(maximum(x, ZERO), ONE)
 
 
+def _gated(gate: Callable[[Term], Term]) -> Callable[[Term], Term]:
+    return lambda x: x * gate(x)
+
+
 def _leaky(x: Term, slope: Term) -> Term:
     return maximum(x, ZERO) + slope * minimum(x, ZERO)
 
@@ -109,9 +113,9 @@ _REAL: dict[str, Callable[..., Term]] = {
     "Log": log,
     "Sigmoid": sigmoid,
     "Softplus": softplus,
-    "Softsign": lambda x: x * inverse(ONE + absolute(x)),
-    "Mish": lambda x: x * atom("tanh", args=[softplus(x)]),
-    "HardSwish": lambda x: x * _unit_clip(x * number(Fraction(1, 6)) + HALF),
+    "Softsign": _gated(lambda x: inverse(ONE + absolute(x))),
+    "Mish": _gated(lambda x: transcendental("tanh", softplus(x))),
+    "HardSwish": _gated(lambda x: _unit_clip(x * number(Fraction(1, 6)) + HALF)),
 }
 _REAL |= {name.capitalize(): partial(transcendental, name) for name in TRANSCENDENTAL}
 

@@ -42,6 +42,8 @@ EXACT = [
     pair("relu into clip", V, "t = Relu(x) y = Clip(t, a, b)", "y = Clip(x, o, b)", a=-1, b=6, o=0),
     pair("two clips", V, "t = Clip(x, a, b) y = Clip(t, c, d)", "y = Clip(x, c, b)", a=-2, b=3, c=-1, d=5),
     pair("where not", "bool[N] c, float[N] x, float[N] z", "n = Not(c) y = Where(n, x, z)", "y = Where(c, z, x)"),
+    pair("where in where", V, "l = Log(x) c = Equal(l, o) n = Not(c) t = Where(n, k, l) y = Where(c, o, t)",
+         "l = Log(x) c = Equal(l, o) y = Where(c, o, k)", o=0, k=-100),
     pair("de morgan", "bool[N] a, bool[N] b", "t = And(a, b) y = Not(t)", "p = Not(a) q = Not(b) y = Or(p, q)"),
     pair("widening casts", "float16[N] x", "t = Cast<to=1>(x) y = Cast<to=10>(t)", "y = Identity(x)"),
     pair("integer casts", "int64[N] x", "t = Cast<to=6>(x) y = Cast<to=3>(t)", "y = Cast<to=3>(x)"),

@@ -10,6 +10,7 @@ from onnx import TensorProto, numpy_helper
 import rewrite
 from infer import UsageError
 from rewrite.proof import Grade, models, replay, verify
+from rewrite.proof.samples import Sampler
 from tests.oracle import parse
 from tests.rewrite.proof.pairs import model
 
@@ -60,6 +61,16 @@ def test_a_default_is_a_constant_unless_it_is_declared_an_input():
 def test_rounding_is_not_granted_before_a_step(step):
     before, after = (model("float[N] x", f"t = {op}(x, k) y = {step}(t)", k=k) for op, k in (("Div", 10), ("Mul", 0.1)))
     assert verify(before, after, trials=1).verdict == "unknown"
+
+
+def test_sizes_at_which_a_run_would_be_huge_are_not_tried(monkeypatch):
+    tried, feeds = [], Sampler.feeds
+    monkeypatch.setattr(
+        Sampler, "feeds", lambda self, sizes, *rest: tried.append(sizes["N"]) or feeds(self, sizes, *rest)
+    )
+    cube = "a = Unsqueeze(x, i) b = Unsqueeze(a, i) s = Add(x, a) t = Add(s, b) h = Hardmax(t) y = {}(h)"
+    assert verify(*[model("float[N] x", cube.format(op), i=[1]) for op in ("Hardmax", "Identity")]).verdict == "unknown"
+    assert 33 <= max(tried) < 2000
 
 
 def test_interfaces_must_match():
