@@ -119,7 +119,8 @@ class _Question:
         marks = refuter.marks() if refuter else [{}, {}]
 
         def labels(new: bool, name: str) -> list[Hashable]:
-            return [marks[new].get(name, name)]
+            """Of the tensors that look alike, the namesake comes first."""
+            return [(name, marks[new][name]), marks[new][name]] if name in marks[new] else [name]
 
         outcome, assumptions = self._prove(self.solution, labels)
         if assumptions and len(self.before.graph.node) + len(self.after.graph.node) <= MAX_EXACT_NODES:

@@ -64,6 +64,10 @@ def _unit_clip(x: Term) -> Term:
     return minimum(maximum(x, ZERO), ONE)
 
 
+def _mean(*args: Term) -> Term:
+    return reduce(operator.add, args) * number(Fraction(1, len(args)))
+
+
 def _gated(gate: Callable[[Term], Term]) -> Callable[[Term], Term]:
     return lambda x: x * gate(x)
 
@@ -105,7 +109,7 @@ _COMPARING: dict[str, Callable[[Term, Term], Term]] = {
 }
 
 _REAL: dict[str, Callable[..., Term]] = {
-    "Mean": lambda *args: reduce(operator.add, args) * number(Fraction(1, len(args))),
+    "Mean": _mean,
     "Pow": power,
     "Reciprocal": inverse,
     "Sqrt": sqrt,
@@ -117,7 +121,7 @@ _REAL: dict[str, Callable[..., Term]] = {
     "Mish": _gated(lambda x: transcendental("tanh", softplus(x))),
     "HardSwish": _gated(lambda x: _unit_clip(x * number(Fraction(1, 6)) + HALF)),
 }
-_REAL |= {name.capitalize(): partial(transcendental, name) for name in TRANSCENDENTAL}
+_REAL.update({name.capitalize(): partial(transcendental, name) for name in TRANSCENDENTAL})
 
 
 class Curve(NamedTuple):

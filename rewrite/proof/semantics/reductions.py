@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from infer.dims import Dim, eq, product
+from infer.facts.types import BOOL
 
 from ..casts import INTEGERS, PRECISION, wrapped
 from ..scalars import exp, inverse, log, sqrt
@@ -66,7 +67,9 @@ def reduction(node: Call) -> Element:
     axes = sorted(node.axes(given or ([] if node.attr("noop_with_empty_axes", 0) else range(x.rank)), x.rank))
     kind, before, after = _REDUCTIONS[name]
     node.only_if(axes or before is after, "runtimes disagree on it without axes")
-    if dtype not in PRECISION:
+    if (dtype, kind) == (BOOL, "greatest"):
+        node.needs(*[x.dims[axis] >= 1 for axis in axes])
+    elif dtype not in PRECISION:
         node.only_if(dtype in INTEGERS and (kind == "greatest" or before is after is _same), "its type is not covered")
 
     def element(at: Reader, point: Index) -> Term:
@@ -76,8 +79,11 @@ def reduction(node: Call) -> Element:
             return whole if count == ONE else atom("integer mean", dtype, args=(whole, count))
         if name == "ReduceMean":
             return mean(at, x, point, axes)
-        if kind == "greatest" and dtype in INTEGERS:
-            filled, extreme = [x.dims[axis] >= 1 for axis in axes], number(INTEGERS[dtype][name == "ReduceMin"])
+        if kind == "greatest" and dtype not in PRECISION:
+            filled, extreme = (
+                [x.dims[axis] >= 1 for axis in axes],
+                number(INTEGERS.get(dtype, (0, 1))[name == "ReduceMin"]),
+            )
             return at.within(filled, lambda: after(along(at, kind, x, point, axes, before)), extreme)
         result = after(along(at, kind, x, point, axes, before))
         return wrapped(result, dtype) if kind != "greatest" else result

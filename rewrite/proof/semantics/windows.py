@@ -119,7 +119,8 @@ def conv_transpose(node: Call) -> Element:
 @meaning("MaxPool", "AveragePool", rounds=True)
 def pool(node: Call) -> Element:
     """MaxPool pads with minus infinity. AveragePool counts the pads if asked to, but never what lies beyond them."""
-    only_floats(node)
+    if max(node.attr("dilations", [1])) > 1:
+        only_floats(node)
     kernel = node.attr("kernel_shape")
     axes, with_pads = _axes(node, kernel), node.attr("count_include_pad", 0)
     node.needs(*[maximum(axis.before, axis.after) < axis.kernel for axis in axes])

@@ -99,6 +99,8 @@ CASES = [
     case("int64[N,3] x", "y = ReduceProd(x, a)", a=[1]),
     *[case("int32[N,M] x, int32[M] z", f"y = Bitwise{name}(x, z)") for name in ("And", "Or", "Xor")],
     case("uint8[N] x", "y = BitwiseNot(x)"),
+    case("uint8[1,2,L] x", "y = MaxPool<kernel_shape=[2], pads=[1,1]>(x)"),
+    *[case("bool[N,M] x", f"y = Reduce{name}(x, a)", a=[1]) for name in ("Max", "Min")],
     case(MATRIX, "y = IsInf(x)"),
     case("bool[N] x", "y = Pad(x, p)", p=[1, 2]),
     case(IMAGE, 'y = MaxPool<kernel_shape=[1,1], dilations=[2,2], auto_pad="SAME_LOWER">(x)'),
