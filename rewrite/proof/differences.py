@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from .numeric import Array
-from .replay import Program
+from .replay import Feeds, Program
+from .semantics import MEANINGS
 from .verdict import Difference
 
 NOISE = 1e-5
 """Relative to the largest element of a tensor, where a run in double precision confirms the difference."""
+
+LONG_AXIS, LONG_NOISE = 2048, 1e-3
+"""Long sums, and the worst of very many elements, gather more."""
 
 UNCONFIRMED_NOISE = 1e-2
 HALF_NOISE = 5e-2
@@ -71,6 +75,18 @@ def confirmed(single: tuple[Array, Array], double: tuple[Array, Array]) -> Array
         gap, precise = a.astype(np.float64) - b.astype(np.float64), c.astype(np.float64) - d.astype(np.float64)
         similar = np.where(np.isfinite(gap), np.abs(gap - precise) < np.abs(gap) / 4, ~np.isfinite(precise))
     return np.asarray(similar & excess(c, d, NOISE, False))
+
+
+def unconfirmable(program: Program, feeds: Feeds) -> float:
+    """The noise of arithmetic in half or double precision, which a run in double precision repeats."""
+    trace, noise = program.trace(feeds), 0.0
+    for node in program.nodes:
+        rounds = node.op_type not in MEANINGS or MEANINGS[node.op_type].rounds
+        for value in map(trace.get, node.outputs if rounds and node.op_type not in ("Constant", "Identity") else ()):
+            if isinstance(value, np.ndarray) and value.dtype in (np.float16, np.float64):
+                largest = float(np.abs(value[np.isfinite(value)]).max(initial=0))
+                noise = max(noise, largest * (1e-12 if value.dtype == np.float64 else 4e-3))
+    return noise
 
 
 def earliest(program: Program, output: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> Difference | None:

@@ -224,7 +224,13 @@ class Pool:
                 *self.opaque.get(operation, ()),
             ]
             return values
-        self._check(found, side, [*found.requirements, *definition.conditions])
+        # But for its risks, whether a node runs does not depend on its data.
+        run = ("run", steps.operation(node, side), *[value and (*value.state[:2], value.listed) for value in operands])
+        tables = [value for value in operands if value and value.array is not None and value.dtype not in PRECISION]
+        if not side.new:
+            self.known[(*run, *tables)] = ()
+        elif (*run, *tables) not in self.known:
+            self._check(found, side, [*found.requirements, *definition.conditions])
         for risk in definition.risks:
             if not side.new:
                 self.risks.append(risk)

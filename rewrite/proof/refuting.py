@@ -13,7 +13,17 @@ from onnx import ModelProto
 
 from infer.dims import Cond
 
-from .differences import NOISE, UNCONFIRMED_NOISE, confirmed, differing, earliest, fingerprints
+from .differences import (
+    LONG_AXIS,
+    LONG_NOISE,
+    NOISE,
+    UNCONFIRMED_NOISE,
+    confirmed,
+    differing,
+    earliest,
+    fingerprints,
+    unconfirmable,
+)
 from .equality import Lead
 from .replay import REFERENCE, Failure, Feeds, Program, Unavailable, runtimes
 from .samples import MODERATE, PLAIN, Sampler, Sizes, Style
@@ -151,7 +161,9 @@ class Refuter:
     def _difference(self, name: str, before: Any, after: Any, feeds: Feeds, finite_only: bool) -> Difference | None:
         """Rounding can be amplified without bound, so a difference must also show in double precision."""
         noiseless = self.before.noiseless and self.after.noiseless
-        found = differing(name, before, after, 0 if noiseless else NOISE, finite_only)
+        longest = max([dim for array in feeds.values() for dim in array.shape], default=0)
+        noise = 0 if noiseless else LONG_NOISE if longest > LONG_AXIS else NOISE
+        found = differing(name, before, after, noise, finite_only)
         if found is None or found.index is None or noiseless:
             return found
         if isinstance(before, np.ndarray):
@@ -161,7 +173,12 @@ class Refuter:
                 return None
             with suppress(Failure, Unavailable):
                 first, second = (np.asarray(program.precise(feeds)[name]) for program in (self.before, self.after))
-                return differing(name, before, after, NOISE, finite_only, confirmed((before, after), (first, second)))
+                sure = confirmed((before, after), (first, second))
+                if sure.any() and before.dtype.kind == "f":
+                    floor = max(unconfirmable(program, feeds) for program in (self.before, self.after))
+                    with np.errstate(all="ignore"):
+                        sure = sure & ~(np.abs(before.astype(np.float64) - after) < floor)
+                return differing(name, before, after, noise, finite_only, sure)
         return None if finite_only else differing(name, before, after, UNCONFIRMED_NOISE)
 
     def marks(self) -> list[dict[str, Hashable]]:

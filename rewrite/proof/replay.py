@@ -234,6 +234,8 @@ def _widened(model: ModelProto) -> ModelProto:
             if value.type.tensor_type.elem_type == TensorProto.FLOAT:
                 value.type.tensor_type.elem_type = TensorProto.DOUBLE
         for at, node in reversed(list(enumerate(graph.node))):
+            if node.op_type == "GroupNormalization" and all(a.name != "stash_type" for a in node.attribute):
+                node.attribute.append(helper.make_attribute("stash_type", TensorProto.DOUBLE))
             given = {attribute.name: attribute.i for attribute in node.attribute}
             literal = (
                 "value_float" in given or "value_floats" in given or (node.op_type == "ConstantOfShape" and not given)

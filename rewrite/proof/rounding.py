@@ -17,7 +17,7 @@ from onnx import helper
 
 from infer.dims import symbol, symbols_of
 
-from .casts import PRECISION
+from .casts import PRECISION, lossless
 from .numeric import EXACT_INTEGERS, Grid
 from .scalars import substituted
 from .space import Space
@@ -28,14 +28,29 @@ from .values import Reading
 MAX_BOUND = 2**20
 """A size or an index that may be larger is not enumerated."""
 
-_JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero"})
-"""The slightest change of the argument changes these at many points."""
+_JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero", "positive"})
+"""The slightest change of the argument may change these by a whole step."""
 
 
 def tolerance(dtype: int) -> float:
     """Relative to the magnitudes that went into a coefficient: 8 units in the last place, or 2 for 16-bit types."""
     bits = PRECISION.get(dtype)
     return 0.0 if bits is None else (8 if bits >= 24 else 2) * 2.0 ** (1 - bits)
+
+
+def _computed_in(terms: Iterable[Term], dtype: int) -> int:
+    """Arithmetic on elements that `dtype` cannot hold was done in their own type, and only rounds as that does."""
+    work, seen = [item for term in terms for item in term.atoms()], set[Atom]()
+    while work and dtype in PRECISION:
+        if (item := work.pop()) in seen or item.boolean:
+            continue
+        seen.add(item)
+        if item.kind in ("load", "rounded", "truncated", "wrapped"):
+            own = item.tag.dtype if item.kind == "load" else item.tag
+            dtype = dtype if lossless(own, dtype) else own
+        else:
+            work += [inner for arg in item.args for inner in arg.atoms()]
+    return dtype
 
 
 class Shape(NamedTuple):
@@ -55,6 +70,13 @@ class Comparison:
         """`outer` holds the variables of the reductions around both."""
         if left == right:
             return True
+        around, self.dtype = self.dtype, _computed_in((left, right), self.dtype)
+        try:
+            return self._paired(left, right, outer)
+        finally:
+            self.dtype = around
+
+    def _paired(self, left: Term, right: Term, outer: Ranges) -> bool:
         ranges: dict[Shape, Ranges] = {}
         first, second = (self._coefficients(term, outer, ranges) for term in (left, right))
         for shape in [shape for shape in second if shape not in first]:

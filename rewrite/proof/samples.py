@@ -199,6 +199,8 @@ def _filled(random: np.random.Generator, shape: Sequence[int], dtype: int, style
         return np.asarray(random.integers(0, 2, shape), kind)
     if kind.kind in "iu":
         least, most = max(int(np.iinfo(kind).min), -(2**62)), min(int(np.iinfo(kind).max), 2**62)
+        # The least integer divided by -1 is a hardware fault, which would end the process.
+        least += kind.kind == "i" and kind.itemsize >= 4
         if style.whole:
             return np.asarray(random.choice([min(max(item, least), most) for item in style.whole], shape), kind)
         return np.asarray(random.integers(max(style.low, least), min(style.high, most + 1), shape), kind)

@@ -16,7 +16,7 @@ from infer.dims.expr import intern_atom, sort_key, split
 
 from .scalars import index, mapped, maximum, rebuilt, scale_of, substituted
 from .space import Space, is_variable
-from .terms import ZERO, Atom, Monomial, Term, atom, of_atom, product, times, total
+from .terms import ZERO, Atom, Monomial, Number, Term, atom, of_atom, product, times, total
 
 MAX_JOINED = 16
 
@@ -85,13 +85,22 @@ def _without_implied_guards(space: Space, monomial: Monomial) -> Monomial | None
     return tuple(pair for pair in monomial if pair[0] not in dropped)
 
 
+def spread(ranges: Ranges, body: Term) -> tuple[Number, Term]:
+    """A positive scale and a term, whose product differs from the body by what the variables do not change."""
+    if body.wild:
+        return 1, body
+    moving = Term({m: c for m, c in body.parts.items() if any(not a.symbols.isdisjoint(ranges) for a, _ in m)})
+    scale = scale_of([moving])
+    return scale, moving.scaled(1 / scale)
+
+
 def greatest(ranges: Ranges, body: Term, nonempty: bool) -> Term:
     """Over nothing it is minus infinity, which adding to it or scaling it does not change."""
-    moving = Term({m: c for m, c in body.parts.items() if any(not a.symbols.isdisjoint(ranges) for a, _ in m)})
+    scale, moving = spread(ranges, body)
     if not moving.parts and nonempty:
         return body
-    if moving.parts and not body.wild and moving.scaled(1 / (scale := scale_of([moving]))) != body:
-        return body - moving + greatest(ranges, moving.scaled(1 / scale), nonempty).scaled(scale)
+    if moving.parts and moving != body:
+        return body - moving.scaled(scale) + greatest(ranges, moving, nonempty).scaled(scale)
     if body.atom and body.atom.kind == "max" and nonempty:
         return maximum(*[greatest(ranges, arg, nonempty) for arg in body.atom.args])
     if body.atom and body.atom.kind == "greatest":

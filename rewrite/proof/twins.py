@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from .pool import Pool
 
 MAX_CANDIDATES = 4
+
+_REARRANGING = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"})
+_SELECTING = frozenset({"Gather", "GatherElements", "Slice", "Split", "Expand", "Tile"})
 
 Names: TypeAlias = MutableMapping[str, Value]
 
@@ -98,18 +101,17 @@ def _same_body(pool: Pool, attribute: str, *sides: tuple[Made, GraphProto]) -> b
 
 def was_taken(pool: Pool, risk: Risk) -> bool:
     """Whether the old side fails on all data that this fails on."""
-    store, source = pool.engine.store, _before_rearranging(risk.tensor)
+    store, sources = pool.engine.store, set(_sources(risk.tensor, _REARRANGING | _SELECTING))
     alike = [other for other in pool.risks if other.kind == risk.kind and follows(store, eq(other.size, risk.size))]
-    return any(_before_rearranging(other.tensor) is source for other in alike) or any(
+    return any(not sources.isdisjoint(_sources(other.tensor, _REARRANGING)) for other in alike) or any(
         not difference(pool.space, other.tensor, risk.tensor, pool.findings) for other in alike[:MAX_CANDIDATES]
     )
 
 
-def _before_rearranging(value: Value) -> Value:
-    """A tensor with the same set of elements."""
+def _sources(value: Value, op_types: frozenset[str]) -> Iterator[Value]:
+    """A tensor, and those that it takes its elements from by these operators or by widening casts."""
+    yield value
     while value.element and (
-        value.op_type in ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
-        or (value.op_type == "Cast" and lossless(value.inputs[0].dtype, value.dtype))
+        value.op_type in op_types or (value.op_type == "Cast" and lossless(value.inputs[0].dtype, value.dtype))
     ):
-        value = value.inputs[0]
-    return value
+        yield (value := value.inputs[0])

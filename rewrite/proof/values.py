@@ -241,7 +241,7 @@ class Reader:
         """The position of the greatest element."""
         if (found := self._extended([size])) is None or not found[2]:
             return ZERO
-        return sums.in_order(kind, found[2], body(found[0], found[1]))
+        return sums.in_order(kind, found[2], sums.spread(found[2], body(found[0], found[1]))[1])
 
     def pick(self, size: Dim, position: Term, body: Callable[[Reader, Dim], Term]) -> Term:
         """`body` at a position along an axis, which may count from the end."""

@@ -234,6 +234,29 @@ def instance_normalization(node: Call) -> Element:
     return element
 
 
+@meaning("GroupNormalization", rounds=True, since=21)
+def group_normalization(node: Call) -> Element:
+    _per_channel(node)
+    node.only_if(PRECISION.get(node.attr("stash_type", 1), 0) >= 24, "it computes in a narrow type")
+    (x, scale, bias), epsilon, groups = node.inputs, real_attribute(node, "epsilon", 1e-5), node.attr("num_groups", 0)
+    node.only_if(groups >= 1, "it has no groups")
+    node.needs(eq(x.dims[1] % groups, 0), *[dim >= 1 for dim in x.dims])
+    sizes = [x.dims[1] // groups, *x.dims[2:]]
+
+    def element(at: Reader, point: Index) -> Term:
+        first = at.space.divide(point[1], sizes[0]) * sizes[0]
+
+        def average(function: Function) -> Term:
+            whole = at.sum(sizes, lambda at, k: function(at.read(x, (point[0], first + k[0], *k[1:]))))
+            return whole * inverse(at.index(product(sizes)))
+
+        centre = average(_same)
+        unit = (at.read(x, point) - centre) * inverse(sqrt(average(lambda item: _square(item - centre)) + epsilon))
+        return unit * at.read(scale, point[1:2]) + at.read(bias, point[1:2])
+
+    return element
+
+
 @meaning("BatchNormalization", rounds=True, since=7)
 def batch_normalization(node: Call) -> Element:
     _per_channel(node)

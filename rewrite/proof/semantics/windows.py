@@ -129,10 +129,15 @@ def pool(node: Call) -> Element:
             "greatest", kernel, lambda at, k: _window(at, node, axes, point, k, -INFINITY)
         )
 
+    # Before opset 19 ONNX Runtime divides by the whole kernel, even one that is longer than the padded input.
+    whole = node.opset < 19 and not node.attr("ceil_mode", 0)
+
     def counted(at: Reader, axis: Axis, output: Dim) -> Term:
         def body(at: Reader, k: Index) -> Term:
             place = axis.place(output, k[0])
-            inside = [not axis.overhangs or place < axis.size + axis.after] if with_pads else axis.inside(place)
+            inside = (
+                [whole or not axis.overhangs or place < axis.size + axis.after] if with_pads else axis.inside(place)
+            )
             return at.within(inside, lambda: ONE)
 
         return at.sum([axis.kernel], body)

@@ -99,6 +99,11 @@ CASES = [
     case("int64[N,3] x", "y = ReduceProd(x, a)", a=[1]),
     *[case("int32[N,M] x, int32[M] z", f"y = Bitwise{name}(x, z)") for name in ("And", "Or", "Xor")],
     case("uint8[N] x", "y = BitwiseNot(x)"),
+    *[
+        case(IMAGE, f"y = AveragePool<kernel_shape=[3,2], count_include_pad=1{more}>(x)", 18)
+        for more in (", strides=[2,2]", *POOLING[-2:])
+    ],
+    case(f"{CUBE}, float[4] g, float[4] b", "y = GroupNormalization<num_groups=2, epsilon=0.1>(x, g, b)"),
     case("uint8[1,2,L] x", "y = MaxPool<kernel_shape=[2], pads=[1,1]>(x)"),
     *[case("bool[N,M] x", f"y = Reduce{name}(x, a)", a=[1]) for name in ("Max", "Min")],
     case(MATRIX, "y = IsInf(x)"),

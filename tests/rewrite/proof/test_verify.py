@@ -73,6 +73,23 @@ def test_sizes_at_which_a_run_would_be_huge_are_not_tried(monkeypatch):
     assert 33 <= max(tried) < 2000
 
 
+@pytest.mark.parametrize(
+    "inputs, before, after, constants",
+    [
+        ("double[N] x, double[N] w", "t = Add(x, w) u = Sub(t, w) y = Sub(u, x)", "y = Sub(x, x)", {}),
+        (
+            "float16[N] x",
+            "y = Tanh(x)",
+            "t = Add(x, x) s = Sigmoid(t) u = Add(s, s) y = Sub(u, k)",
+            {"k": ("float16", 15360)},
+        ),
+        ("int32[N] x", "y = Div(x, k)", "y = Neg(x)", {"k": ("int32", -1)}),
+    ],
+)
+def test_noise_and_hardware_faults_refute_nothing(inputs, before, after, constants):
+    assert verify(model(inputs, before, **constants), model(inputs, after, **constants)).verdict != "refuted"
+
+
 def test_interfaces_must_match():
     with pytest.raises(UsageError, match="needs an input"):
         verify(WHOLE, model("float[N] x, float[N] z", "y = Add(x, z)"))
