@@ -123,7 +123,8 @@ def _current(solution: Solution) -> list[Constraint]:
         elif entry.assumed:
             # The store has restated the rest. An assumption that helped to solve a symbol is now true on its face,
             # but is still relied on. It stays as it was, or as its reason alone if nobody could read it.
-            restated = substitute_in(entry.condition, gone)
+            on_its_face = substitute_in(entry.condition, store.known.solved) is True
+            restated = on_its_face or substitute_in(entry.condition, gone)
             if entry.assumed is Assumed.EMPTY or restated is True:
                 legible = entry.assumed is not Assumed.EMPTY and store.symbols.of_inputs(entry.condition)
                 entries.append(entry if legible else replace(entry, condition=restated))

@@ -117,3 +117,10 @@ def test_a_stated_output_may_need_a_reshape_whose_zero_copies():
     real = session(model).run(None, feeds(model, {"a": 2, "b": 2}))[0]
     analysis = infer.analyze(model, facts={"y": str(list(real.shape))}, assume="x[1] == 2")
     assert analysis.solve().sizes == {"a": 2, "b": 2}
+
+
+def test_an_assumption_stays_listed_when_both_its_sides_are_solved():
+    model = parse("g (float[1,k] a, float[n,?] b) => (y) { y = Concat <axis = 0> (a, b) }")
+    analysis = infer.analyze(model, facts={"y": "[1, 11]"})
+    assert analysis.fact("b").dims == (0, 11)
+    assert [(a.condition, "empty" in a.reason) for a in analysis.assumptions] == [(True, True)]
