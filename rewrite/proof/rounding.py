@@ -19,14 +19,17 @@ from infer.dims import symbol, symbols_of
 
 from .casts import PRECISION, lossless
 from .numeric import EXACT_INTEGERS, Grid
-from .scalars import substituted
+from .scalars import mapped, substituted
 from .space import Space
 from .sums import Ranges, arranged, bound, opened
-from .terms import BINDERS, UNORDERED, ZERO, Atom, Beyond, Monomial, Term, total
+from .terms import BINDERS, ONE, UNORDERED, ZERO, Atom, Beyond, Monomial, Term, size_of, total
 from .values import Reading
 
 MAX_BOUND = 2**20
 """A size or an index that may be larger is not enumerated."""
+
+MAX_ERROR, MAX_HALF_ERROR = 2**-7, 2**-2
+"""A huge coefficient may cancel, as that of a mask does, and would leave its whole rounding error behind."""
 
 _JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero", "positive"})
 """The slightest change of the argument may change these by a whole step."""
@@ -72,9 +75,17 @@ class Comparison:
             return True
         around, self.dtype = self.dtype, _computed_in((left, right), self.dtype)
         try:
-            return self._paired(left, right, outer)
+            return self._paired(left, right, outer) and self._paired_when_true(left, right, outer)
         finally:
             self.dtype = around
+
+    def _paired_when_true(self, left: Term, right: Term, outer: Ranges) -> bool:
+        """Where a test on data holds, coefficients add up, and what is left of them must agree too."""
+        for test in [item for item in dict.fromkeys(left.atoms()) if item.boolean and item.varies and self.rounded]:
+            first, second = (mapped(term, {test: ONE}.get) for term in (left, right))
+            if test in right.atoms() and not self._paired(first, second, outer):
+                return False
+        return True
 
     def _paired(self, left: Term, right: Term, outer: Ranges) -> bool:
         ranges: dict[Shape, Ranges] = {}
@@ -151,7 +162,8 @@ class Comparison:
         if left == right:
             return True
         stored = not self.reading.met_rounded and self._is_stored(left) and self._is_stored(right)
-        if left.number is not None and right.number is not None and (stored or self.dtype not in PRECISION):
+        gap = None if left.number is None or right.number is None else size_of(left.number - right.number)
+        if gap is not None and (stored or self.dtype not in PRECISION or gap > self._largest_error):
             return False
         names = sorted({name for term in (left, right) for item in term.atoms() for name in item.symbols})
         extents = [self._extent(name, ranges) or 0 for name in names]
@@ -162,6 +174,10 @@ class Comparison:
         self.rounded |= not stored and self.dtype in PRECISION
         return True
 
+    @property
+    def _largest_error(self) -> float:
+        return MAX_ERROR if PRECISION.get(self.dtype, 0) >= 24 else MAX_HALF_ERROR
+
     def _agree(self, left: Term, right: Term, grid: Grid, stored: bool) -> bool:
         try:
             a, b = grid.evaluate(left), grid.evaluate(right)
@@ -170,6 +186,7 @@ class Comparison:
         with np.errstate(all="ignore"):
             magnitude = np.maximum(a.magnitude, b.magnitude)
             agree = np.abs(a.value - b.value) <= (0.0 if stored else tolerance(self.dtype)) * magnitude
+            agree &= np.abs(a.value - b.value) <= self._largest_error
             agree &= magnitude < (np.inf if self.dtype in PRECISION else EXACT_INTEGERS)
         return bool(np.all(agree | self._outside(grid)))
 

@@ -15,6 +15,9 @@ from .space import Space
 from .terms import BINDERS, Atom, Number, Term
 
 RESOURCE_LIMIT = 200_000
+TIME_LIMIT = 1_500
+"""In milliseconds: z3 does not count its work on algebraic numbers."""
+
 MAX_ATOMS = 100
 MAX_NONLINEAR_ATOMS = 10
 """Among more, a product is an unknown function: z3 would spend its whole limit on them."""
@@ -38,6 +41,7 @@ def decide(space: Space, left: Term, right: Term) -> Answer:
     names = sorted({name for item in (*left.atoms(), *right.atoms()) for name in item.symbols})
     solver = z3_solver(related(space.store.conditions(), names))
     solver.set("rlimit", RESOURCE_LIMIT)
+    solver.set("timeout", TIME_LIMIT)
     solver.add(*[z3.Int(name, solver.ctx) >= 0 for name in names])
     translation = _Translation(z3, solver, len(set(atoms)) <= MAX_NONLINEAR_ATOMS)
     solver.add(translation.term(left) != translation.term(right))

@@ -104,7 +104,6 @@ def arg_extreme(node: Call) -> Element:
     node.only_numbers()
     x, sign = node.input(0), 1 if node.op_type == "ArgMax" else -1
     axis, kind = node.axis(0, x.rank), "last argmax" if node.attr("select_last_index", 0) else "argmax"
-    node.needs(x.dims[axis] >= 1)
 
     def element(at: Reader, point: Index) -> Term:
         point = _widened(point, [axis], x.rank)
@@ -167,8 +166,15 @@ def gemm(node: Call) -> Element:
 def einsum(node: Call) -> Element:
     only_floats(node)
     equation, inputs = node.attr("equation", "").replace(" ", ""), node.inputs
-    node.only_if("->" in equation and "." not in equation, "only explicit equations without an ellipsis are covered")
-    operands, _, kept = equation.partition("->")
+    operands, arrow, kept = equation.partition("->")
+    if not arrow:
+        once = sorted(letter for letter in operands if letter.isalpha() and operands.count(letter) == 1)
+        node.only_if(operands.islower(), "the order of its letters is implied")
+        kept = "..." * ("..." in operands) + "".join(once)
+    spans = {x.rank - len(letters) + 3 for letters, x in zip(operands.split(","), inputs) if "..." in letters}
+    node.only_if(not spans or (len(spans) == 1 and "..." in kept), "its ellipses broadcast or are summed")
+    batch = "".join(chr(0x100 + axis) for axis in range(max(spans, default=0)))
+    operands, kept = operands.replace("...", batch), kept.replace("...", batch)
     sizes: dict[str, Dim] = {}
     for letters, x in zip(operands.split(","), inputs):
         for letter, dim in zip(letters, x.dims):

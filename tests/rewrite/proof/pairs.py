@@ -203,6 +203,8 @@ DIFFERENT = [
          k=("int64", 1700000001), m=("int64", 1700000100)),
     pair("a kernel longer than its input", "float[1,1,2] x", "y = AveragePool<kernel_shape=[3], strides=[2]>(x)",
          "y = AveragePool<kernel_shape=[3], strides=[2], count_include_pad=1>(x)", opset=18),
+    pair("beside a huge mask", V, "c = Greater(x, k) y = Where(c, o, m)", "c = Greater(x, k) y = Where(c, i, m)",
+         k=500, o=0, i=1, m=-1e9),
     pair("through half", V, "t = Cast<to=10>(x) y = Cast<to=1>(t)", "y = Identity(x)"),
     pair("through single", "double[N] x", "t = Cast<to=1>(x) y = Cast<to=11>(t)", "y = Identity(x)"),
     pair("integer through float", "int32[N] x", "t = Cast<to=1>(x) y = Cast<to=6>(t)", "y = Identity(x)"),

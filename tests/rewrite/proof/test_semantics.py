@@ -100,6 +100,10 @@ CASES = [
     *[case("int32[N,M] x, int32[M] z", f"y = Bitwise{name}(x, z)") for name in ("And", "Or", "Xor")],
     case("uint8[N] x", "y = BitwiseNot(x)"),
     *[
+        case("float[N,2,M] x, float[N,M,3] z", f'y = Einsum<equation="{equation}">(x, z)')
+        for equation in ("...kj,...ji", "...ij,...jk->k...i", "bij,bjk")
+    ],
+    *[
         case(IMAGE, f"y = AveragePool<kernel_shape=[3,2], count_include_pad=1{more}>(x)", 18)
         for more in (", strides=[2,2]", *POOLING[-2:])
     ],
