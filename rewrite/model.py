@@ -14,8 +14,9 @@ from infer.facts.types import BOOL, INTEGER_RANGES
 from infer.graph.constants import comparable, element_limit
 from infer.solver.scope import stored_state
 from infer.solver.search import related, satisfy
+from infer.solver.state import State
 from infer.solver.store import Store
-from infer.solver.tensor import State, Tensor
+from infer.solver.tensor import Tensor
 from infer.solving import Solution
 
 from .constants import SMALL, Array, Stored

@@ -17,9 +17,10 @@ from ..ops.floats import Exact
 from ..solver.engine import Context, Engine
 from ..solver.scope import Scope
 from ..solver.site import Site
+from ..solver.state import Sketch, State
 from ..solver.store import Contradiction
 from ..solver.symbols import Role
-from ..solver.tensor import Sketch, State, Tensor
+from ..solver.tensor import Tensor
 
 FIRST, LAST = -2, -1
 """The positions of a sketch's two elements."""

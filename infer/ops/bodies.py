@@ -20,9 +20,10 @@ from ..graph.declarations import read_type
 from ..solver.engine import Engine
 from ..solver.scope import Scope
 from ..solver.site import Site
+from ..solver.state import State
 from ..solver.store import Assumed, Constraint, Contradiction, Store
 from ..solver.symbols import Role
-from ..solver.tensor import State, Tensor
+from ..solver.tensor import Tensor
 
 MAX_VISITS = 48
 """A nested body is inferred anew in each pass over the one around it. Past this count, one pass has to do."""

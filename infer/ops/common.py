@@ -13,8 +13,9 @@ from ..dims import Cond, Dim, Expr, all_of, any_of, eq, implies
 from ..dims.conditions import conjuncts
 from ..graph.constants import element_limit
 from ..solver.site import Site
+from ..solver.state import Sketch
 from ..solver.store import Assumed, Constraint, Contradiction
-from ..solver.tensor import Sketch, Tensor
+from ..solver.tensor import Tensor
 
 
 def identical(source: Tensor, copy: Tensor) -> None:

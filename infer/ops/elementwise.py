@@ -13,7 +13,8 @@ from ..dims import Expr, all_of, any_of, ne, negate
 from ..facts.types import BOOL, INTEGER_RANGES, type_number
 from ..graph.constants import comparable, element_limit
 from ..solver.site import Site
-from ..solver.tensor import Sketch, Tensor
+from ..solver.state import Sketch
+from ..solver.tensor import Tensor
 from . import elements
 from .common import as_array, identical, scalar
 from .registry import op

@@ -12,7 +12,7 @@ from ..facts.types import FLOAT, INT64, INTEGER_RANGES, STRING
 from ..graph.constants import comparable, element_limit
 from ..solver.scope import stored_state
 from ..solver.site import Site
-from ..solver.tensor import Sketch, State
+from ..solver.state import Sketch, State
 from . import elements, floats
 from .common import filled_with, scalar
 from .lineage import counted_dims

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from ..dims import Dim, all_of, ceildiv, maximum, minimum, ne, product, select
 from ..facts.types import INTEGER_RANGES
 from ..solver.site import Site
+from ..solver.state import Sketch
 from ..solver.store import Assumed
-from ..solver.tensor import Sketch, Tensor
+from ..solver.tensor import Tensor
 from .common import (
     as_array,
     at_least_rank,

@@ -10,7 +10,8 @@ from ..dims import Dim, ceildiv, eq, implies, maximum, minimum
 from ..facts.types import INTEGER_RANGES
 from ..graph.constants import element_limit
 from ..solver.site import Site
-from ..solver.tensor import Sketch, Tensor
+from ..solver.state import Sketch
+from ..solver.tensor import Tensor
 from .common import keeps_corners, listed, nonempty, numbers, rearranged, require_unless_empty, scalar
 from .registry import op
 

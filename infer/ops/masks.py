@@ -10,7 +10,8 @@ from ..dims import Condition, Expr, ne, select
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64
 from ..graph.constants import MAX_ELEMENTS
 from ..solver.site import Site
-from ..solver.tensor import Sketch, Tensor
+from ..solver.state import Sketch
+from ..solver.tensor import Tensor
 from .common import as_array
 from .lineage import KEEP_ORDER, ancestors, same_count, same_value
 from .registry import op

@@ -11,7 +11,8 @@ import numpy as np
 from ..dims import Dim, Expr, implies, product
 from ..facts.types import INT64, INTEGER_RANGES
 from ..solver.site import Site
-from ..solver.tensor import Sketch, Tensor
+from ..solver.state import Sketch
+from ..solver.tensor import Tensor
 from . import elements, floats
 from .common import as_array, filled_with, listed, nonempty, numbers, rank_differs, scalar
 from .registry import op

@@ -14,9 +14,10 @@ from ..dims.expr import TooManyTerms
 from ..errors import FactoidError, ModelError
 from ..graph.node import Node
 from .site import Operator, Site
+from .state import BLANK, State, simplified
 from .store import Assumed, Constraint, Contradiction, Source, Store
 from .symbols import Role, Symbols
-from .tensor import BLANK, Pending, State, Tensor, simplified
+from .tensor import Pending, Tensor
 
 
 class Catalog(Protocol):

@@ -14,7 +14,8 @@ from ..graph.node import MAX_NESTING, Node
 from ..graph.order import evaluation_order
 from .engine import Engine
 from .site import Operator, Site
-from .tensor import State, Tensor
+from .state import State
+from .tensor import Tensor
 
 
 def opset_versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:

@@ -13,8 +13,8 @@ from infer import UsageError, requirements
 from infer.dims import Cond, Dim, all_of, eq, negate, parse_condition, symbol, symbols_of
 from infer.errors import FactoidError
 from infer.facts import InferenceFact
+from infer.solver.state import State
 from infer.solver.store import Assumed, Constraint, Contradiction
-from infer.solver.tensor import State
 from infer.solving import Solution
 from infer.statements import Statement, Vocabulary, collect
 

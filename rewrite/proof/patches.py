@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from infer import FactoidError, UsageError
-from infer.solver.tensor import State
+from infer.solver.state import State
 
 from ..graph import Value
 from ..patch import Gate, Patch, Verdict
@@ -154,4 +154,4 @@ def _general(value: Value) -> Tap:
 
 
 def _tap_key(tap: Tap) -> Hashable:
-    return tap if isinstance(tap, State) else digest(tap)  # type: ignore[arg-type]
+    return tap if isinstance(tap, State) else digest(tap)

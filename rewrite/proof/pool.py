@@ -22,8 +22,9 @@ from infer.ops.functions import schema_body
 from infer.ops.signatures import signature
 from infer.solver.engine import Engine
 from infer.solver.scope import stored_state
+from infer.solver.state import State
 from infer.solver.store import Constraint, Contradiction
-from infer.solver.tensor import Pending, State
+from infer.solver.tensor import Pending
 
 from . import sequences, steps, stored
 from .casts import PRECISION

@@ -14,8 +14,8 @@ from onnx import ModelProto, NodeProto, TensorProto
 from infer.graph.node import Node
 from infer.solver.engine import Engine
 from infer.solver.search import satisfy
+from infer.solver.state import State
 from infer.solver.store import Contradiction, Store
-from infer.solver.tensor import State
 
 from . import steps, stored
 from .equality import difference

@@ -13,7 +13,7 @@ from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 
 from infer.dims import Cond, Dim, evaluate, product, symbol, symbols_of
 from infer.solver.search import satisfy
-from infer.solver.tensor import State
+from infer.solver.state import State
 from infer.solving import Solution
 
 from .casts import NUMERIC

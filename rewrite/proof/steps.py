@@ -17,8 +17,9 @@ from infer.ops.signatures import signature
 from infer.solver.engine import Context, Engine
 from infer.solver.scope import Scope, opset_versions
 from infer.solver.site import Site
+from infer.solver.state import State
 from infer.solver.store import Assumed, Constraint, Store
-from infer.solver.tensor import State, Tensor
+from infer.solver.tensor import Tensor
 
 from .casts import PRECISION
 from .semantics import MEANINGS, Call, Risk

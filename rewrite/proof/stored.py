@@ -14,7 +14,7 @@ from infer.dims import symbol
 from infer.facts.types import DOUBLE
 from infer.graph.constants import comparable, element_limit
 from infer.graph.node import Node
-from infer.solver.tensor import State
+from infer.solver.state import State
 
 from ..constants import Stored
 from .casts import INTEGERS, NUMERIC, PRECISION

@@ -12,8 +12,8 @@ from onnx import GraphProto
 from infer.dims import Condition, eq, negate
 from infer.graph.node import Node
 from infer.solver.scope import Scope
+from infer.solver.state import State
 from infer.solver.store import Constraint, Contradiction
-from infer.solver.tensor import State
 
 from .casts import lossless
 from .equality import difference

@@ -17,7 +17,7 @@ from infer.dims import Cond, Condition, Dim, Expr, eq, maximum, minimum, select,
 from infer.dims.division import exact_quotient
 from infer.dims.expr import atoms_of, intern_atom, is_nonneg, split
 from infer.facts.types import BOOL
-from infer.solver.tensor import State
+from infer.solver.state import State
 
 from . import scalars, sums
 from .casts import NUMERIC, PRECISION

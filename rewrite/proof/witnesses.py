@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onnx import ModelProto, helper
+from onnx import ModelProto, TensorProto, helper
 
 from infer.dims import Cond, Dim, substitute, substitute_in, symbol, symbols_of
 from infer.solver.search import related
@@ -73,7 +73,7 @@ def _model(excerpt: Excerpt, nodes: Sequence[Node], results: Sequence[Value], pl
     graph = model.graph
     graph.name = "patch"
     for size in plain.values():
-        graph.input.append(helper.make_tensor_value_info(f"{size} of the patch", helper.TensorProto.BOOL, [str(size)]))
+        graph.input.append(helper.make_tensor_value_info(f"{size} of the patch", TensorProto.BOOL, [str(size)]))
     for leaf in excerpt.leaves:
         if leaf.stored:
             leaf.stored.write(graph.initializer.add(), leaf.name)

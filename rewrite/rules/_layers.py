@@ -9,8 +9,7 @@ from onnx import TensorProto
 
 from ..builder import Builder
 from ..graph import Node, Value
-from ..matching import input_orders
-from ..patterns import numpy_type
+from ..patterns import input_orders, numpy_type
 from .folding import MAX_GROWTH
 
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)

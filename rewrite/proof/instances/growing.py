@@ -129,7 +129,7 @@ class _Grower:
             node.output.append(draft.fresh("t"))
             if at != call.output:
                 draft.graph.output.add(name=node.output[at])
-        return node.output[call.output]
+        return str(node.output[call.output])
 
     def _parts(self, schema: defs.OpSchema, call: Call) -> list[Pattern | None]:
         """One for each input that the node will have."""

@@ -65,7 +65,7 @@ class Parameters:
 
     def _attribute(self, name: str) -> Any:
         dice, declared = self.dice, self.schema.attributes[name]
-        kind = int(declared.type)
+        kind = declared.type.value
         if kind == AttributeProto.INT:
             return dice.whole(0, 1) if declared.default_value.type else dice.whole(0, 1, 2, 3)
         if kind == AttributeProto.FLOAT:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, defs, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, defs, numpy_helper
 
 from ...schemas import BROADCASTING, UNARY
 from .dice import Dice
@@ -183,7 +183,7 @@ class _Changes:
             for name in given if old and new else ():
                 if old and new and (name in old.attributes) != (name in new.attributes):
                     del node.input[1 if name in new.attributes else len(node.input) :]
-                    dtype = kinds[node.input[0]].dtype if node.input[0] in kinds else helper.TensorProto.FLOAT
+                    dtype = kinds[node.input[0]].dtype if node.input[0] in kinds else TensorProto.FLOAT
                     draft.put(node, name, given[name], TensorProto.INT64 if isinstance(given[name], list) else dtype)
 
 

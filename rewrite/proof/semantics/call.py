@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from infer.dims import Cond, Condition, Dim, any_of, eq
 from infer.solver.site import Site
-from infer.solver.tensor import State
+from infer.solver.state import State
 
 from ..casts import NUMERIC
 from ..space import Index, Space

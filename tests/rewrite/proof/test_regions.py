@@ -3,9 +3,9 @@ import pytest
 from onnx import TensorProto, helper, parser
 
 from infer.dims import symbol
+from infer.solver.state import State
 from infer.solver.store import Constraint, Store
 from infer.solver.symbols import Role, Symbols
-from infer.solver.tensor import State
 from rewrite.proof import Grade
 from rewrite.proof.regions import RegionProver
 
