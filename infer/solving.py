@@ -143,8 +143,9 @@ class Solution:
     def _add_inputs(self) -> None:
         graph, scope = self.model.graph, self.scope
         replaced = {statement.subject: statement for statement in self.statements if statement.kind == "input"}
-        stored = {tensor.name: tensor for tensor in graph.initializer}
         known = [value.name for value in graph.input]
+        wanted = set(known)
+        stored = {name: tensor for tensor in graph.initializer if (name := tensor.name) in wanted}
         for name in sorted(replaced.keys() - set(known)):
             raise no_such("input", name, [other for other in known if other not in stored])
         meanings = self._dim_meanings([v for v in graph.input if v.name not in replaced and v.name not in stored])

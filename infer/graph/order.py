@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
+from typing import Any
 
 from ..errors import ModelError
 from .node import Node
@@ -21,24 +22,27 @@ def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Conta
 
     def visit(root: str) -> None:
         # A stack entry is a value to make, or a node whose operands are made.
-        stack: list[str | Node] = [root]
+        stack: list[Any] = [root]
+        pop, take = stack.pop, waiting.pop
         while stack:
-            item = stack.pop()
+            item = pop()
             if type(item) is Node:
                 order.append(item)
                 done.update(item.outputs)
-            elif type(item) is str and item not in done:
-                node = waiting.get(item)
+            elif item not in done:
+                node = take(item, None)
                 if node is None:
                     if item not in given:
                         raise _unreachable(item, [entry for entry in stack if isinstance(entry, Node)])
                     done.add(item)
                     continue
-                for name in node.outputs:
-                    waiting.pop(name, None)
-                stack.append(node)
-                stack += node.captures
-                stack += node.inputs[::-1]
+                for name in node.outputs if len(node.outputs) > 1 else ():
+                    take(name, None)
+                if node.inputs or node.captures:
+                    stack += (node, *node.captures, *node.inputs[::-1])
+                else:
+                    order.append(node)
+                    done.update(node.outputs)
 
     for name in outputs:
         visit(name)
@@ -49,11 +53,13 @@ def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Conta
 
 def is_sorted(nodes: Sequence[Node]) -> bool:
     """Whether no node reads what a later one makes."""
-    read: set[str] = set()
-    for node in nodes:
-        if not read.isdisjoint(node.outputs) and read.intersection(node.outputs) != {""}:
-            return False
-        read.update(node.inputs, node.captures)
+    made_at = {name: index for index, node in enumerate(nodes) for name in node.outputs}
+    made_at.pop("", None)
+    find = made_at.get
+    for index, node in enumerate(nodes):
+        for name in (*node.inputs, *node.captures) if node.captures else node.inputs:
+            if find(name, -1) > index:
+                return False
     return True
 
 

@@ -104,6 +104,8 @@ def require_in_range(
     """Indices, which may count from the end, stay inside their axis. The last may index another than the first."""
 
     def inside(index: Any, size: Dim) -> Cond:
+        if type(index) is int and type(size) is int:
+            return -size <= index < size
         return all_of(index >= -size, index < size) if isinstance(index, int | Expr) else True
 
     conditions: list[Cond] = []

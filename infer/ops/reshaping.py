@@ -32,7 +32,7 @@ def reshape(node: Site) -> None:
     known = [dim for dim in dims if dim is not None and dim != -1]
     zeros_are_sizes = node.attr("allowzero", 0) == 1
     if -1 in dims and not zeros_are_sizes:
-        node.require(nonempty(known))
+        node.require(*[dim >= 1 for dim in known])
     output.has_values_of(x)
     try:
         before = x.dims if zeros_are_sizes else counted_dims(x)
@@ -53,8 +53,10 @@ def reshape(node: Site) -> None:
 def _rest(node: Site, before: Sequence[Dim], known: Sequence[Dim]) -> Dim:
     """What -1 stands for, if no known dim is 0."""
     have, need, _ = cancel(list(before), list(known))
-    node.require(eq(product(have) % product(need), 0))
-    return product(have) // product(need)
+    count, divisor = product(have), product(need)
+    if divisor != 1:
+        node.require(eq(count % divisor, 0))
+    return count if divisor == 1 else count // divisor
 
 
 def _rest_beside_zeros(node: Site, before: Sequence[Dim], known: Sequence[Dim]) -> Dim:
@@ -71,7 +73,7 @@ def _rest_beside_zeros(node: Site, before: Sequence[Dim], known: Sequence[Dim]) 
 
 
 def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | None:
-    if entry is None or (isinstance(entry, int) and entry > 0):
+    if entry is None or node.knows(entry >= 1):
         return entry
     if not node.assume(entry >= 0, Assumed.RESHAPE):
         node.decide(entry >= 0)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from pathlib import Path
+from typing import Any
 
 from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, SparseTensorProto, TensorProto
 
@@ -112,12 +113,14 @@ class Scope:
     def add_ordered(self, nodes: Sequence[Node]) -> list[Site]:
         engine, tensors, operators = self.engine, self.tensors, self._operators
         sites = []
+        find: Callable[[str], Any] = tensors.get
         for node in nodes:
             key = (node.domain, node.op_type, node.proto.overload) if node.domain else node.op_type
             operator = operators.get(key)
             if operator is None:
                 operator = operators[key] = engine.context.catalog.operator(node, self.opsets.get(node.domain))
-            site = Site(node, self, operator, [tensors.get(name) or self[name] for name in node.inputs])
+            operands = list(map(find, node.inputs))
+            site = Site(node, self, operator, operands if all(operands) else [self[name] for name in node.inputs])
             site.results = results = []
             for name in node.outputs:
                 results.append(tensor := Tensor(name, engine, site))

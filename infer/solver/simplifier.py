@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import islice
 
 from ..dims import Cond, Condition, Dim, Expr, any_of, eq, ne, negate
@@ -17,6 +19,11 @@ from .alignment import Alignment
 
 MAX_COMPARED = 64
 """Conditions that are held against one another. Past it, less is simplified, so that the work stays linear."""
+
+_SHORT_KEY = 120
+_WIDE = 2**24
+_has_choice = re.compile(r"~(?!floor)|[0-9a-f]{6}|,[^ ]").search
+"""Finds an atom other than a floor by a modest constant."""
 
 
 @dataclass
@@ -87,11 +94,29 @@ class Simplifier:
         self._atoms: dict[Atom, Dim] = {}
         self._conditions: dict[Condition, Cond] = {}
 
+    @cached_property
+    def _restricted(self) -> set[str]:
+        """The symbols of which enough is known to change a short polynomial of floors; a least size is not."""
+        known = self.known
+        names = {*known.alignments, *[name for atom in known.rewrites for name in atom.symbols]}
+        for form, (low, high) in known.intervals.items():
+            names.update(form.symbols if high - low < _WIDE or (form.atom and not form.atom.name) else ())
+        return names
+
+    def _is_plain(self, dim: Expr) -> bool:
+        """Whether there can be nothing to simplify. Saying so wrongly only leaves a dim longer than it need be."""
+        if len(dim.key) > _SHORT_KEY or _has_choice(dim.key) or not self.known.solved.keys().isdisjoint(dim.symbols):
+            return False
+        return len(self.known.intervals) <= MAX_COMPARED and self._restricted.isdisjoint(dim.symbols)
+
     def dim(self, dim: Dim) -> Dim:
         if isinstance(dim, int):
             return dim
         result = self._dims.get(dim)
         if result is None:
+            if self._is_plain(dim):
+                self._dims[dim] = dim
+                return dim
             result = map_atoms(dim, self._atom)
             if isinstance(result, Expr) and len(result.terms) > 1:
                 result = merge_extremes(result)

@@ -36,15 +36,15 @@ class State(NamedTuple):
 BLANK = State()
 
 
-_PLAIN = frozenset({int, float, bool, type(None)})
+PLAIN = frozenset({int, float, bool, type(None)})
 
 
 def simplified(state: State, view: Simplifier) -> State:
     """The same object if there is nothing to simplify."""
     dtype, dims, elements, sketch, prefix, container = state
-    if dims and not _PLAIN.issuperset(map(type, dims)):
+    if dims and not PLAIN.issuperset(map(type, dims)):
         dims = tuple(map(view.dim, dims))
-    if not (sketch or prefix or container) and (not elements or _PLAIN.issuperset(map(type, elements))):
+    if not (sketch or prefix or container) and (not elements or PLAIN.issuperset(map(type, elements))):
         return state if dims == state.dims else State(dtype, dims, elements)
 
     def one(item: Any) -> Any:

@@ -16,7 +16,7 @@ from ..facts.lattice import equality
 from ..facts.types import type_name
 from ..graph.constants import element_limit
 from .simplifier import Simplifier
-from .state import BLANK, Sketch, State, fact_of, simplified
+from .state import BLANK, PLAIN, Sketch, State, fact_of, simplified
 from .symbols import Role
 
 if TYPE_CHECKING:
@@ -95,8 +95,8 @@ class Tensor:
     @property
     def fixed_shape(self) -> tuple[int, ...] | None:
         """The dims if all are numbers."""
-        dims = self.current().dims
-        return None if dims is None or Expr in map(type, dims) else cast("tuple[int, ...]", dims)
+        dims: Any = self.current().dims
+        return None if dims is None or Expr in map(type, dims) else dims
 
     @property
     def elements(self) -> tuple[Any, ...] | None:
@@ -203,7 +203,9 @@ class Tensor:
         """States the elements in row-major order, None where unknown."""
         if elements is None:
             return
-        given = tuple([item if type(item) is int else _bounded(item) for item in elements])
+        given = tuple(elements)
+        if not PLAIN.issuperset(map(type, given)):
+            given = tuple(map(_bounded, given))
         state = self.current()
         if state.elements is not None:
             if len(given) != len(state.elements):

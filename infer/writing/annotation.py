@@ -37,6 +37,7 @@ class _Types:
     def __init__(self, store: Store, names: SymbolNames) -> None:
         self._store, self._names = store, names
         self._types: dict[object, TypeProto] = {}
+        self._pieces: dict[object, bytes] = {}
         self._texts: dict[Expr, str] = {}
 
     def of(self, tensor: Tensor) -> TypeProto | None:
@@ -48,6 +49,29 @@ class _Types:
         if found is None:
             found = self._types[key] = tensor_type(*key, self._spell)
         return found
+
+    def encoded(self, tensor: Tensor) -> bytes:
+        """A serialized ValueInfoProto without its name; empty if there is nothing to declare.
+
+        Protobuf merges messages that are laid end to end, so a shape is the join of its dims, each encoded once.
+        """
+        dtype, dims = tensor.state[:2]
+        if not dtype or not dims:
+            declared = self.of(tensor)
+            return b"" if declared is None else ValueInfoProto(type=declared).SerializeToString()
+        pieces = self._pieces
+        for key in (dtype,), *dims:
+            if key not in pieces:
+                value = ValueInfoProto()
+                part = value.type.tensor_type
+                if isinstance(key, tuple):
+                    part.elem_type = dtype
+                elif isinstance(dim := self._store.view.dim(key), int):
+                    part.shape.dim.add().dim_value = dim
+                else:
+                    part.shape.dim.add().dim_param = self._spell(dim)
+                pieces[key] = value.SerializeToString()
+        return pieces[dtype,] + b"".join(map(pieces.__getitem__, dims))
 
     def _spell(self, dim: Expr) -> str:
         found = self._texts.get(dim)
@@ -80,12 +104,9 @@ def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
     for name, tensor in tensors.items():
         if tensor.producer and name not in done:
             state = tensor.state
-            key = state.container or state[:2]
+            key = state[:2] if state[0] else state
             if (declaration := encoded.get(key)) is None:
-                declared = types.of(tensor)
-                declaration = encoded[key] = (
-                    b"" if declared is None else ValueInfoProto(type=declared).SerializeToString()
-                )
+                declaration = encoded[key] = types.encoded(tensor)
             if declaration:
                 value = add()
                 value.MergeFromString(declaration)
@@ -96,7 +117,7 @@ def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
 def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
     position = dict(zip(scope.nodes, count()))
     for site in scope.sites:
-        if site.node.signature is None:
+        if site.node.signature is None and site.node.op_type != "Constant":
             for attribute in graph.node[position[site.node]].attribute:
                 if body := (site.bodies or {}).get(attribute.name):
                     _annotate_graph(attribute.g, body, names)

@@ -112,7 +112,8 @@ class Draft:
             given = "" if value is None else self.set_constant(typed(value, dtype))
             connect(node, formals.index(name), given)
         elif value is not None:
-            kind: Any = schema.attributes[name].type.value if schema and name in schema.attributes else None
+            kind: Any = schema.attributes[name].type if schema and name in schema.attributes else None
+            kind = None if kind is None else int(kind)
             try:
                 value = float(value) if kind == AttributeProto.FLOAT else value
                 node.attribute.append(helper.make_attribute(name, value, attr_type=kind))

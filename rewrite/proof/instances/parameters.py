@@ -65,7 +65,8 @@ class Parameters:
 
     def _attribute(self, name: str) -> Any:
         dice, declared = self.dice, self.schema.attributes[name]
-        kind = declared.type.value
+        attribute_type: Any = declared.type
+        kind = int(attribute_type)
         if kind == AttributeProto.INT:
             return dice.whole(0, 1) if declared.default_value.type else dice.whole(0, 1, 2, 3)
         if kind == AttributeProto.FLOAT:
