@@ -20,6 +20,8 @@ def maximum(*dims: Dim) -> Dim:
 
 @lru_cache(CACHE)
 def _extreme(kind: Kind, dims: tuple[Dim, ...]) -> Dim:
+    if all(type(dim) is int for dim in dims):
+        return (max if kind == "max" else min)(dims)
     sign = 1 if kind == "max" else -1
     args = _flatten(kind, dims)
     for arg in list(args):

@@ -81,7 +81,8 @@ def _junction(conjunctive: bool, conditions: Iterable[Cond]) -> Cond:
             parts.add(condition)
     if len(parts) < 2:
         return parts.pop() if parts else conjunctive
-    if any(isinstance(part, Comparison) and negate(part) in parts for part in parts):
+    may_oppose = len({part.symbols for part in parts}) < len(parts)
+    if may_oppose and any(isinstance(part, Comparison) and negate(part) in parts for part in parts):
         return not conjunctive
     # Absorption: `a or (a and b)` is `a`.
     kept = [part for part in parts if not (isinstance(part, Junction) and parts.intersection(part.parts))]
@@ -118,7 +119,7 @@ def negate(condition: Cond) -> Cond:
         return _junction(not condition.conjunctive, map(negate, condition.parts))
     if isinstance(condition, Comparison):
         if condition.relation == ">=":
-            return nonnegative(-condition.expr - 1)
+            return nonnegative(-1 - condition.expr)
         return _comparison("!=" if condition.relation == "==" else "==", condition.expr)
     return not condition
 
@@ -141,11 +142,11 @@ def compare(relation: str, dim: Dim) -> Cond:
 def nonnegative(dim: Dim) -> Cond:
     if isinstance(dim, int):
         return dim >= 0
-    if dim.nonneg or is_nonneg(-dim - 1):
+    if dim.nonneg or (dim.const < 0 and dim.terms[0][1] < 0 and is_nonneg(-1 - dim)):
         return dim.nonneg
     scale, form = primitive(dim)
     sign, const = (1 if scale > 0 else -1), dim.const // abs(scale)
-    reduced = sign * form + const
+    reduced = dim if scale == sign else sign * form + const
     assert isinstance(reduced, Expr)
     atom = form.atom
     if atom and atom.kind == "floor" and isinstance(divisor := atom.args[1], int):

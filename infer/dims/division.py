@@ -28,6 +28,8 @@ def floordiv(numerator: Dim, divisor: Dim) -> Dim:
     if isinstance(divisor, int):
         if isinstance(numerator, int) or divisor == 0:
             return (numerator if isinstance(numerator, int) else 0) // divisor
+        if divisor == 1:
+            return numerator
         return _by_constant(numerator, divisor) if divisor > 0 else floordiv(-numerator, -divisor)
     if (quotient := exact_quotient(numerator, divisor)) is not None:
         return quotient

@@ -73,6 +73,8 @@ class Expr:
         return _add(self, other, -1)
 
     def __rsub__(self, other: Dim) -> Dim:
+        if type(other) is int:
+            return _intern(tuple([(m, -c) for m, c in self.terms]), other - self.const)
         return _multiply(self, -1) + other
 
     def __neg__(self) -> Dim:
@@ -99,13 +101,13 @@ class Expr:
         return conditions.nonnegative(self - other)
 
     def __gt__(self, other: Dim) -> Cond:
-        return conditions.nonnegative(self - other - 1)
+        return conditions.nonnegative(self - (other + 1))
 
     def __le__(self, other: Dim) -> Cond:
         return conditions.nonnegative(other - self)
 
     def __lt__(self, other: Dim) -> Cond:
-        return conditions.nonnegative(other - self - 1)
+        return conditions.nonnegative(other - 1 - self)
 
     def __repr__(self) -> str:
         return printing.text(self)
@@ -221,7 +223,7 @@ def atoms_of(expr: Expr) -> list[Atom]:
 def primitive(expr: Expr) -> tuple[int, Expr]:
     """`(scale, form)` with `expr == scale * form + expr.const`; parallel expressions share one form."""
     scale = gcd(*[c for _, c in expr.terms]) * (1 if expr.terms[0][1] > 0 else -1)
-    return scale, _intern(tuple([(m, c // scale) for m, c in expr.terms]), 0)
+    return scale, _intern(expr.terms if scale == 1 else tuple([(m, c // scale) for m, c in expr.terms]), 0)
 
 
 @lru_cache(CACHE)
@@ -264,6 +266,8 @@ def _add(left: Expr, right: Dim, sign: int) -> Dim:
 def _multiply(left: Expr, right: Dim) -> Dim:
     if not isinstance(right, Expr):
         factor = right.__index__()
+        if factor == 1:
+            return left
         return _intern(tuple([(m, c * factor) for m, c in left.terms]), left.const * factor) if factor else 0
     terms: dict[Monomial, int] = {}
     others = terms_of(right).items()

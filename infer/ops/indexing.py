@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dims import Dim, all_of, ceildiv, maximum, minimum, ne, product, select
+from ..dims.expr import is_nonneg
 from ..facts.types import INTEGER_RANGES
 from ..solver.site import Site
 from ..solver.state import Sketch
@@ -78,6 +79,9 @@ def _slice_values(node: Site, x: Tensor, windows: list[Any]) -> None:
             cuts.append(slice(first, first + count * step if first + count * step >= 0 else None, step))
         elif isinstance(window, slice):
             cuts.append(window)
+    if len(cuts) == len(windows) == 1 and (elements := x.elements):
+        node.output.has_elements(elements[cuts[0]] if node.output.fixed_shape != (0,) else None)
+        return
     if len(cuts) == len(windows) and rearranged(node.output, [x], lambda array: array[tuple(cuts)]):
         return
     if sketch and sketch.uniform:
@@ -110,7 +114,7 @@ def slice_axis(node: Site, size: Dim, start: Dim, end: Dim, step: Dim) -> tuple[
         reach = abs(bound) if isinstance(bound, int) else 0
         if reach >= 2**62 or (reach >= _HUGE and node.assume(size <= reach - (bound != reach), Assumed.INT32)):
             return size if bound == reach else -1
-        return node.simplify(select(bound < 0, bound + size, bound))
+        return bound if is_nonneg(bound) else node.simplify(select(bound < 0, bound + size, bound))
 
     first, forward = position(start), node.knows(step >= 1)
     last = (size if forward else -1) if end in _TO_THE_END else position(end)

@@ -73,7 +73,11 @@ def _rest_beside_zeros(node: Site, before: Sequence[Dim], known: Sequence[Dim]) 
 
 
 def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | None:
-    if entry is None or node.knows(entry >= 1):
+    if entry is None or (type(entry) is int and entry > 0):
+        return entry
+    if isinstance(entry, Expr) and (x.current().dims or ())[axis : axis + 1] == (entry,):
+        return entry
+    if node.knows(entry >= 1):
         return entry
     if not node.assume(entry >= 0, Assumed.RESHAPE):
         node.decide(entry >= 0)
@@ -96,9 +100,9 @@ def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | No
 
 
 def _same_count(node: Site, before: Sequence[Dim], after: Sequence[Dim]) -> None:
-    if product(before) == product(after):
-        return
     left, right, shared = cancel(list(before), list(after))
+    if left == right or product(before) == product(after):
+        return
     if left[0] == 0 or right[0] == 0:
         node.equal(product(before), product(after))
     else:

@@ -188,18 +188,19 @@ class Simplifier:
         if isinstance(condition, Junction):
             return (all_of if condition.conjunctive else any_of)(*map(self.condition, condition.parts))
         assert isinstance(condition, Comparison)
-        return compare(condition.relation, self.dim(condition.expr))
+        expr = self.dim(condition.expr)
+        return condition if expr is condition.expr else compare(condition.relation, expr)
 
     def _decide(self, condition: Condition) -> bool | None:
         residual = self.known.residual
-        if residual and (condition in residual or negate(condition) in residual):
-            return condition in residual
         if isinstance(condition, Comparison):
             low, high = self.bounds.interval(condition.expr)
             if condition.relation == ">=" and (low >= 0 or high < 0):
                 return low >= 0
             if low > 0 or high < 0:
                 return condition.relation == "!="
+        if residual and (condition in residual or negate(condition) in residual):
+            return condition in residual
         if len(condition.symbols) == 1:
             domain = self.known.domains.get(min(condition.symbols), ALL_SIZES)
             plain = isinstance(condition, Comparison) and condition.expr.size == 1 and condition.relation == ">="
