@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from math import prod
-from typing import Any
+from typing import Any, AnyStr
 
 from onnx import AttributeProto, GraphProto, NodeProto, helper
 
@@ -17,26 +18,33 @@ MAX_SIGNED_ELEMENTS = 256
 _WITH_GRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
 
+@lru_cache(1024)
+def _shared(text: AnyStr) -> AnyStr:
+    """One copy of what many nodes repeat."""
+    return text
+
+
 class Node:
     """`captures` are the outer values that its subgraphs read. Equal `signature`s mean equal attributes."""
 
-    __slots__ = ("attributes", "captures", "domain", "inputs", "op_type", "outputs", "proto", "signature")
+    __slots__ = ("_attributes", "captures", "domain", "inputs", "op_type", "outputs", "proto", "signature")
 
     def __init__(self, proto: NodeProto, bindings: Mapping[str, AttributeProto] | None = None) -> None:
         """`bindings` are the attributes of the function call that this node is part of."""
         self.proto = proto
-        self.op_type = op_type = proto.op_type
+        self.op_type = op_type = _shared(proto.op_type)
         self.domain = domain = proto.domain
         self.inputs: list[str] = proto.input[:]
         self.outputs: list[str] = proto.output[:]
-        self.attributes: list[AttributeProto] = proto.attribute[:]
         self.captures: Sequence[str] = ()
         self.signature: bytes | None = b""
         if domain == "ai.onnx":
             self.domain = domain = ""
+        attributes = proto.attribute[:]
+        self._attributes: list[AttributeProto] | None = None
         if bindings is not None:
-            self.attributes = list(_bind(self.attributes, bindings))
-        if not (attributes := self.attributes):
+            self._attributes = attributes = list(_bind(attributes, bindings))
+        if not attributes:
             return
         if (domain or op_type in _WITH_GRAPHS) and (graphs := list(subgraphs(attributes))):
             self.captures = sorted(set().union(*map(free_names, graphs)))
@@ -44,9 +52,16 @@ class Node:
         elif op_type == "Constant" and prod(attributes[0].t.dims[:]) > MAX_SIGNED_ELEMENTS:
             self.signature = None
         elif len(attributes) == 1:
-            self.signature = attributes[0].SerializeToString()
+            self.signature = _shared(attributes[0].SerializeToString())
         else:
-            self.signature = b"".join([attribute.SerializeToString() for attribute in attributes])
+            self.signature = _shared(b"".join([attribute.SerializeToString() for attribute in attributes]))
+
+    @property
+    def attributes(self) -> list[AttributeProto]:
+        """Read again on demand: most nodes repeat an earlier one, and their rule never runs."""
+        if self._attributes is None:
+            self._attributes = self.proto.attribute[:]
+        return self._attributes
 
     @property
     def name(self) -> str:

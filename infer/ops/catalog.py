@@ -33,8 +33,7 @@ class Catalog:
         types = signature(node.domain, node.op_type, version)
         if types is None:
             return Operator(entry.rule if entry else _unknown, version, known=entry is not None)
-        schema = types.schema
-        if entry is None and (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
+        if entry is None and ((schema := types.schema).has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
             return Operator(partial(_typed, types, partial(call_schema_body, schema)), version, repeatable=False)
         return Operator(partial(_typed, types, entry.rule if entry else _unknown), version, known=entry is not None)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from onnx import defs
 
@@ -14,24 +14,39 @@ from ..solver.tensor import Tensor
 _TENSOR_TYPES = {f"tensor({name})": number for number, name in ONNX_NAMES.items()}
 
 
+@cache
+def _shared(allowed: tuple[str, ...]) -> tuple[str, ...]:
+    """Most operators allow one of a few lists of types."""
+    return allowed
+
+
 class Signature:
     """Values that share a type variable share an element type, which must be one that the variable allows."""
 
     def __init__(self, schema: defs.OpSchema) -> None:
-        self.schema = schema
-        self._allowed = {entry.type_param_str: entry.allowed_type_strs for entry in schema.type_constraints}
-        self._formals = schema.inputs, schema.outputs
+        # The schema is a deep copy, with its documentation and function bodies. Only what is needed is kept.
+        self._key = schema.name, schema.since_version, schema.domain
+        self._allowed = {
+            entry.type_param_str: _shared(tuple(entry.allowed_type_strs)) for entry in schema.type_constraints
+        }
+        self._formals = [
+            [formal.type_str if formal.is_homogeneous else None for formal in formals]
+            for formals in (schema.inputs, schema.outputs)
+        ]
         self._arity = schema.min_input, schema.max_input, schema.min_output, schema.max_output
         self._consequences: dict[tuple[int, ...], list[tuple[int, int]]] = {}
+
+    @cached_property
+    def schema(self) -> defs.OpSchema:
+        return defs.get_schema(*self._key)
 
     def _group(self, counts: tuple[int, int]) -> list[tuple[Sequence[str], list[int]]]:
         """For each variable, its allowed types and its positions among the inputs followed by the outputs."""
         positions: dict[str, list[int]] = {}
         for start, count, formals in zip((0, counts[0]), counts, self._formals):
             for index in range(count if formals else 0):
-                formal = formals[min(index, len(formals) - 1)]
-                if formal.is_homogeneous:
-                    positions.setdefault(formal.type_str, []).append(start + index)
+                if variable := formals[min(index, len(formals) - 1)]:
+                    positions.setdefault(variable, []).append(start + index)
         return [(self._allowed.get(variable, [variable]), places) for variable, places in positions.items()]
 
     def apply(self, node: Site) -> None:

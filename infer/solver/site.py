@@ -93,7 +93,7 @@ class Site:
 
     def attr(self, name: str, default: Any = _REQUIRED) -> Any:
         """An attribute's value, with strings decoded. Without a default it must be there."""
-        attribute = self.attribute(name) if self.node.attributes else None
+        attribute = self.attribute(name) if self.node.signature != b"" else None
         if attribute is None:
             if default is _REQUIRED:
                 self.malformed(f"the attribute '{name}' is missing")
