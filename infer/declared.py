@@ -67,7 +67,7 @@ def trust(solution: Solution, values: Iterable[ValueInfoProto]) -> None:
 def fill(solution: Solution) -> list[str]:
     """Takes declarations for what is unknown after an unknown operator. Returns the tensors that needed one."""
     sites, engine = solution.scope.sites, solution.engine
-    if not any(map(_is_opaque, sites)):
+    if not any(_is_opaque(site) for site in sites if site.bodies or not site.operator.known):
         return []
     declarations, affected, filled = _declarations(solution), dict[Tensor, bool](), dict[str, None]()
     for site in sites:

@@ -20,7 +20,7 @@ _RESERVED = {"min", "max", "broadcast"}
 
 def identifier(text: str) -> str:
     """`batch size` gives `batch_size`, and `past + 1` gives `past_plus_1`."""
-    name = unicodedata.normalize("NFKC", text).strip()
+    name = (text if text.isascii() else unicodedata.normalize("NFKC", text)).strip()
     if not name.isidentifier():
         name = name.replace("+", " plus ").replace("*", " times ").replace(" - ", " minus ")
         name = "_".join("".join(c for c in word if f"_{c}".isidentifier()) for word in re.findall(r"\w+", name))

@@ -122,11 +122,12 @@ def factors(dim: Dim) -> tuple[int, tuple[Expr, ...]]:
 
 def cancel(left: list[Dim], right: list[Dim]) -> tuple[list[Dim], list[Dim], Dim]:
     """Two products without what they share: `(left rest, right rest, shared)`. Each rest starts with its constant."""
-    constants, sides = [1, 1], (list[Dim](), list[Dim]())
+    constants = [1, 1]
+    sides: tuple[list[Dim], list[Dim]] = ([], [])
     shared: list[Dim] = []
     for side, dims in enumerate((left, right)):
         for dim in dims:
-            constant, found = factors(dim)
+            constant, found = (dim, ()) if isinstance(dim, int) else factors(dim)
             constants[side] *= constant
             for factor in found:
                 if side and factor in sides[0]:

@@ -60,10 +60,9 @@ _SHAPE_ONLY = """Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh Elu E
 def map_elements(node: Site, operands: Sequence[Tensor], function: Callable[..., Any], partial: bool = False) -> None:
     """The output's elements are `function` of the operands' broadcast ones; if `partial`, of unknown ones too."""
     known = [tensor.state.elements is not None or tensor.state.sketch is not None for tensor in operands]
-    output = node.output
-    dtype = output.dtype
-    if not (any(known) if partial else all(known)) or element_limit(dtype) < 0:
+    if not (any(known) if partial else all(known)) or element_limit(dtype := node.output.dtype) < 0:
         return
+    output = node.output
 
     def apply(*values: Any) -> Any:
         return None if not partial and None in values else elements.fit(node, function(*values), dtype)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 from onnx import defs
 
 from ..facts.types import ONNX_NAMES, type_name
 from ..solver.site import Site
-from ..solver.tensor import Tensor
 
 _TENSOR_TYPES = {f"tensor({name})": number for number, name in ONNX_NAMES.items()}
+_TYPE_TEXTS = {number: text for text, number in _TENSOR_TYPES.items()}
 
 
 @cache
@@ -54,22 +54,31 @@ class Signature:
         known = (len(node.operands), *[tensor.state.dtype for tensor in tensors])
         consequences = self._consequences.get(known)
         if consequences is None:
-            self._check_arity(node)
-            consequences = self._consequences[known] = list(self._infer(node, tensors))
+            least_in, most_in, least_out, most_out = self._arity
+            if not (least_in <= known[0] <= most_in and least_out <= len(node.results) <= most_out):
+                self._refuse_arity(node)
+            consequences = self._consequences[known] = self._infer(node, known[1:])
         for place, dtype in consequences:
             if place >= known[0] or tensors[place].name:
                 tensors[place].has_type(dtype)
 
-    def _infer(self, node: Site, tensors: list[Tensor]) -> Iterator[tuple[int, int]]:
+    def _infer(self, node: Site, known: tuple[int, ...]) -> list[tuple[int, int]]:
         """Each position whose type is not yet the one that it must be, with that type."""
+        consequences = []
         for allowed, places in self._group((len(node.operands), len(node.results))):
-            source = next((tensors[place] for place in places if tensors[place].dtype), None)
-            dtype = source.dtype if source else _TENSOR_TYPES.get(allowed[0], 0) if len(allowed) == 1 else 0
-            if source and f"tensor({ONNX_NAMES.get(dtype)})" not in allowed:
-                node.fail(f"it does not take '{source.name}' of type {type_name(dtype)} in opset {node.opset}")
-            yield from ((place, dtype) for place in places if dtype and tensors[place].dtype != dtype)
+            dtype = 0
+            for place in places:
+                if dtype := known[place]:
+                    if _TYPE_TEXTS.get(dtype) not in allowed:
+                        name = [*node.operands, *node.results][place].name
+                        node.fail(f"it does not take '{name}' of type {type_name(dtype)} in opset {node.opset}")
+                    break
+            if not dtype and len(allowed) == 1:
+                dtype = _TENSOR_TYPES.get(allowed[0], 0)
+            consequences += [(place, dtype) for place in places if dtype and known[place] != dtype]
+        return consequences
 
-    def _check_arity(self, node: Site) -> None:
+    def _refuse_arity(self, node: Site) -> None:
         for what, count, least, most in (
             ("inputs", len(node.operands), *self._arity[:2]),
             ("outputs", len(node.results), *self._arity[2:]),

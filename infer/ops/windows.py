@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..dims import Dim, ceildiv, eq, implies, minimum, select
+from ..dims import Dim, Expr, ceildiv, eq, implies, minimum, select
 from ..facts.types import INT64
 from ..solver.site import Site
 from ..solver.store import Assumed
 from ..solver.tensor import Tensor
 from .common import at_least_rank, nonempty, positive_ints
 from .registry import op
+
+_AXIS_NAMES = {3: "ncl", 4: "nchw", 5: "ncdhw"}
 
 
 class Window(NamedTuple):
@@ -43,8 +45,8 @@ def windows(node: Site, kernel: Sequence[Dim]) -> list[Window]:
 def channels_first(node: Site, x: Tensor, channels_last: bool) -> tuple[Dim, ...]:
     dims = at_least_rank(node, x, 3)
     dims = (dims[0], dims[-1], *dims[1:-1]) if channels_last else dims
-    for dim, name in zip(dims, "nc" + {3: "l", 4: "hw", 5: "dhw"}.get(len(dims), "")):
-        if origin := node.scope.engine.store.symbols.origin(dim):
+    for dim, name in zip(dims, _AXIS_NAMES.get(len(dims), "nc")):
+        if isinstance(dim, Expr) and dim.key[0] == "?" and (origin := node.scope.engine.store.symbols.origin(dim)):
             origin.hint = origin.hint or name
     return dims
 
@@ -72,9 +74,9 @@ def convolve(node: Site, x: Tensor, weights: Tensor, bias: Tensor | None, channe
         bias.has_shape([filters])
     dims = [batch, filters]
     for size, window in zip(sizes, windows(node, kernel)):
-        slack = size - 1 if window.same else size + window.before + window.after - window.extent
+        slack = size - 1 if window.same else size + (window.before + window.after - window.extent)
         node.require(slack >= 0)
-        dims.append(slack // window.stride + 1)
+        dims.append((slack + window.stride) // window.stride)
     _has_layout(node.output, dims, channels_last)
 
 

@@ -78,18 +78,21 @@ class Engine:
             key = None
             if not site.started:
                 site.started = True
-                parts: list[object] = [site.operator, site.node.signature, len(site.results)]
+                outputs, signature = site.results, site.node.signature
+                parts: list[object] = [site.operator, signature, len(outputs)]
                 for tensor in site.operands:
                     tensor.readers.append(site)
                     parts.append(tensor.state)
-                if parts[1] is not None:
-                    key = tuple(parts)
-                    for tensor in site.results:
-                        if tensor.state is not BLANK or tensor.readers:
-                            key = None
-                    if key and (states := results.get(key)):
-                        for tensor, state in zip(site.results, states):
-                            tensor.state = state
+                for tensor in outputs:
+                    if tensor.state is not BLANK or tensor.readers:
+                        break
+                else:
+                    if signature is not None and (states := results.get(key := tuple(parts))):
+                        if len(states) == 1:
+                            outputs[0].state = states[0]
+                        else:
+                            for tensor, state in zip(outputs, states):
+                                tensor.state = state
                         continue
             self._apply(site)
             if key and self.repeatable:
@@ -145,7 +148,7 @@ class Engine:
         return self.store.symbols.fresh(role, tensor, axis)
 
     def require(self, condition: Cond) -> None:
-        if self.store.view.condition(condition) is not True:
+        if condition is not True and self.store.view.condition(condition) is not True:
             if len(self.marks) == self.halt_at:
                 raise Halt(self.source, condition=condition)
             self.marks.append(len(self.store.log))

@@ -233,6 +233,8 @@ class Site:
 
     def broadcast(self, *shapes: Sequence[Dim]) -> list[Dim]:
         """The shape that these broadcast to; requires that they can."""
+        if len(shapes) == 2 and (shapes[0] == shapes[1] or not shapes[1]):
+            return [*shapes[0]]
         result = [*max(shapes, key=len)]
         for shape in shapes:
             for axis, dim in enumerate(shape, len(result) - len(shape)):

@@ -139,7 +139,7 @@ class Tensor:
 
     def has_rank(self, rank: int) -> tuple[Dim, ...]:
         """Returns the dims; those that are not known yet are made-up symbols."""
-        if self.known_rank != rank:
+        if (dims := self.state.dims) is None or len(dims) != rank:
             self.has_shape([None] * rank)
         return self.dims
 
@@ -162,7 +162,8 @@ class Tensor:
         ):
             self._adopt(dims, loose)
             return
-        view, settled = engine.store.view, list[Dim]()
+        view = engine.store.view
+        settled: list[Dim] = []
         for dim in dims:
             if type(dim) is Expr:
                 dim = view.dim(dim)
@@ -173,7 +174,7 @@ class Tensor:
         self._become(State(state.dtype, tuple(settled), state.elements, state.sketch))
         if state.elements is None and state.sketch is None:
             self.view = view
-        for leading, dim in zip(state.prefix, settled):
+        for leading, dim in zip(state.prefix, settled) if state.prefix else ():
             if leading is not None:
                 engine.equate(leading, dim)
 

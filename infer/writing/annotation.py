@@ -115,16 +115,17 @@ def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
 
 
 def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
-    position = dict(zip(scope.nodes, count()))
-    for site in scope.sites:
-        if site.node.signature is None and site.node.op_type != "Constant":
-            for attribute in graph.node[position[site.node]].attribute:
-                if body := (site.bodies or {}).get(attribute.name):
-                    _annotate_graph(attribute.g, body, names)
-                elif site.operator.known and attribute.HasField("g"):
-                    forget_shapes(attribute.g)
-                    shield(attribute.g, scope)
-    if not is_sorted(scope.nodes):
+    owners = [site for site in scope.sites if site.node.signature is None and site.node.op_type != "Constant"]
+    in_order = is_sorted(scope.nodes)
+    position = dict(zip(scope.nodes, count())) if owners or not in_order else {}
+    for site in owners:
+        for attribute in graph.node[position[site.node]].attribute:
+            if body := (site.bodies or {}).get(attribute.name):
+                _annotate_graph(attribute.g, body, names)
+            elif site.operator.known and attribute.HasField("g"):
+                forget_shapes(attribute.g)
+                shield(attribute.g, scope)
+    if not in_order:
         nodes = [NodeProto() for _ in scope.sites]
         for node, site in zip(nodes, scope.sites):
             node.CopyFrom(graph.node[position[site.node]])
