@@ -40,7 +40,9 @@ def _copy_fields(source: Any, target: Any, but: frozenset[str] | set[str]) -> No
         elif hasattr(content, "CopyFrom"):
             getattr(target, field.name).CopyFrom(content)
         else:
-            setattr(target, field.name, content)
+            # A description that is not UTF-8 is read as bytes, and cannot be set again as it is.
+            damaged = field.type == field.TYPE_STRING and isinstance(content, bytes)
+            setattr(target, field.name, content.decode(errors="replace") if damaged else content)
 
 
 def _called_functions(source: ModelProto, graph: GraphProto) -> list[Any]:

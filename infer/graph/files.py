@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import onnx
-from onnx import ModelProto, serialization
+from onnx import FunctionProto, GraphProto, ModelProto, serialization
 
 from ..errors import ModelError
+from .node import subgraphs
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
 
@@ -55,7 +56,26 @@ def load(path: PathLike) -> ModelProto:
     if not model.HasField("graph") or not (model.opset_import or model.ir_version in (1, 2)):
         lacking = "names no opset" if model.HasField("graph") else "has no graph"
         raise ModelError(f"{file} is not an ONNX model, or it is cut short: it {lacking}")
+    if bytes in map(type, _names(model)):
+        raise ModelError(f"{file} is damaged: one of its names is not UTF-8 text")
     return model
+
+
+def _names(model: ModelProto) -> Iterator[object]:
+    """Protobuf lets a damaged string through, as bytes."""
+    yield from (entry.domain for entry in model.opset_import)
+    bodies: list[GraphProto | FunctionProto] = [model.graph, *model.functions]
+    for body in bodies:
+        for node in body.node:
+            yield from (node.name, node.op_type, node.domain, *node.input[:], *node.output[:])
+            attributes = node.attribute[:]
+            yield from (attribute.name for attribute in attributes)
+            bodies += subgraphs(attributes)
+        if isinstance(body, GraphProto):
+            yield from (tensor.name for tensor in body.initializer)
+            for value in (*body.input, *body.output, *body.value_info):
+                yield value.name
+                yield from (dim.dim_param for dim in value.type.tensor_type.shape.dim)
 
 
 def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = None) -> list[str]:

@@ -32,7 +32,8 @@ class Node:
     def __init__(self, proto: NodeProto, bindings: Mapping[str, AttributeProto] | None = None) -> None:
         """`bindings` are the attributes of the function call that this node is part of."""
         self.proto = proto
-        self.op_type = op_type = _shared(proto.op_type)
+        op_type: str = _shared(proto.op_type)
+        self.op_type = op_type
         self.domain = domain = proto.domain
         self.inputs: list[str] = proto.input[:]
         self.outputs: list[str] = proto.output[:]

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import signal
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 from onnx import helper
 
 from factoid.main import COMMANDS
+from infer.graph.files import load
 from tests.oracle import parse
 
 ODD = "a/b:0=c.d[1]"
@@ -255,3 +257,14 @@ def test_ctrl_c_ends_quietly(python, examples, tmp_path):
         "-m", "factoid", "infer", examples / "cutout.onnxtxt", "--plugin", tmp_path / "stop.py", preexec_fn=restore
     )
     assert (done.returncode, done.stderr) == (130, "")
+
+
+@pytest.mark.parametrize("command", ["infer", "rewrite"])
+def test_damaged_bytes_never_end_in_a_traceback(factoid, examples, tmp_path, command):
+    whole, statuses = load(examples / "detector.onnxtxt").SerializeToString(), set()
+    for seed in range(250):
+        rng, data = random.Random(seed), bytearray(whole)
+        data[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
+        (tmp_path / "m.onnx").write_bytes(data)
+        statuses.add(factoid(command, tmp_path / "m.onnx", "-o", tmp_path / "out.onnx", "--json").exit_code)
+    assert statuses == {0, 1, 2}
