@@ -13,6 +13,7 @@ from onnx import ModelProto
 
 from . import declared, gaps, requirements
 from .collector import PausedCollector
+from .constraints.store import Contradiction
 from .declared import Mismatch
 from .dims import Cond, Condition, Dim, Expr
 from .errors import ConflictError, UsageError
@@ -22,7 +23,6 @@ from .gaps import DataSize, Gap
 from .graph import files
 from .queries import selection
 from .requirements import Assumption, Requirement
-from .solver.store import Contradiction
 from .solver.tensor import Tensor
 from .solving import Solution
 from .statements import Trust, collect, no_such

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from onnx import ValueInfoProto
 
+from .constraints.store import Contradiction
+from .constraints.symbols import Role
 from .dims import Dim, eq, parse_dim, symbol
 from .errors import UsageError
 from .facts import Fact, InferenceFact
 from .graph.declarations import PLACEHOLDERS, read_type
 from .solver.engine import Halt
 from .solver.site import Site
-from .solver.store import Contradiction
-from .solver.symbols import Role
 from .solver.tensor import Tensor
 from .statements import DeclaredVocabulary, NotYet
 from .symbol_names import identifier

@@ -11,6 +11,11 @@ from pathlib import Path
 from onnx import ModelProto, ValueInfoProto, defs
 
 from . import declared
+from .constraints.cores import assumptions_against
+from .constraints.search import related, satisfy
+from .constraints.simplifier import MAX_COMPARED
+from .constraints.store import Assumed, Constraint, Contradiction
+from .constraints.symbols import Role
 from .dims import Dim, Expr, eq, parse_condition, parse_dim, symbols_of
 from .dims.parsing import Names
 from .errors import ModelError, ParseError, UsageError
@@ -20,13 +25,8 @@ from .graph.calls import check_expansion
 from .graph.declarations import read_type
 from .graph.files import FORMAT, FORMAT_KEY
 from .ops.catalog import Catalog
-from .solver.cores import assumptions_against
 from .solver.engine import Context, Engine, Halt
 from .solver.scope import Scope, opset_versions, stored_state
-from .solver.search import related, satisfy
-from .solver.simplifier import MAX_COMPARED
-from .solver.store import Assumed, Constraint, Contradiction
-from .solver.symbols import Role
 from .solver.tensor import Tensor
 from .statements import DeclaredVocabulary, NotYet, Statement, Trust, Vocabulary, named_tensors, no_such
 from .symbol_names import SymbolNames

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from .constraints.symbols import Role
 from .dims import Cond, Dim
 from .dims.parsing import Names
 from .errors import UsageError
 from .facts import InferenceFact
 from .solver.scope import Scope
-from .solver.symbols import Role
 from .solver.tensor import Tensor
 from .symbol_names import SymbolNames
 

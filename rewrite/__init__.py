@@ -1,16 +1,16 @@
 """Rewriting ONNX models by rules that read symbolic facts, with every patch re-checked."""
 
-from .builder import Builder
-from .definition import Rule
+from .driver.passes import Pass, PassManager
+from .driver.registry import model_pass, node_pass, register, rule
 from .errors import RuleError
-from .graph import Node, Value
-from .matching import Match
-from .passes import Pass, PassManager
-from .patch import Patch, Record, Verdict
-from .patterns import Any, Call, Const, Imm, NewParameter, NewTensor, NoneOf, OneOf, Prim
+from .ir.graph import Node, Value
+from .match.matching import Match
+from .match.patterns import Any, Call, Const, Imm, NewParameter, NewTensor, NoneOf, OneOf, Prim
+from .match.search import GraphMatcher
+from .patch.builder import Builder
+from .patch.definition import Rule
+from .patch.patch import Patch, Record, Verdict
 from .pipeline import Result, optimize, run
-from .registry import model_pass, node_pass, register, rule
-from .search import GraphMatcher
 
 __all__ = [
     "Any", "Builder", "Call", "Const", "GraphMatcher", "Imm", "Match", "NewParameter", "NewTensor", "Node", "NoneOf",

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from onnx import ModelProto
 
 from infer import ModelError, requirements
-from infer.solver.store import Assumed
+from infer.constraints import Assumed
 from infer.solving import Solution
 
 CONTRACT_KEY = "factoid.contract"

@@ -16,20 +16,19 @@ from onnx import GraphProto, ModelProto
 from infer import InferenceFact, UsageError
 from infer.collector import PausedCollector
 from infer.dims import Cond, Dim
-from infer.graph import files
-from infer.graph.node import subgraphs
+from infer.graph import files, subgraphs
 from infer.solving import Solution
 from infer.statements import Trust, collect, no_such
 
-from . import registry
 from .contract import CONTRACT_KEY, Contract, contract_of
-from .definition import Rule
-from .passes import Step
-from .patch import Gate, Record
-from .reading import read_model
-from .session import Session, Stop
-from .solving import overridable, solve
-from .writing import write_model
+from .driver import registry
+from .driver.passes import Step
+from .driver.session import Session, Stop
+from .driver.solving import overridable, solve
+from .ir.reading import read_model
+from .ir.writing import write_model
+from .patch.definition import Rule
+from .patch.patch import Gate, Record
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ LAYERS = [
     "infer.dims",
     "infer.facts",
     "infer.graph",
+    "infer.constraints",
     "infer.solver",
     "infer.ops",
     "infer",

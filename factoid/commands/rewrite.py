@@ -15,7 +15,7 @@ from ..options import FILE, Stated, check_report_path, json_option, plugin_optio
 
 if TYPE_CHECKING:
     from rewrite import Record, Result
-    from rewrite.comparison import Comparison
+    from rewrite.replay.comparison import Comparison
 
 _MOST_ROWS = 20
 _PROVE: dict[str, bool | Literal["strict"]] = {"on": True, "strict": "strict"}
@@ -78,7 +78,7 @@ def command(
     import infer
     import rewrite
     from infer.graph.files import load
-    from rewrite import comparison
+    from rewrite.replay import comparison
 
     check_report_path(report, model, target)
     if check:

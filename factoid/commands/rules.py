@@ -11,7 +11,7 @@ from .. import output, proof_output
 from ..options import json_option, plugin_option
 
 if TYPE_CHECKING:
-    from rewrite.passes import Step
+    from rewrite.driver.passes import Step
 
 _FEW_RULES, _LIBRARY_INSTANCES = 12, 40
 """Of more built-in rules than a few, each gets fewer instances."""
@@ -84,7 +84,7 @@ def _prove(steps: list[Step], instances: int | None, as_json: bool, in_detail: b
 
 
 def _chosen(names: tuple[str, ...]) -> list[Step]:
-    from rewrite import registry
+    from rewrite.driver import registry
 
     if not names:
         return [*registry.registered(), registry.default_pipeline()]

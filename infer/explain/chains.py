@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from ..constraints.store import Source
+from ..constraints.symbols import Role
 from ..dims import Cond, Condition, Dim, Expr, any_of, substitute, substitute_in, symbol, symbols_of, text
 from ..dims.conditions import Comparison, disjuncts
 from ..solver.scope import Scope
 from ..solver.site import Site
-from ..solver.store import Source
-from ..solver.symbols import Role
 from ..solver.tensor import Tensor
 from ..solving import Solution
 from .local import Blanked, Local, Place, is_stored

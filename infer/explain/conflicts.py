@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import requirements
+from ..constraints.cores import unsatisfiable_core
+from ..constraints.search import satisfy
+from ..constraints.store import Contradiction
 from ..dims import Cond, Dim, Expr, eq, parse_dim, substitute_in, symbol, text
 from ..errors import ConflictError, FactoidError
 from ..facts.containers import map_symbolic
 from ..facts.parsing import parse_fact
 from ..queries.optimum import neighbours
-from ..solver.cores import unsatisfiable_core
-from ..solver.search import satisfy
 from ..solver.site import Site
-from ..solver.store import Contradiction
 from ..solver.tensor import Tensor
 from ..solving import Solution
 from ..statements import Statement, Vocabulary

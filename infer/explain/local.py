@@ -9,6 +9,8 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from ..constraints.store import Contradiction
+from ..constraints.symbols import Role
 from ..dims import Cond, Dim, Expr, eq, symbols_of
 from ..dims.conditions import conjuncts
 from ..errors import FactoidError
@@ -18,8 +20,6 @@ from ..solver.engine import Context, Engine
 from ..solver.scope import Scope
 from ..solver.site import Site
 from ..solver.state import Sketch, State
-from ..solver.store import Contradiction
-from ..solver.symbols import Role
 from ..solver.tensor import Tensor
 
 FIRST, LAST = -2, -1

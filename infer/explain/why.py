@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .. import requirements
+from ..constraints.cores import unsatisfiable_core
+from ..constraints.store import Constraint
 from ..dims import Cond, negate, parse_condition, parse_dim, symbols_of, text
 from ..errors import ParseError, UsageError
-from ..solver.cores import unsatisfiable_core
-from ..solver.store import Constraint
 from ..solver.tensor import Tensor
 from ..solving import Solution
 from ..statements import Vocabulary

@@ -1,14 +1,21 @@
 """Type, shape and value factoids, and the facts made of them."""
 
-from .containers import Container, Fact, MapFact, OptionalFact, SequenceFact
+from .containers import Container, Fact, MapFact, OptionalFact, SequenceFact, map_symbolic
 from .lattice import Element
 from .shapes import ShapeFactoid
 from .tensor import InferenceFact, TypedFact
-from .types import TypeFactoid
-from .values import ValueFactoid
+from .types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, DTypeLike, TypeFactoid, type_name, type_number
+from .values import ValueFactoid, is_constant
 
 __all__ = [
+    "BOOL",
+    "DOUBLE",
+    "FLOAT",
+    "INT64",
+    "INTEGER_RANGES",
+    "STRING",
     "Container",
+    "DTypeLike",
     "Element",
     "Fact",
     "InferenceFact",
@@ -19,4 +26,8 @@ __all__ = [
     "TypeFactoid",
     "TypedFact",
     "ValueFactoid",
+    "is_constant",
+    "map_symbolic",
+    "type_name",
+    "type_number",
 ]

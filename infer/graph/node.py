@@ -24,7 +24,7 @@ def _shared(text: AnyStr) -> AnyStr:
     return text
 
 
-class Node:
+class SourceNode:
     """`captures` are the outer values that its subgraphs read. Equal `signature`s mean equal attributes."""
 
     __slots__ = ("_attributes", "captures", "domain", "inputs", "op_type", "outputs", "proto", "signature")

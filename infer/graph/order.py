@@ -6,10 +6,10 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from ..errors import ModelError
-from .node import Node
+from .node import SourceNode
 
 
-def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Container[str]) -> list[Node]:
+def evaluation_order(nodes: Sequence[SourceNode], outputs: Iterable[str], given: Container[str]) -> list[SourceNode]:
     """Producers before consumers, in an order that depends on the wiring alone and not on that of `nodes`.
 
     `given` holds the values that exist before any node runs.
@@ -18,7 +18,7 @@ def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Conta
     waiting.pop("", None)
     if len(waiting) != sum([len(node.outputs) for node in nodes]):
         _check_single_definitions(nodes)
-    done, order = {""}, list[Node]()
+    done, order = {""}, list[SourceNode]()
 
     def visit(root: str) -> None:
         # A stack entry is a value to make, or a node whose operands are made.
@@ -26,14 +26,14 @@ def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Conta
         pop, take = stack.pop, waiting.pop
         while stack:
             item = pop()
-            if type(item) is Node:
+            if type(item) is SourceNode:
                 order.append(item)
                 done.update(item.outputs)
             elif item not in done:
                 node = take(item, None)
                 if node is None:
                     if item not in given:
-                        raise _unreachable(item, [entry for entry in stack if isinstance(entry, Node)])
+                        raise _unreachable(item, [entry for entry in stack if isinstance(entry, SourceNode)])
                     done.add(item)
                     continue
                 for name in node.outputs if len(node.outputs) > 1 else ():
@@ -51,7 +51,7 @@ def evaluation_order(nodes: Sequence[Node], outputs: Iterable[str], given: Conta
     return order
 
 
-def is_sorted(nodes: Sequence[Node]) -> bool:
+def is_sorted(nodes: Sequence[SourceNode]) -> bool:
     """Whether no node reads what a later one makes."""
     made_at = {name: index for index, node in enumerate(nodes) for name in node.outputs}
     made_at.pop("", None)
@@ -63,8 +63,8 @@ def is_sorted(nodes: Sequence[Node]) -> bool:
     return True
 
 
-def _check_single_definitions(nodes: Sequence[Node]) -> None:
-    makers: dict[str, Node] = {}
+def _check_single_definitions(nodes: Sequence[SourceNode]) -> None:
+    makers: dict[str, SourceNode] = {}
     for node in nodes:
         for name in filter(None, node.outputs):
             if name in makers:
@@ -72,7 +72,7 @@ def _check_single_definitions(nodes: Sequence[Node]) -> None:
             makers[name] = node
 
 
-def _unreachable(name: str, path: list[Node]) -> ModelError:
+def _unreachable(name: str, path: list[SourceNode]) -> ModelError:
     for at, node in enumerate(path):
         if name in node.outputs:
             cycle = [f"'{step.name}'" for step in path[at:]]

@@ -10,6 +10,8 @@ from typing import Any
 
 from onnx import GraphProto
 
+from ..constraints.store import Assumed, Constraint, Contradiction, Store
+from ..constraints.symbols import Role
 from ..dims import Cond, Condition, Dim, Expr, implies, ne, substitute, substitute_in, symbols_of
 from ..dims.conditions import Comparison, Junction, conjuncts
 from ..dims.evaluation import map_comparisons
@@ -21,8 +23,6 @@ from ..solver.engine import Engine
 from ..solver.scope import Scope
 from ..solver.site import Site
 from ..solver.state import State
-from ..solver.store import Assumed, Constraint, Contradiction, Store
-from ..solver.symbols import Role
 from ..solver.tensor import Tensor
 
 MAX_VISITS = 48

@@ -7,7 +7,7 @@ from functools import partial
 from onnx import ModelProto, checker, defs
 
 from ..errors import ModelError
-from ..graph.node import Node
+from ..graph.node import SourceNode
 from ..solver.site import Operator, Site
 from .functions import call_function, call_schema_body
 from .registry import MICROSOFT, RULES, Rule, find_rule
@@ -19,7 +19,7 @@ class Catalog:
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._ir_version = model.ir_version
 
-    def operator(self, node: Node, version: int | None) -> Operator:
+    def operator(self, node: SourceNode, version: int | None) -> Operator:
         if version is None and not node.domain:
             raise ModelError(f"{node}: the model does not import an opset of the default domain")
         version = 1 if version is None else version

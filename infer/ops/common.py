@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..constraints.store import Assumed, Constraint, Contradiction
 from ..dims import Cond, Dim, Expr, all_of, any_of, eq, implies
 from ..dims.conditions import conjuncts
 from ..graph.constants import element_limit
 from ..solver.site import Site
 from ..solver.state import Sketch
-from ..solver.store import Assumed, Constraint, Contradiction
 from ..solver.tensor import Tensor
 
 

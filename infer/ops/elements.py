@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..constraints.store import Assumed
 from ..dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, maximum, minimum, ne, negate, select
 from ..dims.division import exact_quotient
 from ..dims.expr import CACHE
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES
 from ..graph.constants import comparable
 from ..solver.site import Site
-from ..solver.store import Assumed
 from . import floats
 
 Function: TypeAlias = Callable[..., Any]

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ..constraints.store import Assumed
 from ..dims import Cond, Dim, Expr, all_of, ceildiv, holds, select, symbols_of
 from ..dims.division import exact_quotient
 from ..dims.expr import terms_of
 from ..facts.types import DOUBLE, FLOAT
 from ..solver.site import Site
-from ..solver.store import Assumed
 
 EXACT_UP_TO: dict[int, int] = {FLOAT: 2**24, DOUBLE: 2**53}
 

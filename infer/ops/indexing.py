@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..constraints.store import Assumed
 from ..dims import Dim, all_of, ceildiv, maximum, minimum, ne, product, select
 from ..dims.expr import is_nonneg
 from ..facts.types import INTEGER_RANGES
 from ..solver.site import Site
 from ..solver.state import Sketch
-from ..solver.store import Assumed
 from ..solver.tensor import Tensor
 from .common import (
     as_array,

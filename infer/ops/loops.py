@@ -13,6 +13,8 @@ from typing import Any, NamedTuple, cast
 
 from onnx import GraphProto, ValueInfoProto
 
+from ..constraints.store import Assumed, Constraint, Contradiction, Store
+from ..constraints.symbols import Role
 from ..dims import Cond, Condition, Dim, Expr, all_of, eq, implies, maximum, minimum, negate, select, symbol
 from ..dims.conditions import Comparison, conjuncts
 from ..facts import Fact, InferenceFact, OptionalFact, ShapeFactoid, ValueFactoid
@@ -21,8 +23,6 @@ from ..facts.lattice import equality
 from ..facts.types import BOOL, INT64
 from ..graph.declarations import read_type
 from ..solver.site import Site
-from ..solver.store import Assumed, Constraint, Contradiction, Store
-from ..solver.symbols import Role
 from ..solver.tensor import Tensor
 from .bodies import Body, computed, is_defined, subgraph
 from .branches import sole_element

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
+from ..constraints.store import Assumed
 from ..dims import Cond, Dim, Expr, all_of, any_of, eq, evaluate, maximum, ne, negate, product, select, symbols_of
 from ..dims.division import cancel
 from ..facts import InferenceFact, ShapeFactoid
 from ..solver.site import Site
-from ..solver.store import Assumed
 from ..solver.tensor import Pending, Tensor
 from .common import keeps_corners, listed, nonempty, numbers, rank_differs, rearranged, require_unless_empty
 from .lineage import counted_dims

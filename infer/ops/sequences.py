@@ -10,13 +10,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..constraints.symbols import Role
 from ..dims import Dim, Expr, any_of, ceildiv, eq, implies, minimum, select
 from ..facts import Fact, InferenceFact, SequenceFact, ValueFactoid
 from ..facts.containers import Chunks, element_type, join, kind_of
 from ..facts.lattice import equality
 from ..facts.types import FLOAT
 from ..solver.site import Site
-from ..solver.symbols import Role
 from ..solver.tensor import Pending, Tensor
 from .bodies import Body, computed, subgraph
 from .branches import sole_element

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ..constraints.store import Assumed
 from ..dims import Dim, eq, implies
 from ..facts.types import FLOAT
 from ..solver.site import Site
-from ..solver.store import Assumed
 from .common import at_least_rank, nonempty
 from .floats import EXACT_UP_TO
 from .operands import holds_one, replaced, setting

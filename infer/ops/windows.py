@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..constraints.store import Assumed
 from ..dims import Dim, Expr, ceildiv, eq, implies, minimum, select
 from ..facts.types import INT64
 from ..solver.site import Site
-from ..solver.store import Assumed
 from ..solver.tensor import Tensor
 from .common import at_least_rank, nonempty, positive_ints
 from .registry import op

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..constraints.search import related, satisfy
 from ..dims import Cond, Dim, Expr, evaluate, symbols_of
 from ..dims.bounds import Bounds
-from ..solver.search import related, satisfy
 
 
 class Undecided(Exception):

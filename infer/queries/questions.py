@@ -6,6 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..constraints.cores import assumptions_against, unsatisfiable_core
+from ..constraints.search import satisfy
+from ..constraints.store import Contradiction, Store
+from ..constraints.symbols import Role
 from ..dims import (
     Cond,
     Dim,
@@ -24,10 +28,6 @@ from ..dims.evaluation import substitute, substitute_in
 from ..errors import UsageError
 from ..gaps import all_sites, data_sizes
 from ..requirements import readable
-from ..solver.cores import assumptions_against, unsatisfiable_core
-from ..solver.search import satisfy
-from ..solver.store import Contradiction, Store
-from ..solver.symbols import Role
 from ..solving import Solution
 from ..statements import Vocabulary
 from .optimum import Undecided, greatest, least

@@ -1,1 +1,1 @@
-"""The constraint store, the tensors whose facts it refines, and the worklist that runs the operators' rules."""
+"""The tensors whose facts the solver refines, and the worklist that runs the operators' rules."""

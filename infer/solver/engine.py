@@ -9,19 +9,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from ..constraints.store import Assumed, Constraint, Contradiction, Source, Store
+from ..constraints.symbols import Role, Symbols
 from ..dims import Cond, Dim, Expr, eq, symbol
 from ..dims.expr import TooManyTerms
 from ..errors import FactoidError, ModelError
-from ..graph.node import Node
+from ..graph.node import SourceNode
 from .site import Operator, Site
 from .state import BLANK, State, simplified
-from .store import Assumed, Constraint, Contradiction, Source, Store
-from .symbols import Role, Symbols
 from .tensor import Pending, Tensor
 
 
 class Catalog(Protocol):
-    def operator(self, node: Node, version: int | None) -> Operator:
+    def operator(self, node: SourceNode, version: int | None) -> Operator:
         """How to infer nodes like this one; `version` is None if the model does not import its domain."""
 
     def fault(self, site: Site) -> str | None:

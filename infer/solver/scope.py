@@ -11,7 +11,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, Spar
 
 from ..errors import ModelError
 from ..graph.constants import read_elements, read_sparse_elements
-from ..graph.node import MAX_NESTING, Node
+from ..graph.node import MAX_NESTING, SourceNode
 from ..graph.order import evaluation_order
 from .engine import Engine
 from .site import Operator, Site
@@ -58,7 +58,7 @@ class Scope:
         self.tensors: dict[str, Tensor] = {}
         """The values defined here."""
         self.captured: dict[str, Tensor] = {"": Tensor("", engine)}
-        self.nodes: list[Node] = []
+        self.nodes: list[SourceNode] = []
         """As the file lists them."""
         self.sites: list[Site] = []
         """In evaluation order."""
@@ -106,11 +106,11 @@ class Scope:
     def add_nodes(self, protos: Iterable[NodeProto], outputs: Iterable[str]) -> None:
         """Queues a graph's nodes ahead of all else. `outputs` are the values that the graph is there to make."""
         bindings = self.bindings
-        nodes = [Node(proto, bindings) for proto in protos]
+        nodes = [SourceNode(proto, bindings) for proto in protos]
         self.nodes += nodes
         self.add_ordered(evaluation_order(nodes, outputs, self))
 
-    def add_ordered(self, nodes: Sequence[Node]) -> list[Site]:
+    def add_ordered(self, nodes: Sequence[SourceNode]) -> list[Site]:
         engine, tensors, operators = self.engine, self.tensors, self._operators
         sites = []
         find: Callable[[str], Any] = tensors.get

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, overload
 
 from onnx import AttributeProto
 
+from ..constraints.store import Assumed, Constraint
+from ..constraints.symbols import Role
 from ..dims import Cond, Condition, Dim, Expr, broadcast, broadcastable
 from ..errors import ModelError
 from ..graph.constants import MAX_ELEMENTS
-from ..graph.node import Node, attribute_value
-from .store import Assumed, Constraint
-from .symbols import Role
+from ..graph.node import SourceNode, attribute_value
 from .tensor import Pending, Tensor
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Site:
 
     __slots__ = ("bodies", "node", "operands", "operator", "queued", "results", "scope", "started")
 
-    def __init__(self, node: Node, scope: Scope, operator: Operator, operands: list[Tensor]) -> None:
+    def __init__(self, node: SourceNode, scope: Scope, operator: Operator, operands: list[Tensor]) -> None:
         self.node, self.scope, self.operator = node, scope, operator
         self.operands = operands
         """One for each input position; an input that is left out has no name."""

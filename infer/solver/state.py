@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, cast
 
+from ..constraints.simplifier import Simplifier
 from ..dims import Condition, Dim, Expr
 from ..facts import Container, Element, Fact, InferenceFact, ShapeFactoid, TypeFactoid, ValueFactoid
 from ..facts.containers import map_symbolic
-from .simplifier import Simplifier
 
 
 class Sketch(NamedTuple):

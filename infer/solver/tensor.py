@@ -7,6 +7,8 @@ from functools import cache
 from math import prod
 from typing import TYPE_CHECKING, Any, cast
 
+from ..constraints.simplifier import Simplifier
+from ..constraints.symbols import Role
 from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
 from ..dims.expr import is_unwieldy
 from ..errors import ConflictError
@@ -15,9 +17,7 @@ from ..facts.containers import unify
 from ..facts.lattice import equality
 from ..facts.types import type_name
 from ..graph.constants import element_limit
-from .simplifier import Simplifier
 from .state import BLANK, PLAIN, Sketch, State, fact_of, simplified
-from .symbols import Role
 
 if TYPE_CHECKING:
     from .engine import Engine

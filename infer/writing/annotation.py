@@ -7,13 +7,13 @@ from itertools import count
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
+from ..constraints.store import Store
 from ..dims import Expr, text
 from ..graph.declarations import tensor_type, write_type
 from ..graph.files import FORMAT, FORMAT_KEY, set_metadata
 from ..graph.node import subgraphs
 from ..graph.order import is_sorted
 from ..solver.scope import Scope
-from ..solver.store import Store
 from ..solver.tensor import Tensor
 from ..solving import Solution
 from ..symbol_names import SymbolNames

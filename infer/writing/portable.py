@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from ..constraints.store import Store
 from ..dims import Cond, Dim, Expr, maximum, minimum
 from ..dims.conditions import Comparison, Junction
 from ..dims.evaluation import map_atoms, rebuild
 from ..dims.expr import Atom, from_atom
-from ..solver.store import Store
 
 
 def portable(dim: Dim, store: Store) -> Dim:

@@ -11,8 +11,8 @@ from onnx.reference.op_run import OpRun
 
 from infer.solver.engine import Engine
 
-from .pool import Pool
-from .steps import Side
+from .kernel.pool import Pool
+from .kernel.steps import Side
 
 CORRECTED = ("AveragePool", "BatchNormalization", "ConvTranspose", "MaxPool", "Slice")
 

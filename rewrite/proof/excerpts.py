@@ -8,11 +8,11 @@ from functools import cached_property
 from onnx import GraphProto, NodeProto, helper
 
 from infer.dims import Condition, Expr
-from infer.facts.types import BOOL, INTEGER_RANGES
+from infer.facts import BOOL, INTEGER_RANGES
 
-from ..checks import is_pure
-from ..graph import Graph, Node, Value
-from ..patch import Patch, upstream
+from ..ir.graph import Graph, Node, Value
+from ..patch.checks import is_pure
+from ..patch.patch import Patch, upstream
 
 SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
 """The inputs of operators whose elements decide a shape."""

@@ -9,26 +9,24 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import UsageError, requirements
+from infer import FactoidError, UsageError, requirements
+from infer.constraints import Assumed, Constraint, Contradiction
 from infer.dims import Cond, Dim, all_of, eq, negate, parse_condition, symbol, symbols_of
-from infer.errors import FactoidError
 from infer.facts import InferenceFact
 from infer.solver.state import State
-from infer.solver.store import Assumed, Constraint, Contradiction
 from infer.solving import Solution
 from infer.statements import Statement, Vocabulary, collect
 
 from ..contract import recorded_contract
-from .casts import NUMERIC
-from .equality import Lead
-from .pool import Doubt, Labels
-from .refuting import MAX_TRIALS, Refuter
-from .regions import VACUOUS, conclude, new_pool
-from .replay import Unavailable, without_claims
-from .samples import Sampler, Sizes, costs, thresholds
-from .space import follows
-from .steps import Side
-from .values import Value
+from ..replay.programs import Unavailable, without_claims
+from ..replay.refuting import MAX_TRIALS, Refuter
+from ..replay.samples import Sampler, Sizes, costs, thresholds
+from .algebra.casts import NUMERIC
+from .kernel.equality import Lead
+from .kernel.pool import Doubt, Labels
+from .kernel.regions import VACUOUS, conclude, new_pool
+from .kernel.steps import Side
+from .semantics.values import Value
 from .verdict import Counterexample, Outcome
 
 MAX_EXACT_NODES = 60
@@ -56,6 +54,12 @@ def verify(
     except Contradiction as clash:
         return Outcome("unknown", reason=f"{VACUOUS}: {clash.source} cannot hold")
     return question.answer(trials)
+
+
+def verify_rewrite(solution: Solution, after: ModelProto) -> Outcome:
+    """As `verify`, for the model that was solved and under the statements that it was solved with."""
+    _check_interfaces(solution.model, after)
+    return _Question(solution.model, after, list(solution.statements), (solution.folder,) * 2).answer(MAX_TRIALS)
 
 
 def _free_inputs(model: ModelProto) -> set[str]:
@@ -187,7 +191,7 @@ class _Question:
 
         for name, state in self._declared(self.after, ()).items():
             for condition in _accepts(state, inputs[name].state):
-                if not follows(pool.engine.store, condition):
+                if not pool.engine.store.implies(condition):
                     pool.findings.leads.append(Lead((negate(condition),)))
                     pool.doubts.append(Doubt(f"the second model declares input '{name}' more narrowly", (name,)))
         outcome = conclude(pool, lambda: list(results(self.before, old).values()), lambda: results(self.after, new))

@@ -12,15 +12,15 @@ import numpy as np
 from infer import FactoidError, UsageError
 from infer.solver.state import State
 
-from ..graph import Value
-from ..patch import Gate, Patch, Verdict
-from .casts import PRECISION
+from ..ir.graph import Value
+from ..patch.patch import Gate, Patch, Verdict
+from ..replay.refuting import MAX_TRIALS
+from .algebra.casts import PRECISION
 from .excerpts import SHAPING, Excerpt, is_listed, written
-from .refuting import MAX_TRIALS
-from .regions import RegionProver, Tap
-from .stored import digest
+from .kernel.regions import RegionProver, Tap
+from .kernel.stored import digest
+from .strategy.witnesses import search
 from .verdict import Outcome
-from .witnesses import search
 
 NEAR, FAR = 6, 16
 """How many nodes beyond those of a patch are looked into, at first and at last."""

@@ -10,21 +10,21 @@ from typing import Any, Literal
 from onnx import ModelProto, printer, shape_inference
 
 from infer import FactoidError
-from infer.facts.types import type_name
-from infer.solver.store import Contradiction
+from infer.constraints import Contradiction
+from infer.facts import type_name
 from infer.solving import Solution
 
-from ..definition import Rule
+from ..driver.rewriter import Rewriter
+from ..driver.session import Session
 from ..errors import Rejected, RuleError
-from ..model import Model
-from ..patch import Patch, Verdict
-from ..patterns import operator_name
-from ..reading import read_model
-from ..rewriter import Rewriter
-from ..session import Session
+from ..ir.model import Model
+from ..ir.reading import read_model
+from ..match.patterns import operator_name
+from ..patch.definition import Rule
+from ..patch.patch import Patch, Verdict
 from .instances import Source
+from .instances.screening import cannot_run, has_open_parameter
 from .patches import PatchProver, describe
-from .screening import cannot_run, has_open_parameter
 from .verdict import Grade, Outcome
 
 INSTANCES = 300

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from ..definition import EXAMPLE_OPSET
+from ..patch.definition import EXAMPLE_OPSET
 
 
 def example(

@@ -7,9 +7,9 @@ from math import sqrt
 
 from onnx import TensorProto
 
-from ..graph import Value
-from ..matching import Match
-from ..patterns import Call, Imm, OneOf, Pattern
+from ..ir.graph import Value
+from ..match.matching import Match
+from ..match.patterns import Call, Imm, OneOf, Pattern
 from ._sensitivity import feeds_a_step
 
 FUSION = 20

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from onnx import TensorProto
 
-from ..builder import Builder
-from ..graph import Node, Value
-from ..patterns import input_orders, numpy_type
+from ..ir.graph import Node, Value
+from ..match.patterns import input_orders, numpy_type
+from ..patch.builder import Builder
 from .folding import MAX_GROWTH
 
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from infer.facts.types import BOOL, INTEGER_RANGES, STRING
+from infer.facts import BOOL, INTEGER_RANGES, STRING
 
-from ..graph import Graph, Node, Value
-from ..schemas import BROADCASTING, UNARY
+from ..ir.graph import Graph, Node, Value
+from ..ir.schemas import BROADCASTING, UNARY
 from ._views import VIEWS
 
 _HIDE_IT = frozenset(

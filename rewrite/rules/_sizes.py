@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 
 from infer.dims import Dim, Expr
-from infer.facts.types import INT64
+from infer.facts import INT64
 
-from ..builder import Builder
-from ..graph import Graph, Node, Value
-from ..matching import Match
+from ..ir.graph import Graph, Node, Value
+from ..match.matching import Match
+from ..patch.builder import Builder
 
 _CANDIDATES = 8
 """Kept for each key, the earliest first. It bounds the work for each node."""

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from infer.dims import Dim, eq
 
-from ..builder import Builder
-from ..graph import Node, Value
-from ..matching import Match
+from ..ir.graph import Node, Value
+from ..match.matching import Match
+from ..patch.builder import Builder
 
 VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from infer.facts.types import DOUBLE, FLOAT, INTEGER_RANGES
+from infer.facts import DOUBLE, FLOAT, INTEGER_RANGES
 
-from ..builder import Builder
-from ..constants import SMALL, Array
-from ..definition import Replacement
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, Const, Imm, OneOf, Prim
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.constants import SMALL, Array
+from ..ir.graph import Node, Value
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, Imm, OneOf, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._sensitivity import feeds_a_step, hides_sign_of_zero
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from infer.dims import Dim, Expr
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Value
-from ..matching import Match
-from ..patterns import Any, Call, Const, NoneOf, OneOf, Prim
-from ..registry import rule
-from ..schemas import BROADCASTING, NUMPY_TYPES, UNARY
+from ..driver.registry import rule
+from ..ir.graph import Value
+from ..ir.schemas import BROADCASTING, NUMPY_TYPES, UNARY
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, NoneOf, OneOf, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._sizes import Maker
 from ._views import first_input, view_source
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from infer.facts.types import INTEGER_RANGES
+from infer.facts import INTEGER_RANGES
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..matching import Match
-from ..patterns import Any, Call, numpy_type
-from ..registry import rule
-from ..schemas import NUMPY_TYPES
+from ..driver.registry import rule
+from ..ir.schemas import NUMPY_TYPES
+from ..match.matching import Match
+from ..match.patterns import Any, Call, numpy_type
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 
 
 def _holds_all(wide: int, narrow: int) -> bool:

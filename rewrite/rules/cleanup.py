@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from ..builder import Builder
-from ..checks import attribute_bytes, can_be_output, is_pure, same_computation
-from ..definition import Replacement
-from ..editing import redirect, remove_unused
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, Prim
-from ..registry import model_pass, rule
-from ..schemas import COMMUTATIVE, QUANTIZING
-from ..session import Session
+from ..driver.registry import model_pass, rule
+from ..driver.session import Session
+from ..ir.editing import redirect, remove_unused
+from ..ir.graph import Node, Value
+from ..ir.schemas import COMMUTATIVE, QUANTIZING
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Prim
+from ..patch.builder import Builder
+from ..patch.checks import attribute_bytes, can_be_output, is_pure, same_computation
+from ..patch.definition import Replacement
 
 
 @model_pass

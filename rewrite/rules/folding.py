@@ -6,16 +6,16 @@ from math import prod
 
 import numpy as np
 
-from infer.facts.values import is_constant
+from infer.facts import is_constant
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..evaluation import evaluate
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Prim, numpy_type
-from ..registry import rule
-from ..schemas import QUANTIZING
+from ..driver.registry import rule
+from ..ir.graph import Node, Value
+from ..ir.schemas import QUANTIZING
+from ..match.matching import Match
+from ..match.patterns import Prim, numpy_type
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
+from ..replay.evaluation import evaluate
 
 MAX_GROWTH = 1 << 18
 """A folded node's outputs may hold this many elements more than its inputs."""

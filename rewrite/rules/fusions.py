@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import pi, sqrt
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..matching import Match
-from ..patterns import Any, Call, Imm, OneOf
-from ..registry import rule
+from ..driver.registry import rule
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Imm, OneOf
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._examples import example
 from ._formulas import FUSION, HALF, ROOT_HALF, SIXTH, can_fuse, is_number, plus, product, up_to
 

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, Const, Imm, OneOf, Pattern
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Node, Value
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, Imm, OneOf, Pattern
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._examples import example
 from ._formulas import FUSION, RUNNABLE, can_fuse, is_number, product
 from ._layers import is_inference, is_private, per_channel, step_of, varying_axes

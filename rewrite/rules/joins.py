@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Value
-from ..matching import Match
-from ..patterns import Any, Call, Const, Prim
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Value
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 
 _MAX_PARTS = 64
 """Of one node. It keeps a long chain of Concats from being copied at every link."""

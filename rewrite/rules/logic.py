@@ -5,13 +5,13 @@ from __future__ import annotations
 from onnx import TensorProto
 
 from infer.dims import negate
-from infer.facts.types import INT64
+from infer.facts import INT64
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..matching import Match
-from ..patterns import Any, Call, Imm, OneOf, Prim
-from ..registry import rule
+from ..driver.registry import rule
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Imm, OneOf, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._views import first_input
 
 _OPPOSITES = {"Less": "GreaterOrEqual", "Greater": "LessOrEqual", "LessOrEqual": "Greater", "GreaterOrEqual": "Less"}

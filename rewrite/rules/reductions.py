@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
-from infer.facts.types import DOUBLE, FLOAT, INT64
+from infer.facts import DOUBLE, FLOAT, INT64
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node
-from ..matching import Match
-from ..patterns import Any, Call
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Node
+from ..match.matching import Match
+from ..match.patterns import Any, Call
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._views import VIEWS, first_input, normal_axes, viewed
 
 _PICKING = ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")

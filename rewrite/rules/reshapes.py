@@ -5,14 +5,14 @@ from __future__ import annotations
 from math import prod
 
 from infer.dims import ne
-from infer.facts.types import INTEGER_RANGES
+from infer.facts import INTEGER_RANGES
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..matching import Match
-from ..patterns import Any, Call, Const, NoneOf, Prim
-from ..registry import rule
-from ..schemas import UNARY
+from ..driver.registry import rule
+from ..ir.schemas import UNARY
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, NoneOf, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._views import VIEWS, constant_target, first_input, view_source, viewed
 
 

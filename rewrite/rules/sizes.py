@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..builder import Builder
-from ..checks import can_be_output
-from ..definition import Replacement
-from ..matching import Match
-from ..patterns import Any, Call, Prim
-from ..registry import rule
-from ..schemas import QUANTIZING
+from ..driver.registry import rule
+from ..ir.schemas import QUANTIZING
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Prim
+from ..patch.builder import Builder
+from ..patch.checks import can_be_output
+from ..patch.definition import Replacement
 from ._sizes import Maker, Sizes, formulas, identity
 from ._views import first_input
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from onnx import TensorProto
 
 from infer.dims import Dim
-from infer.facts.types import FLOAT, INT64
+from infer.facts import FLOAT, INT64
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, Const, Prim
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Node, Value
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._views import first_input, normal_axes
 
 _END = 2**63 - 1

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, OneOf, Prim
-from ..registry import rule
-from ..schemas import BROADCASTING, UNARY
+from ..driver.registry import rule
+from ..ir.graph import Node, Value
+from ..ir.schemas import BROADCASTING, UNARY
+from ..match.matching import Match
+from ..match.patterns import Any, Call, OneOf, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._views import VIEWS, first_input, merged_axes, view_source, viewed
 
 _REVERSES_A_MATRIX = Call("Transpose", Any(), name="flipped", perm=[1, 0])

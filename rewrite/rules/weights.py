@@ -8,12 +8,12 @@ from onnx import TensorProto
 
 from infer.dims import product
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, Const, Prim
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Node, Value
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const, Prim
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._examples import example
 from ._layers import (
     LINEAR,

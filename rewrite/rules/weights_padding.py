@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node
-from ..matching import Match
-from ..patterns import Any, Call
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Node
+from ..match.matching import Match
+from ..match.patterns import Any, Call
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._examples import example
 from ._layers import fixed_dims
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from infer.dims import eq
 
-from ..builder import Builder
-from ..definition import Replacement
-from ..graph import Node, Value
-from ..matching import Match
-from ..patterns import Any, Call, Const
-from ..registry import rule
+from ..driver.registry import rule
+from ..ir.graph import Node, Value
+from ..match.matching import Match
+from ..match.patterns import Any, Call, Const
+from ..patch.builder import Builder
+from ..patch.definition import Replacement
 from ._examples import example
 from ._layers import (
     FLOATS,

@@ -5,7 +5,7 @@ import json
 import onnx
 import pytest
 
-from rewrite import registry
+from rewrite.driver import registry
 from tests.rewrite.harness import ops, parse
 
 UNDECIDED_RULE = """

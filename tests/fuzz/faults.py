@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 
 import infer
+from infer.constraints.store import Assumed
 from infer.dims import Condition, Expr, evaluate, holds, symbols_of
 from infer.facts import InferenceFact
-from infer.solver.store import Assumed
 from tests.oracle import bind_symbols, exposed, feeds, input_symbols, meets, session
 
 from .builder import type_of

@@ -12,8 +12,8 @@ from onnx import numpy_helper
 import rewrite
 from infer import ConflictError, requirements
 from infer.dims import holds, symbols_of
-from rewrite.proof.replay import without_claims
-from rewrite.registry import all_rules
+from rewrite.driver.registry import all_rules
+from rewrite.replay.programs import without_claims
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
 from tests.fuzz.faults import Fault, real_runs, with_dims_erased, with_fixed_sizes
 from tests.fuzz.generator import OPTIMIZABLE, random_case

@@ -5,7 +5,7 @@ import onnx
 
 import rewrite
 from infer.dims import holds, parse_condition, symbols_of
-from rewrite.definition import parse_example as parse
+from rewrite.patch.definition import parse_example as parse
 from tests.oracle import feeds, input_symbols, session, size_grid
 
 SIZES = (0, 1, 2, 3, 5, 8)

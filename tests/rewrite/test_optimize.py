@@ -7,8 +7,8 @@ from onnx import numpy_helper
 
 import infer
 import rewrite
-from rewrite.constants import Stored
 from rewrite.contract import recorded_contract
+from rewrite.ir.constants import Stored
 from tests.fuzz.campaign import outcomes
 from tests.fuzz.generator import OPTIMIZABLE, random_model
 from tests.oracle import session

@@ -4,7 +4,8 @@ import pytest
 
 import infer
 import rewrite
-from rewrite import Any, Call, Pass, PassManager, Prim, RuleError, registry, rule
+from rewrite import Any, Call, Pass, PassManager, Prim, RuleError, rule
+from rewrite.driver import registry
 from tests.rewrite.harness import ops, optimized, parse
 
 MODEL = "(float[N] x) => (float[N] y) { dead = Exp(x) c = Cast<to=1>(x) a = Neg(c) b = Neg(a) y = Relu(b) }"

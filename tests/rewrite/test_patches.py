@@ -6,7 +6,7 @@ import infer
 import rewrite
 from infer.dims import eq
 from rewrite import Any, Call, Pass, Prim, Verdict, rule
-from rewrite.inference import Trial
+from rewrite.patch.inference import Trial
 from tests.fuzz.generator import OPTIMIZABLE, random_model
 from tests.rewrite.harness import fires, ops, parse
 
@@ -130,13 +130,13 @@ def test_facts_after_patches_equal_those_inferred_from_scratch():
     compared = 0
     for seed in range(60):
         result, facts = kept_and_fresh_facts(random_model(seed, OPTIMIZABLE))
-        model, store = rewrite.model.Model(result.solution), result.solution.store
+        store = result.solution.store
         for name, (dtype, dims), (fresh_dtype, fresh_dims) in facts:
             assert dtype == fresh_dtype, (seed, name)
             assert fresh_dims is None or len(dims) == len(fresh_dims), (seed, name)
             for dim, fresh in zip(dims or (), fresh_dims or ()):
                 if "?" not in str(fresh):
-                    assert model.proves(store, eq(dim, fresh)), (seed, name, dim, fresh)
+                    assert store.implies(eq(dim, fresh)), (seed, name, dim, fresh)
                     compared += 1
     assert compared > 500
 

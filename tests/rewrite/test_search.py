@@ -2,8 +2,8 @@
 
 import rewrite
 from rewrite import Any, Call, Const, GraphMatcher, rule
-from rewrite.reading import read_model
-from rewrite.solving import solve
+from rewrite.driver.solving import solve
+from rewrite.ir.reading import read_model
 from tests.rewrite.harness import fires, parse
 
 PROJECTIONS = """(float[N,2] x, float[N,2] z) => (q, k, v, other)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...constraints.store import Assumed
 from ...solver.site import Site
-from ...solver.store import Assumed
 from ..common import nonempty
 from .layouts import contrib, given_size, relate
 

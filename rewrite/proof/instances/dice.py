@@ -11,8 +11,8 @@ from typing import Any
 
 from onnx import TensorProto, defs
 
-from ...constants import Array
-from ...definition import Rule
+from ...ir.constants import Array
+from ...patch.definition import Rule
 from .draft import Kind, Size, typed
 
 RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)

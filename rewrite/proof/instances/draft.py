@@ -10,9 +10,9 @@ import numpy as np
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, checker, defs, helper, numpy_helper
 from onnx import shape_inference as inference
 
-from infer.graph.node import Node, attribute_value
+from infer.graph import SourceNode, attribute_value
 
-from ...constants import Array
+from ...ir.constants import Array
 
 Size: TypeAlias = int | str
 
@@ -122,7 +122,7 @@ class Draft:
 
     def finished(self) -> ModelProto:
         """Valid, and without the inputs and constants that nothing reads."""
-        nodes = list(map(Node, self.graph.node))
+        nodes = list(map(SourceNode, self.graph.node))
         read = {name for node in nodes for name in (*node.inputs, *node.captures)}
         for item in (*self.graph.input, *self.graph.initializer):
             if item.name not in read:

@@ -8,10 +8,10 @@ from typing import Any as Anything
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, defs, helper
 
-from infer.facts.types import INT64
+from infer.facts import INT64
 
-from ...patterns import Any, Call, Const, Imm, OneOf, Pattern
-from ...schemas import schema as summary
+from ...ir.schemas import schema as summary
+from ...match.patterns import Any, Call, Const, Imm, OneOf, Pattern
 from .dice import Dice
 from .draft import Draft, Invalid, Kind, connect, typed
 from .parameters import Parameters, first_input

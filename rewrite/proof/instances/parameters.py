@@ -9,7 +9,7 @@ from typing import Any
 
 from onnx import AttributeProto, TensorProto, defs
 
-from ...schemas import BROADCASTING
+from ...ir.schemas import BROADCASTING
 from .dice import Dice
 from .draft import Kind, Size
 

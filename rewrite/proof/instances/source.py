@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, numpy_helper, parser
 
-from infer.graph.node import attribute_value
+from infer.graph import attribute_value
 
-from ...definition import Rule
 from ...errors import RuleError
+from ...patch.definition import Rule
 from .dice import Dice
 from .draft import Draft, Invalid
 from .growing import grow, patterns_of

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, defs, numpy_helper
 
-from ...schemas import BROADCASTING, UNARY
+from ...ir.schemas import BROADCASTING, UNARY
 from .dice import Dice
 from .draft import Draft, Invalid, Kind, connect, typed
 from .growing import OPSETS, takes

@@ -10,10 +10,10 @@ from infer.dims import Cond, Condition, Dim, any_of, eq
 from infer.solver.site import Site
 from infer.solver.state import State
 
-from ..casts import NUMERIC
-from ..space import Index, Space
-from ..terms import Beyond
-from ..values import Element, Value
+from ..algebra.casts import NUMERIC
+from ..algebra.space import Index, Space
+from ..algebra.terms import Beyond
+from .values import Element, Value
 
 F = TypeVar("F", bound="Callable[[Call], Element | Sequence[Element | None]]")
 

@@ -9,11 +9,11 @@ from onnx import numpy_helper
 
 from infer.dims import Condition, Dim, all_of, eq, maximum, minimum, product, select
 
-from ..casts import INTEGERS, NUMERIC, PRECISION
-from ..space import Index, Space
-from ..terms import ONE, ZERO, Beyond, Term, number, total
-from ..values import Element, Reader, Value, replaced
+from ..algebra.casts import INTEGERS, NUMERIC, PRECISION
+from ..algebra.space import Index, Space
+from ..algebra.terms import ONE, ZERO, Beyond, Term, number, total
 from .call import Call, Risk, meaning
+from .values import Element, Reader, Value, replaced
 
 
 def regrouped(space: Space, point: Index, sizes: Sequence[Dim], dims: Sequence[Dim]) -> Index:

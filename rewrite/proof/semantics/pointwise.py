@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from infer.dims import ne, product
-from infer.facts.types import DOUBLE, FLOAT, INT64
+from infer.facts import DOUBLE, FLOAT, INT64
 
-from ..casts import INTEGERS, PRECISION, cast, wrapped
-from ..numeric import TRANSCENDENTAL
-from ..scalars import (
+from ..algebra.casts import INTEGERS, PRECISION, cast, wrapped
+from ..algebra.numeric import TRANSCENDENTAL
+from ..algebra.scalars import (
     as_dim,
     choose,
     exp,
@@ -30,10 +30,10 @@ from ..scalars import (
     transcendental,
     zero,
 )
-from ..space import Index
-from ..terms import INFINITY, ONE, ZERO, Term, atom, number, total
-from ..values import Element, Mode, Reader, Value
+from ..algebra.space import Index
+from ..algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, total
 from .call import Call, Risk, meaning
+from .values import Element, Mode, Reader, Value
 
 HALF = number(Fraction(1, 2))
 

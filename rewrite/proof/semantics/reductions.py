@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from infer.dims import Dim, eq, product
-from infer.facts.types import BOOL
+from infer.facts import BOOL
 
-from ..casts import INTEGERS, PRECISION, wrapped
-from ..scalars import exp, inverse, log, sqrt
-from ..space import Index
-from ..terms import ONE, ZERO, Term, atom, number
-from ..values import Element, Reader, Value, replaced
+from ..algebra.casts import INTEGERS, PRECISION, wrapped
+from ..algebra.scalars import exp, inverse, log, sqrt
+from ..algebra.space import Index
+from ..algebra.terms import ONE, ZERO, Term, atom, number
 from .call import Call, meaning
 from .pointwise import absolute, only_floats, real_attribute
+from .values import Element, Reader, Value, replaced
 
 Function = Callable[[Term], Term]
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from infer.dims import Cond, Dim, eq, maximum
 from infer.ops.windows import windows
 
-from ..casts import wrapped
-from ..scalars import inverse
-from ..space import Index
-from ..terms import INFINITY, ONE, ZERO, Term
-from ..values import Element, Reader
+from ..algebra.casts import wrapped
+from ..algebra.scalars import inverse
+from ..algebra.space import Index
+from ..algebra.terms import INFINITY, ONE, ZERO, Term
 from .call import Call, meaning
 from .pointwise import only_floats
+from .values import Element, Reader
 
 
 class Axis(NamedTuple):

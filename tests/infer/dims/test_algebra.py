@@ -180,7 +180,7 @@ def test_results_depend_on_neither_hash_seed_nor_order_of_creation():
     script = """
 import sys
 from tests.infer.dims.trees import Trees, build
-from tests.infer.solver.stores import outcome
+from tests.infer.constraints.stores import outcome
 trees = Trees(8, broadcasts=False)
 sets = [[trees.condition() for _ in range(4)] for _ in range(60)]
 step = int(sys.argv[1])

@@ -7,12 +7,13 @@ import numpy as np
 
 from infer.dims import evaluate, holds, symbol
 from infer.solving import Solution
-from rewrite.proof import models, steps, verify
-from rewrite.proof.casts import NUMERIC
-from rewrite.proof.numeric import Grid
-from rewrite.proof.regions import new_pool
-from rewrite.proof.terms import Beyond
-from rewrite.proof.values import Mode, Reader, Reading, Value
+from rewrite.proof import models, verify
+from rewrite.proof.algebra.casts import NUMERIC
+from rewrite.proof.algebra.numeric import Grid
+from rewrite.proof.algebra.terms import Beyond
+from rewrite.proof.kernel import steps
+from rewrite.proof.kernel.regions import new_pool
+from rewrite.proof.semantics.values import Mode, Reader, Reading, Value
 from tests.oracle import exposed, feeds, session
 
 

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 import rewrite
 from infer import UsageError
 from rewrite import Any, Call, Const, Verdict
-from rewrite.proof.regions import RegionProver
+from rewrite.proof.kernel.regions import RegionProver
 from tests.fuzz.generator import OPTIMIZABLE, random_model
 from tests.rewrite.harness import assert_same, ops, parse
 from tests.rewrite.proof.broken_rules import BROKEN

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, parser
 
+from infer.constraints.store import Constraint, Store
+from infer.constraints.symbols import Role, Symbols
 from infer.dims import symbol
 from infer.solver.state import State
-from infer.solver.store import Constraint, Store
-from infer.solver.symbols import Role, Symbols
 from rewrite.proof import Grade
-from rewrite.proof.regions import RegionProver
+from rewrite.proof.kernel.regions import RegionProver
 
 N, L = symbol("N"), symbol("L")
 MODEL = helper.make_model(helper.make_graph([], "g", [], []), opset_imports=[helper.make_opsetid("", 20)])

@@ -9,10 +9,11 @@ import onnx
 import pytest
 
 import rewrite
-from rewrite import Any, Call, Const, Imm, RuleError, registry
+from rewrite import Any, Call, Const, Imm, RuleError
+from rewrite.driver import registry
 from rewrite.proof import Grade
-from rewrite.proof.replay import Program
 from rewrite.proof.rules import prove_rule
+from rewrite.replay.programs import Program
 from tests.rewrite.proof.broken_rules import BROKEN
 
 PAGE = Path(__file__).parents[3] / "docs" / "proving-rules.md"

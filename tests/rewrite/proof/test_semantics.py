@@ -7,7 +7,7 @@ import pytest
 from onnx import defs
 
 from rewrite.proof.semantics import MEANINGS
-from rewrite.proof.values import Mode
+from rewrite.proof.semantics.values import Mode
 from tests.oracle import input_symbols, parse, size_grid
 from tests.rewrite.proof.audit import wrong_formulas
 

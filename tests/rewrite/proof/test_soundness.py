@@ -5,7 +5,7 @@ import random
 import pytest
 
 from infer import ModelError
-from rewrite.proof.replay import REFERENCE, Program
+from rewrite.replay.programs import REFERENCE, Program
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.oracle import feeds, parse, session
 from tests.rewrite.proof.audit import differs_at, unaided, wrong_formulas

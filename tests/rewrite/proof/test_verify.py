@@ -9,8 +9,9 @@ from onnx import TensorProto, numpy_helper
 
 import rewrite
 from infer import UsageError
-from rewrite.proof import Grade, models, replay, verify
-from rewrite.proof.samples import Sampler
+from rewrite.proof import Grade, models, verify
+from rewrite.replay import programs as replay
+from rewrite.replay.samples import Sampler
 from tests.oracle import parse
 from tests.rewrite.proof.pairs import model
 

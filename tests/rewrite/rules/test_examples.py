@@ -2,7 +2,7 @@
 
 import pytest
 
-from rewrite.registry import all_rules
+from rewrite.driver.registry import all_rules
 from tests.rewrite.harness import fires
 
 RULES = [rule for rule in all_rules() if rule.group != "user"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rewrite.registry import all_rules
+from rewrite.driver.registry import all_rules
 from tests.rewrite.harness import misses
 
 IF = "If(c) <then_branch = a () => (float[N] p) { p = Neg(x) }, else_branch = b () => (float[N] q) { q = Exp(x) }>"

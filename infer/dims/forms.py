@@ -1,0 +1,23 @@
+"""The normal form of dims and conditions, for code that takes them apart. It may change between releases."""
+
+from .conditions import Comparison, Junction, compare
+from .division import cancel, exact_quotient
+from .expr import Atom, Monomial, atoms_of, from_atom, intern_atom, is_nonneg, polynomial, sort_key, split, terms_of
+
+__all__ = [
+    "Atom",
+    "Comparison",
+    "Junction",
+    "Monomial",
+    "atoms_of",
+    "cancel",
+    "compare",
+    "exact_quotient",
+    "from_atom",
+    "intern_atom",
+    "is_nonneg",
+    "polynomial",
+    "sort_key",
+    "split",
+    "terms_of",
+]

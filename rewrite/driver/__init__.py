@@ -1,0 +1,1 @@
+"""Running rules and passes over a model."""

@@ -1,0 +1,270 @@
+"""A mutable graph in which each value knows its producer, its users and its facts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from onnx import AttributeProto, GraphProto, NodeProto
+
+from infer.constraints import Store
+from infer.dims import Dim, Expr, product
+from infer.facts import BOOL, INTEGER_RANGES, Fact
+from infer.graph import attribute_value
+from infer.solver.engine import Engine
+from infer.solver.tensor import Tensor
+
+from . import schemas
+
+if TYPE_CHECKING:
+    from .constants import Array, Stored
+    from .model import Model
+
+BEFORE_ALL = -1
+"""The position of what exists before any node of a graph runs."""
+
+
+class Value:
+    """A tensor. An attribute of its producer can be read from it too: `value.perm`."""
+
+    __slots__ = ("exits", "graph", "index", "name", "node", "stored", "tensor", "users")
+
+    def __init__(self, name: str, graph: Graph, tensor: Tensor, node: Node | None = None, index: int = 0) -> None:
+        self.name, self.graph, self.tensor, self.node, self.index = name, graph, tensor, node, index
+        self.stored: Stored | None = None
+        self.users: dict[Node, None] = {}
+        """Nodes inside subgraphs too."""
+        self.exits: tuple[Graph, ...] = ()
+        """The graphs that return it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or self.node is None:
+            raise AttributeError(f"'{self.name}' has no attribute '{name}'")
+        return getattr(self.node, name)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.graph.model.show(self.fact)}"
+
+    @property
+    def fact(self) -> Fact:
+        return self.tensor.fact
+
+    @property
+    def dtype(self) -> int:
+        """The ONNX number of the element type; 0 if it is unknown."""
+        return self.tensor.state.dtype
+
+    @property
+    def dims(self) -> tuple[Dim, ...] | None:
+        """None if the rank is unknown. A dim that is unknown is a symbol of its own."""
+        return self.tensor.current().dims
+
+    @property
+    def rank(self) -> int | None:
+        return self.tensor.known_rank
+
+    @property
+    def size(self) -> Dim | None:
+        """The number of elements."""
+        dims = self.dims
+        return None if dims is None else product(dims) if Expr in map(type, dims) else prod(dims)
+
+    @property
+    def elements(self) -> tuple[Any, ...] | None:
+        """Of a small tensor, in row-major order: numbers, formulas over sizes, or None where unknown."""
+        elements = self.tensor.elements
+        if not elements or self.dtype in INTEGER_RANGES or self.dtype == BOOL:
+            return elements
+        return tuple([item if isinstance(item, float) else None for item in elements])
+
+    @property
+    def ints(self) -> list[int] | None:
+        """The elements, if all are known integers."""
+        elements = self.tensor.elements
+        return None if elements is None or any(type(item) is not int for item in elements) else list(elements)
+
+    @property
+    def uniform(self) -> Any:
+        """The number that every element is known to equal, or None."""
+        if self.stored:
+            return self.stored.uniform()
+        sketch = self.tensor.sketch
+        return sketch.first if sketch and sketch.uniform and isinstance(sketch.first, int | float) else None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.stored is not None
+
+    @property
+    def array(self) -> Array | None:
+        """The data of a constant, read now if it is in a file. None if that file is absent."""
+        return self.stored.read() if self.stored else None
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.users or self.exits)
+
+    @property
+    def only_user(self) -> Node | None:
+        """The node that reads it, if nothing else does."""
+        return next(iter(self.users)) if len(self.users) == 1 and not self.exits else None
+
+    def made_by(self, *op_types: str) -> Node | None:
+        """Its producer, if that is one of these standard operators."""
+        node = self.node
+        return node if node is not None and node.op_type in op_types and not node.domain else None
+
+    def position_in(self, graph: Graph) -> int:
+        return self.node.position if self.node is not None and self.node.graph is graph else BEFORE_ALL
+
+
+class Node:
+    """An operator's application. Its attributes read as Python attributes, with the schema's defaults."""
+
+    __slots__ = (
+        "attributes", "bodies", "domain", "graph", "inputs", "lineage", "live", "name", "op_type", "order", "outputs",
+        "position", "source",
+    )  # fmt: skip
+
+    def __init__(
+        self, graph: Graph, op_type: str, domain: str, name: str, attributes: Sequence[AttributeProto]
+    ) -> None:
+        self.graph, self.op_type, self.domain, self.name, self.attributes = graph, op_type, domain, name, attributes
+        self.inputs: list[Value | None] = []
+        self.outputs: list[Value] = []
+        """One that the node leaves out has no name."""
+        self.bodies: dict[str, list[Graph]] = {}
+        self.source: NodeProto | None = None
+        """What it was read from."""
+        self.position = 0
+        """Never less than that of a node which it depends on."""
+        self.order = 0
+        """Where the file had it, or the node that it replaces."""
+        self.lineage: tuple[str, ...] = ()
+        """The rules that led to it."""
+        self.live = False
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not (name in self.schema.attributes or self.has_attr(name)):
+            raise AttributeError(f"{self} has no attribute '{name}'")
+        return self.attr(name)
+
+    def __repr__(self) -> str:
+        return f"{self.op_type} node '{self.label}'"
+
+    @property
+    def label(self) -> str:
+        return self.name or next((value.name for value in self.outputs if value.name), self.op_type)
+
+    @property
+    def schema(self) -> schemas.Schema:
+        return schemas.schema(self.domain, self.op_type, self.graph.model.opsets.get(self.domain, 0))
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def operands(self) -> list[Value]:
+        """The inputs that are present."""
+        return [value for value in self.inputs if value is not None]
+
+    def input(self, which: int | str) -> Value | None:
+        """By position, or by the name that the schema gives it. None if it is left out."""
+        index = which if isinstance(which, int) else self.schema.positions.get(which, len(self.inputs))
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def has_attr(self, name: str) -> bool:
+        return any(attribute.name == name for attribute in self.attributes)
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        """The attribute's value, else the schema's default, else `default`."""
+        for attribute in self.attributes:
+            if attribute.name == name:
+                return attribute_value(attribute)
+        if name == "perm" and self.op_type == "Transpose" and (rank := self.output.rank) is not None:
+            return list(reversed(range(rank)))
+        return self.schema.defaults.get(name, default)
+
+    def ints(self, name: str, default: Sequence[int] | None = None) -> list[int] | None:
+        """A list such as `axes`, whether this opset has it as an attribute or as an input.
+
+        `default` if it is left out, and None if it is not known before the model runs.
+        """
+        value = self.input(name)
+        if value is not None:
+            return value.ints
+        given = self.attr(name, default)
+        return None if given is None else list(given)
+
+    @property
+    def subgraphs(self) -> list[Graph]:
+        return [graph for graphs in self.bodies.values() for graph in graphs]
+
+    def reads(self) -> list[Value]:
+        """Its inputs, and the outer values that its subgraphs capture."""
+        values = self.operands
+        for body in self.subgraphs if self.bodies else ():
+            inner = [*body.outputs, *(value for node in body.nodes for value in node.reads())]
+            values += [value for value in inner if value.graph is not body]
+        return values
+
+    def seen_from(self, graph: Graph) -> Node:
+        """Itself, or the node of `graph` that it is nested in."""
+        node = self
+        while node.graph is not graph and node.graph.owner is not None:
+            node = node.graph.owner
+        return node
+
+
+class Graph:
+    """The main graph or a subgraph. Constants all belong to the main graph."""
+
+    def __init__(self, model: Model, source: GraphProto, engine: Engine, owner: Node | None, inferred: bool) -> None:
+        self.model, self.source, self.engine, self.owner = model, source, engine, owner
+        self.inferred = inferred
+        """False of a body that the solver did not enter; such a one is left alone."""
+        self.inputs: list[Value] = []
+        self.outputs: list[Value] = []
+        self.output_names: list[str] = []
+        self.nodes: dict[Node, None] = {}
+        self.notes: dict[Any, Any] = {}
+        """What rules remember about this graph during one round."""
+
+    @property
+    def store(self) -> Store:
+        """What is known of the sizes whenever this graph runs."""
+        return self.engine.store
+
+    def encloses(self, other: Graph) -> bool:
+        while other is not self and other.owner is not None:
+            other = other.owner.graph
+        return other is self
+
+    def walk(self) -> Iterator[Graph]:
+        """Itself and all graphs inside it."""
+        yield self
+        for node in [node for node in self.nodes if node.bodies]:
+            for body in node.subgraphs if node.live else ():
+                yield from body.walk()
+
+    def compact(self) -> list[Node]:
+        """Puts the nodes in evaluation order, as close to the file's as the wiring allows, and returns them."""
+        done: dict[Node, None] = {}
+        for start in sorted(self.nodes, key=lambda node: node.order):
+            stack = [] if start in done else [start]
+            while stack:
+                node = stack[-1]
+                waiting = [
+                    maker
+                    for value in node.reads()
+                    if (maker := value.node) and maker not in done and maker.graph is self
+                ]
+                if waiting:
+                    stack += reversed(waiting)
+                elif stack.pop() not in done:
+                    node.position = node.order = len(done)
+                    done[node] = None
+        self.nodes, self.notes = done, {}
+        return list(done)

@@ -1,0 +1,102 @@
+"""Reading a solved protobuf into mutable graphs."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+
+from infer import ModelError
+from infer.graph import SourceNode
+from infer.solver.scope import Scope
+from infer.solver.tensor import Tensor
+from infer.solving import Solution
+
+from .constants import literal
+from .graph import Graph, Node, Value
+from .model import Model
+
+
+def read_model(solution: Solution) -> Model:
+    model = Model(solution)
+    _Reader(model.graph, solution.scope, ChainMap()).read()
+    for graph in model.graph.walk():
+        graph.compact()
+    return model
+
+
+class _Reader:
+    """Of one graph. It names all its own values before any subgraph can, so the main graph's keep their names."""
+
+    def __init__(self, graph: Graph, scope: Scope | None, visible: ChainMap[str, Value]) -> None:
+        self.graph, self.scope, self.visible = graph, scope, visible
+        self.model, self.own = graph.model, visible.maps[0]
+        self.tensors = scope.tensors if scope else {}
+
+    def read(self) -> None:
+        graph, source = self.graph, self.graph.source
+        self._read_given()
+        listed = self._read_nodes()
+        # A constant that is shared has another name, and the output's must stay free for it.
+        for declared in source.output if graph.owner is None else ():
+            self.model.claim(declared.name)
+        bodies = {site.node: site.bodies for site in self.scope.sites if site.bodies} if self.scope else {}
+        for node, entry in listed:
+            node.inputs = [self._find(name) if name else None for name in entry.inputs]
+            while node.inputs and node.inputs[-1] is None:
+                node.inputs.pop()
+            for value in node.operands:
+                value.users[node] = None
+            if entry.signature is None:
+                self._read_bodies(node, bodies.get(entry) or {})
+        graph.outputs = [self._find(value.name) for value in source.output]
+        graph.output_names = [value.name for value in (graph.outputs if graph.owner else source.output)]
+        for value in dict.fromkeys(graph.outputs):
+            value.exits += (graph,)
+
+    def _define(self, name: str, node: Node | None = None, index: int = 0) -> Value:
+        tensor = self.tensors.get(name) or Tensor(name, self.graph.engine)
+        self.own[name] = value = Value(name and self.model.claim(name), self.graph, tensor, node, index)
+        return value
+
+    def _find(self, name: str) -> Value:
+        value = self.own.get(name) or self.visible.get(name)
+        if value is None:
+            raise ModelError(f"'{name}' is read, but no node, input or initializer defines it")
+        return value
+
+    def _read_given(self) -> None:
+        """An input that the solver took for its initializer is a constant."""
+        graph, model, source = self.graph, self.model, self.graph.source
+        stored = {tensor.name: tensor for tensor in source.initializer}
+        for declared in source.input:
+            if declared.name not in stored or graph.owner or self.tensors[declared.name].is_input:
+                graph.inputs.append(value := self._define(declared.name))
+                if declared.name in stored:
+                    model.defaults[value] = stored[declared.name]
+        for sparse in source.sparse_initializer:
+            model.sparse[self.own.get(sparse.values.name) or self._define(sparse.values.name)] = sparse
+        for name, tensor in stored.items():
+            if name not in self.own:
+                self.own[name] = model.constant(tensor, name)
+
+    def _read_nodes(self) -> list[tuple[Node, SourceNode]]:
+        graph, listed = self.graph, list[tuple[Node, SourceNode]]()
+        for entry in self.scope.nodes if self.scope else map(SourceNode, graph.source.node):
+            if entry.op_type == "Constant" and not entry.domain and len(entry.attributes) == len(entry.outputs) == 1:
+                data = literal(entry.attributes[0])
+                if data is not None:
+                    self.own[entry.outputs[0]] = self.model.constant(data, entry.outputs[0])
+                    continue
+            node = Node(graph, entry.op_type, entry.domain, entry.proto.name, entry.attributes)
+            node.source, node.order, node.live = entry.proto, len(listed), True
+            node.outputs = [self._define(name, node, index) for index, name in enumerate(entry.outputs)]
+            graph.nodes[node] = None
+            listed.append((node, entry))
+        return listed
+
+    def _read_bodies(self, node: Node, scopes: dict[str, Scope]) -> None:
+        for attribute in node.attributes:
+            for source in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                scope = scopes.get(attribute.name) if attribute.HasField("g") else None
+                body = Graph(self.model, source, scope.engine if scope else node.graph.engine, node, scope is not None)
+                node.bodies.setdefault(attribute.name, []).append(body)
+                _Reader(body, scope, self.visible.new_child()).read()

@@ -1,0 +1,66 @@
+"""What the rewriter needs of operator schemas, read once for each operator."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from onnx import TensorProto, defs
+
+from infer.graph import attribute_value
+from infer.ops.signatures import signature
+
+NUMPY_TYPES = frozenset(
+    {*range(TensorProto.FLOAT, TensorProto.STRING), *range(TensorProto.BOOL, TensorProto.COMPLEX64)}
+)
+"""The integer, float and bool types that numpy has too."""
+
+COMMUTATIVE = frozenset(
+    {"Add", "And", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Equal", "Max", "Mean", "Min", "Mul", "Or", "Sum", "Xor"}
+)
+RANDOM = frozenset(
+    {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
+UNARY = frozenset(
+    """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
+    HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign
+    Sqrt Swish Tan Tanh ThresholdedRelu""".split()  # noqa: SIM905
+)
+"""Each element of the output comes from the same element of the only input."""
+BROADCASTING = COMMUTATIVE | {"Div", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mod", "Pow", "Sub", "Where"}
+QUANTIZING = frozenset({"QuantizeLinear", "DequantizeLinear"})
+"""Runtimes find their integer kernels by where these stand, so no built-in rule moves, merges or folds one."""
+
+
+class Schema(NamedTuple):
+    exists: bool
+    positions: dict[str, int]
+    """Of the inputs, by name."""
+    input_types: list[str]
+    """A type variable such as `T`, or a type."""
+    attributes: dict[str, Any]
+    """Their types, by name."""
+    defaults: dict[str, Any]
+
+
+@cache
+def schema(domain: str, op_type: str, version: int) -> Schema:
+    found = signature(domain, op_type, version)
+    if found is None or found.schema.deprecated:
+        return Schema(False, {}, [], {}, {})
+    declared: defs.OpSchema = found.schema
+    attributes = declared.attributes
+    return Schema(
+        True,
+        {formal.name: index for index, formal in enumerate(declared.inputs)},
+        [formal.type_str for formal in declared.inputs],
+        {name: attribute.type for name, attribute in attributes.items()},
+        {name: attribute_value(entry.default_value) for name, entry in attributes.items() if entry.default_value.type},
+    )
+
+
+@cache
+def ever_has(op_type: str, argument: str | None = None) -> bool:
+    """Whether any opset has this standard operator, with this attribute or input. If none has, it is misspelt."""
+    found = [schema("", op_type, version) for version in range(1, defs.onnx_opset_version() + 1)]
+    return any(each.exists and argument in (None, *each.attributes, *each.positions) for each in found)

@@ -1,0 +1,1 @@
+"""Patterns, and finding them in a graph."""

@@ -1,0 +1,144 @@
+"""Matching a pattern against a value, from the value back through its producers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from infer.dims import Cond, Dim, eq
+
+from ..ir.graph import Graph, Node, Value
+from .patterns import Call, NoneOf, OneOf, Pattern, input_orders
+
+Captures: TypeAlias = dict[object, Value]
+"""By name and by pattern."""
+
+
+class Match:
+    """What a rule is given. `m["x"]` and `m[pattern]` are captured values."""
+
+    __slots__ = ("_captures", "context", "outputs", "root")
+
+    def __init__(self, root: Node, outputs: Sequence[Value], captures: Captures, context: Any = None) -> None:
+        self.root = root
+        """The node that the rule's first pattern matched."""
+        self.outputs = outputs
+        """The value of each of the rule's patterns."""
+        self.context = context
+        """The caller's own object."""
+        self._captures = captures
+
+    def __getitem__(self, key: str | Pattern) -> Value:
+        if key not in self._captures:
+            raise KeyError(f"the match captured no {key!r}")
+        return self._captures[key]
+
+    def __contains__(self, key: str | Pattern) -> bool:
+        return key in self._captures
+
+    def get(self, key: str | Pattern) -> Value | None:
+        return self._captures.get(key)
+
+    def node(self, key: str | Pattern) -> Node:
+        """The producer of a capture."""
+        node = self[key].node
+        if node is None:
+            raise KeyError(f"no node makes {key!r}")
+        return node
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def nodes(self) -> list[Node]:
+        """All that the pattern's operators matched."""
+        found = (value.node for key, value in self._captures.items() if isinstance(key, Call))
+        return [node for node in dict.fromkeys(found) if node is not None]
+
+    @property
+    def graph(self) -> Graph:
+        return self.root.graph
+
+    @property
+    def opset(self) -> int:
+        return self.root.graph.model.opset
+
+    def knows(self, *conditions: Cond) -> bool:
+        """Whether the solver proves all of these for every run that gets here. False means "not proved"."""
+        graph = self.root.graph
+        return all(condition is True or graph.store.implies(condition) for condition in conditions)
+
+    def same_dims(self, left: Sequence[Dim] | None, right: Sequence[Dim] | None) -> bool:
+        """Whether two shapes are known, and proved equal."""
+        if left is None or right is None or len(left) != len(right):
+            return False
+        return all(a == b or self.knows(eq(a, b)) for a, b in zip(left, right))
+
+
+class Failure(NamedTuple):
+    progress: int
+    """How many captures were made before it."""
+    pattern: Pattern
+    value: Value | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pattern} does not match {repr(self.value.name) if self.value else 'an input'}: {self.reason}"
+
+
+class Descent:
+    """Tries every reading of a pattern: each option of a `OneOf`, and both orders of a commutative operator."""
+
+    def __init__(self, graph: Graph, explain: bool = False) -> None:
+        self.graph, self._explain = graph, explain
+        self.failure: Failure | None = None
+        """If it is to `explain`: the one that came nearest to a match."""
+
+    def readings(self, pattern: Pattern, value: Value, captures: Captures) -> Iterator[Captures]:
+        bound = captures.get(pattern.key)
+        if bound is not None and bound is not value:
+            return self.fail(pattern, value, f"it already stands for '{bound.name}'", captures)
+        if pattern in captures:
+            return iter((captures,))
+        if reason := pattern.objection(value):
+            return self.fail(pattern, value, reason, captures)
+        captures = {**captures, pattern: value, pattern.key: value}
+        if isinstance(pattern, Call):
+            return self._call(pattern, value, captures)
+        if isinstance(pattern, OneOf):
+            return (found for option in pattern.options for found in self.readings(option, value, captures))
+        if isinstance(pattern, NoneOf):
+            quiet = Descent(self.graph)
+            for excluded in pattern.excluded:
+                if next(quiet.readings(excluded, value, captures), None) is not None:
+                    return self.fail(pattern, value, f"it matches {excluded}", captures)
+        return iter((captures,))
+
+    def _call(self, pattern: Call, value: Value, captures: Captures) -> Iterator[Captures]:
+        node = value.node
+        assert node is not None
+        if node.graph is not self.graph:
+            self.fail(pattern, value, "it is made outside this subgraph", captures)
+            return
+        for start in self.readings(pattern.prim, node.output, captures) if pattern.prim else (captures,):
+            for inputs in input_orders(node) if pattern.inputs else ((),):
+                yield from self._inputs(pattern, inputs, 0, start)
+
+    def _inputs(self, call: Call, values: Sequence[Value | None], at: int, captures: Captures) -> Iterator[Captures]:
+        if at == len(call.inputs):
+            yield captures
+            return
+        part, value = call.inputs[at], values[at] if at < len(values) else None
+        if part is not None and value is not None:
+            for found in self.readings(part, value, captures):
+                yield from self._inputs(call, values, at + 1, found)
+        elif value is None and (part is None or part.optional):
+            yield from self._inputs(call, values, at + 1, captures)
+        else:
+            self.fail(call, captures[call], f"input {at} is {'there' if value else 'left out'}", captures)
+
+    def fail(self, pattern: Pattern, value: Value | None, reason: str, captures: Captures) -> Iterator[Captures]:
+        if self._explain and (self.failure is None or len(captures) > self.failure.progress):
+            self.failure = Failure(len(captures), pattern, value, reason)
+        return iter(())

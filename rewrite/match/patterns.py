@@ -1,0 +1,269 @@
+"""Patterns: what a rule looks for, and what it may put in its place.
+
+A pattern stands for one value. A pattern that is used twice, or two that share a name, stand for the same value.
+"""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Callable, Iterable, Iterator
+from types import EllipsisType
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import helper
+
+from infer import InferenceFact, UsageError
+from infer.dims import Cond, all_of, eq, symbols_of
+
+from ..ir.graph import Node, Value
+from ..ir.schemas import COMMUTATIVE
+
+Test: TypeAlias = Callable[[Value], Cond]
+"""Gives a bool, or a condition on sizes that the solver must prove."""
+
+
+class Pattern:
+    def __init__(self, name: str | None, where: Test | None = None, optional: bool = False) -> None:
+        self.name, self.where, self.optional = name, where, optional
+        self.key: object = name or self
+        """What its capture is filed under."""
+
+    @property
+    def parts(self) -> tuple[Pattern, ...]:
+        return ()
+
+    def walk(self) -> Iterator[Pattern]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def operators(self) -> frozenset[str] | None:
+        """Those that can produce its value; None for any."""
+        return None
+
+    def may_match(self, value: Value) -> bool:
+        """A quick look at the operators alone, which spares most nodes the full match."""
+        return True
+
+    def objection(self, value: Value) -> str | None:
+        """Why it cannot stand for a value, going by that value and its producer alone."""
+        if self.where and not value.graph.store.implies(_as_condition(self.where(value))):
+            return "its condition is not known to hold"
+        return None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name or ''})"
+
+
+def _as_condition(answer: object) -> Cond:
+    return answer if hasattr(answer, "symbols") else bool(answer)  # type: ignore[return-value]
+
+
+class Any(Pattern):
+    """Any value. `fact` is one that it must be known to meet, such as `"float32[?,3,...]"`.
+
+    An `optional` input may also be left out; nothing is captured then.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        fact: InferenceFact | str | None = None,
+        *,
+        where: Test | None = None,
+        optional: bool = False,
+    ) -> None:
+        super().__init__(name, where, optional)
+        self.fact = InferenceFact.parse(fact) if isinstance(fact, str) else fact
+
+    def objection(self, value: Value) -> str | None:
+        if self.fact is not None and not _meets(value, self.fact):
+            return f"it is not known to be {self.fact}"
+        return super().objection(value)
+
+
+def _meets(value: Value, fact: InferenceFact) -> bool:
+    """A name in the fact is the model's size of that name."""
+    dims, wanted, model = value.dims, fact.shape.dims, value.graph.model
+    if fact.dtype not in (None, value.dtype) or fact.rank not in (None, value.rank) or len(dims or ()) < len(wanted):
+        return False
+    if any(model.solution.names.declared(name) is None for dim in wanted if dim for name in symbols_of(dim)):
+        return False
+    return value.graph.store.implies(all_of(*[eq(a, b) for a, b in zip(dims or (), wanted) if b is not None]))
+
+
+class Const(Any):
+    """Any constant."""
+
+    def may_match(self, value: Value) -> bool:
+        return value.stored is not None
+
+    def objection(self, value: Value) -> str | None:
+        return super().objection(value) if value.is_constant else "it is not a constant"
+
+
+class Imm(Pattern):
+    """A constant with exactly these elements, as its own type writes them. A number matches a tensor full of it."""
+
+    def __init__(self, value: ArrayLike, name: str | None = None) -> None:
+        super().__init__(name)
+        self.value = np.asarray(value)
+
+    def may_match(self, value: Value) -> bool:
+        state = value.tensor.state
+        return value.stored is not None or state.elements is not None or state.sketch is not None
+
+    def objection(self, value: Value) -> str | None:
+        wanted = self.value
+        found = value.uniform if wanted.ndim == 0 else value.array if value.dims == wanted.shape else None
+        if found is not None and value.dtype:
+            found = np.asarray(found)
+            if found.dtype.kind == "f" or found.dtype.kind == "V":
+                with np.errstate(all="ignore"):
+                    rounded = wanted.astype(numpy_type(value.dtype)).astype(np.float64)
+                kept = np.array_equal(rounded == 0, wanted == 0) and np.array_equal(np.isinf(rounded), np.isinf(wanted))
+                if kept and found.astype(np.float64).tobytes() == rounded.tobytes():
+                    return None
+            elif found.tolist() == wanted.tolist():
+                return None
+        return "it is not exactly that constant"
+
+    def __repr__(self) -> str:
+        return f"Imm({self.value.tolist()})"
+
+
+def numpy_type(dtype: int) -> np.dtype[typing.Any]:
+    return helper.tensor_dtype_to_np_dtype(dtype)
+
+
+class Call(Pattern):
+    """An output of an operator whose inputs match `inputs`; with none given, any inputs do.
+
+    `op` is a name (`"com.microsoft.Gelu"` outside the standard domain), several, or a `Prim`. A last `...` allows
+    more inputs, and None stands for one that is left out. A keyword gives an attribute's value, or a test of it.
+    """
+
+    def __init__(
+        self,
+        op: str | Iterable[str] | Prim,
+        *inputs: Pattern | EllipsisType | None,
+        name: str | None = None,
+        output: int = 0,
+        where: Test | None = None,
+        **attributes: typing.Any,
+    ) -> None:
+        super().__init__(name, where)
+        self.prim = op if isinstance(op, Prim) else None
+        self.ops: frozenset[str] = op.ops if isinstance(op, Prim) else frozenset([op] if isinstance(op, str) else op)
+        self.open = not inputs or inputs[-1] is ...
+        self.inputs = [part for part in inputs if not isinstance(part, EllipsisType)]
+        self.output, self.attributes = output, attributes
+        for part in inputs[: len(inputs) - self.open]:
+            if part is not None and not isinstance(part, Pattern):
+                raise UsageError(f"an input of {self} must be a pattern, such as Any('x') or Imm(1), not {part!r}")
+
+    @property
+    def parts(self) -> tuple[Pattern, ...]:
+        return tuple(part for part in (self.prim, *self.inputs) if part is not None)
+
+    def operators(self) -> frozenset[str] | None:
+        return self.ops or None
+
+    def may_match(self, value: Value) -> bool:
+        node = value.node
+        if node is None or (self.ops and not node.domain and node.op_type not in self.ops):
+            return False
+        for inputs in input_orders(node) if self.inputs else ():
+            for part, operand in zip(self.inputs, inputs):
+                if part is not None and operand is not None and not part.may_match(operand):
+                    break
+            else:
+                return True
+        return not self.inputs
+
+    def objection(self, value: Value) -> str | None:
+        node = value.node
+        if node is None or (self.ops and operator_name(node) not in self.ops):
+            return "another operator makes it" if node else "no node makes it"
+        if value.index != self.output:
+            return f"it is not output {self.output} of its node"
+        if not self.open and len(node.inputs) > len(self.inputs):
+            return "its node has more inputs"
+        for name, wanted in self.attributes.items():
+            found = node.attr(name)
+            if not (found is not None and wanted(found) if callable(wanted) else _same_attribute(found, wanted)):
+                return f"its attribute {name} is {found!r}"
+        return super().objection(value) if self.where else None
+
+    def __repr__(self) -> str:
+        return f"{'|'.join(sorted(self.ops)) or 'any operator'}{f' ({self.name})' if self.name else ''}"
+
+
+def input_orders(node: Node) -> tuple[list[Value | None], ...]:
+    inputs = node.inputs
+    if node.op_type in COMMUTATIVE and len(inputs) == 2 and inputs[0] is not inputs[1] and not node.domain:
+        # Before opset 7, only the second input could broadcast.
+        return (inputs, inputs[::-1]) if not node.attributes else (inputs,)
+    return (inputs,)
+
+
+def operator_name(node: Node) -> str:
+    return f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+
+
+def _same_attribute(found: object, wanted: object) -> bool:
+    if isinstance(found, float) and isinstance(wanted, int | float):
+        return found == float(np.float32(wanted))
+    return found == (list(wanted) if isinstance(wanted, tuple) else wanted)
+
+
+class Prim(Call):
+    """One operator, one of several, or with none named, any; whatever its inputs."""
+
+    def __init__(self, *ops: str, name: str | None = None, where: Test | None = None, **attributes: typing.Any) -> None:
+        super().__init__(ops, name=name, where=where, **attributes)
+
+
+class OneOf(Pattern):
+    """The first of the options with which the whole pattern matches."""
+
+    def __init__(self, *options: Pattern, name: str | None = None) -> None:
+        super().__init__(name)
+        self.options = options
+
+    @property
+    def parts(self) -> tuple[Pattern, ...]:
+        return self.options
+
+    def may_match(self, value: Value) -> bool:
+        return any(option.may_match(value) for option in self.options)
+
+    def operators(self) -> frozenset[str] | None:
+        each = [option.operators() for option in self.options]
+        return None if None in each else frozenset().union(*filter(None, each))
+
+
+class NoneOf(Pattern):
+    """Any value that matches none of these. What they would capture is dropped."""
+
+    def __init__(self, *excluded: Pattern, name: str | None = None) -> None:
+        super().__init__(name)
+        self.excluded = excluded
+
+
+class NewTensor(Pattern):
+    """In a replacement: a constant, which may be shared with equal ones."""
+
+    def __init__(self, value: ArrayLike) -> None:
+        super().__init__(None)
+        self.value = value
+
+
+class NewParameter(Pattern):
+    """In a replacement: an initializer of its own, under this name or the nearest free one."""
+
+    def __init__(self, name: str, value: ArrayLike) -> None:
+        super().__init__(None)
+        self.label, self.value = name, value

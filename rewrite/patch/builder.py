@@ -1,0 +1,177 @@
+"""Making the nodes of a patch. Nothing that is made here is part of the graph until the patch is committed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import AttributeProto, helper, numpy_helper
+
+from infer.facts import DTypeLike, type_number
+from infer.solver.tensor import Tensor
+
+from ..errors import Rejected, Skipped
+from ..ir import schemas
+from ..ir.graph import Graph, Node, Value
+from ..match import patterns
+from ..match.matching import Match
+from .inference import Trial
+
+
+class Builder:
+    """`new.Add(x, 1)` makes a node and returns its output, with the facts inferred.
+
+    A number or a list becomes a constant of the type that the operator wants. A keyword such as `axes=[0]` becomes
+    an attribute or an input, whichever the model's opset has; one that is None is left out.
+    """
+
+    __slots__ = ("_match", "_trial", "inlined", "nodes")
+
+    def __init__(self, match: Match) -> None:
+        self._match = match
+        self._trial: Trial | None = None
+        self.nodes: list[Node] = []
+        self.inlined: Graph | None = None
+
+    def __getattr__(self, op_type: str) -> Callable[..., Value]:
+        if not op_type[0].isupper():
+            raise AttributeError(f"the builder has no '{op_type}'; an operator's name starts with a capital")
+        return partial(self.op, op_type)
+
+    @property
+    def trial(self) -> Trial | None:
+        """The solver that inferred the new nodes, if there are any."""
+        return self._trial
+
+    def has(self, op_type: str) -> bool:
+        """Whether the model's opset has an operator."""
+        domain, _, name = op_type.rpartition(".")
+        version = self._match.graph.model.opsets.get(domain)
+        return version is not None and (bool(domain) or schemas.schema(domain, name, version).exists)
+
+    def constant(self, data: ArrayLike, dtype: DTypeLike | None = None, name: str = "constant") -> Value:
+        """Without a `dtype`, an array keeps its own, and Python's numbers become int64 or float32."""
+        return self._match.graph.model.constant(_as_array(data, dtype), name)
+
+    def op(self, op_type: str, *inputs: Any, **attributes: Any) -> Value:
+        """The same as `new.OpType(...)`. An operator of another domain is written `com.microsoft.Gelu`."""
+        return self.outputs(op_type, 1, *inputs, **attributes)[0]
+
+    def like(self, node: Node, *inputs: Any, **changes: Any) -> Value:
+        """The operator of `node` on other inputs, with its attributes but for `changes`."""
+        kept = {attribute.name: attribute for attribute in node.attributes}
+        return self.op(patterns.operator_name(node), *inputs, **{**kept, **changes})
+
+    def outputs(self, op_type: str, count: int, /, *inputs: Any, **attributes: Any) -> list[Value]:
+        """Makes a node with `count` outputs."""
+        root, graph = self._match.root, self._match.graph
+        if not self.has(op_type):
+            if "." not in op_type and not schemas.ever_has(op_type):
+                raise ValueError(f"no operator is named '{op_type}'")
+            raise Skipped(f"the model's opsets have no {op_type}")
+        domain, _, name = op_type.rpartition(".")
+        label = graph.model.claim(f"{root.label.partition('~')[0]}~{name}")
+        node = Node(graph, name, domain, label, ())
+        given, node.attributes = _sort_arguments(node, inputs, attributes)
+        node.inputs = self._operands(node.schema, given)
+        for index in range(count):
+            output = graph.model.claim(f"{label}:{index}")
+            node.outputs.append(Value(output, graph, Tensor(output, graph.engine), node, index))
+        self._trial = self._trial or Trial(graph)
+        for value, tensor in zip(node.outputs, self._trial.infer(node)):
+            value.tensor = tensor
+        self.nodes.append(node)
+        return list(node.outputs)
+
+    def inline(self, body: Graph) -> list[Value]:
+        """Moves the nodes of a subgraph of the matched node, which takes no inputs, out of it. Returns its outputs."""
+        if body.owner is not self._match.root or body.inputs or self.inlined:
+            raise ValueError("only one subgraph of the matched node, without inputs, can be inlined")
+        self.inlined = body
+        return list(body.outputs)
+
+    def build(self, item: Value | patterns.Pattern) -> Value:
+        """The value of a replacement that is written as a pattern: captures, `Call`s and new constants."""
+        match = self._match
+        if isinstance(item, Value):
+            return item
+        if item in match or (item.name and item.name in match):
+            return match[item if item in match else str(item.name)]
+        if isinstance(item, patterns.NewParameter):
+            return match.graph.model.constant(_as_array(item.value, None), item.label, shared=False)
+        if isinstance(item, patterns.NewTensor | patterns.Imm):
+            return self.constant(item.value)
+        if isinstance(item, patterns.Call) and len(item.ops) == 1:
+            return self.op(min(item.ops), *item.inputs, **item.attributes)
+        raise ValueError(f"{item} is neither a capture nor something to build")
+
+    def _operands(self, schema: schemas.Schema, given: list[Any]) -> list[Value | None]:
+        items = [item.value if isinstance(item, patterns.NewTensor) else item for item in given]
+        items = [self.build(item) if isinstance(item, patterns.Pattern) else item for item in items]
+        variables = [
+            schema.input_types[min(i, len(schema.input_types) - 1)] if schema.input_types else ""
+            for i in range(len(items))
+        ]
+        types = {
+            variable: item.dtype for variable, item in zip(variables, items) if variable and isinstance(item, Value)
+        }
+        operands: list[Value | None] = []
+        for variable, item in zip(variables, items):
+            if item is None or isinstance(item, Value):
+                operands.append(item)
+            elif isinstance(item, np.ndarray | np.generic):
+                operands.append(self.constant(item))
+            else:
+                operands.append(self.constant(item, variable if "(" in variable else types.get(variable) or None))
+        while operands and operands[-1] is None:
+            operands.pop()
+        return operands
+
+
+def _as_array(data: ArrayLike, dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
+    array = np.array(data)
+    if dtype is None:
+        plain = not isinstance(data, np.ndarray | np.generic) and array.dtype.kind == "f"
+        return array.astype(np.float32 if array.size else np.int64) if plain else array
+    typed = array.astype(patterns.numpy_type(type_number(dtype)))
+    if typed.dtype.kind in "iub" and not np.array_equal(typed, array):
+        raise Rejected(f"{array} cannot be held as {typed.dtype}")
+    return typed
+
+
+def _sort_arguments(node: Node, inputs: Sequence[Any], named: dict[str, Any]) -> tuple[list[Any], list[AttributeProto]]:
+    schema, given, attributes = node.schema, list(inputs), []
+    for name, item in sorted(named.items()):
+        if item is None:
+            continue
+        if name in schema.positions and name not in schema.attributes:
+            given += [None] * (schema.positions[name] + 1 - len(given))
+            given[schema.positions[name]] = item
+        elif schema.exists and name not in schema.attributes:
+            if not node.domain and not schemas.ever_has(node.op_type, name):
+                raise ValueError(f"{node.op_type} has no attribute or input '{name}'")
+            raise Skipped(f"{node.op_type} takes no '{name}' in opset {node.graph.model.opset}")
+        else:
+            kind = schema.attributes.get(name)
+            attributes.append(_attribute(name, item, None if kind is None else int(kind)))
+    return given, attributes
+
+
+def _attribute(name: str, item: Any, kind: Any) -> AttributeProto:
+    if isinstance(item, Value):
+        array = item.array
+        if array is None:
+            raise Skipped(f"'{name}' is an attribute in this opset, so it must be a constant")
+        item = array if kind == AttributeProto.TENSOR else array.tolist()
+    if isinstance(item, AttributeProto):
+        if item.HasField("g") or item.graphs:
+            raise Skipped("a node with a subgraph cannot be built")
+        return item
+    if isinstance(item, np.ndarray):
+        item = numpy_helper.from_array(item) if kind == AttributeProto.TENSOR else item.tolist()
+    if kind == AttributeProto.FLOAT:
+        item = float(item)
+    return helper.make_attribute(name, item, attr_type=kind)

@@ -1,0 +1,140 @@
+"""What a patch must pass before it is committed. None of this changes the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from infer.dims import Dim, eq
+from infer.facts import is_constant
+
+from ..errors import Rejected, Skipped
+from ..ir.graph import Graph, Node, Value
+from ..ir.schemas import RANDOM
+from ..match.patterns import input_orders
+from .patch import Patch, upstream
+
+
+def check(patch: Patch) -> None:
+    """Raises Skipped if the patch is of no use here, and Rejected if it would be wrong."""
+    _check_wiring(patch)
+    if patch.nodes or patch.rule.must_shrink:
+        _check_gain(patch)
+    if patch.trial and (demand := next(patch.trial.demands(), None)):
+        raise Rejected(f"the new nodes need {demand}, which the model does not")
+    for old, new in patch.replacements:
+        if not (patch.inlined or _same_by_construction(old, new)):
+            _check_facts(patch, old, new)
+
+
+def _check_wiring(patch: Patch) -> None:
+    graph, replaced = patch.graph, [old for old, _ in patch.replacements]
+    for old in replaced:
+        if old.node is None or old.graph is not graph or not old.node.live:
+            raise Rejected(f"'{old.name}' is not made by a node of this graph, so it cannot be replaced")
+    for tap in patch.taps:
+        if not tap.graph.encloses(graph) or (tap.node is not None and not tap.node.live):
+            raise Rejected(f"'{tap.name}' is not visible here")
+        if tap in replaced:
+            raise Rejected(f"it would make a cycle: the replacement reads '{tap.name}', which it replaces")
+        targets = replaced if tap.graph is graph else patch.root.seen_from(tap.graph).outputs
+        if tap.node is not None and depends_on(tap, targets):
+            raise Rejected(f"it would make a cycle: '{tap.name}' depends on what is replaced")
+
+
+def depends_on(value: Value, sources: Iterable[Value]) -> bool:
+    """Looks only at the nodes that stand between them."""
+    wanted, graph = set(sources), value.graph
+    start = min(source.position_in(graph) for source in wanted)
+    seen, stack = {value}, [value]
+    while stack:
+        value = stack.pop()
+        if value in wanted:
+            return True
+        if value.node is not None and value.position_in(graph) >= start:
+            fresh = [earlier for earlier in value.node.reads() if earlier not in seen]
+            seen.update(fresh)
+            stack += fresh
+    return False
+
+
+def _check_gain(patch: Patch) -> None:
+    """Arithmetic on constants is free, as it is folded next; but only if they can be read."""
+    folded: set[Node] = set()
+    for node in patch.nodes:
+        if node.operands and all(value.stored or value.node in folded for value in node.operands):
+            folded.add(node)
+            for value in node.operands:
+                if value.stored and not value.stored.available:
+                    raise Skipped(f"the data of '{value.name}' is in a file that is not there")
+    # A replacement itself always counts: were it foldable, what it replaces would have been folded.
+    added = len(patch.nodes) - len(folded.difference(new.node for _, new in patch.replacements))
+    if patch.rule.must_shrink and added >= len(patch.removed):
+        raise Skipped("it would not make the graph smaller")
+    if added and not patch.rule.shared:
+        matched = set(patch.matched)
+        reused = upstream([tap for tap in patch.taps if tap.node in matched], lambda value: value.node in matched)
+        for node in patch.matched:
+            if node not in reused and node not in patch.removed:
+                raise Skipped(f"{node} has users outside the match, so its work would be done twice")
+
+
+def _check_facts(patch: Patch, old: Value, new: Value) -> None:
+    """Each part is proved equal. Unifying the two facts would let a patch assume its own correctness."""
+    model, before, after = patch.graph.model, old.tensor.current(), new.tensor.current()
+    # A size that depends on data, as NonZero's does, is settled by computing the node on constants.
+    computed = new.is_constant and old.node is not None and all(value.stored for value in old.node.operands)
+
+    def agree(a: Dim, b: Dim) -> bool:
+        return a == b or (computed and not patch.store.symbols.of_inputs(a)) or patch.store.implies(eq(a, b))
+
+    same = (
+        before.dtype == after.dtype != 0
+        and before.dims is not None
+        and after.dims is not None
+        and len(before.dims) == len(after.dims)
+        and all(map(agree, before.dims, after.dims))
+    )
+    if same and before.elements and after.elements and before.elements != after.elements:
+        pairs = zip(before.elements, after.elements)
+        same = not any(is_constant(a) and is_constant(b) and type(a) in (int, bool) and a != b for a, b in pairs)
+    if not same:
+        raise Rejected(f"'{old.name}' is {model.show(old.fact)}, but its replacement is {model.show(new.fact)}")
+
+
+def _same_by_construction(old: Value, new: Value) -> bool:
+    """Such values agree even where no fact describes them."""
+    if old.node is None:
+        return False
+    if old.made_by("Identity") and old.node.inputs == [new]:
+        return True
+    return new.node is not None and old.index == new.index and same_computation(old.node, new.node)
+
+
+def same_computation(a: Node, b: Node) -> bool:
+    if a.op_type != b.op_type or a.domain != b.domain or len(a.outputs) != len(b.outputs):
+        return False
+    if b.inputs not in input_orders(a):
+        return False
+    if [not value.name for value in a.outputs] != [not value.name for value in b.outputs]:
+        return False
+    return is_pure(a) and attribute_bytes(a) == attribute_bytes(b)
+
+
+def attribute_bytes(node: Node) -> frozenset[bytes]:
+    """Without those that only repeat a default."""
+    defaults = node.schema.defaults if node.attributes else {}
+    return frozenset(
+        attribute.SerializeToString()
+        for attribute in node.attributes
+        if attribute.name not in defaults or repr(node.attr(attribute.name)) != repr(defaults[attribute.name])
+    )
+
+
+def is_pure(node: Node) -> bool:
+    """Whether it is known to give equal outputs for equal inputs."""
+    return node.domain in ("", "ai.onnx.ml") and node.schema.exists and node.op_type not in RANDOM and not node.bodies
+
+
+def can_be_output(value: Value, graph: Graph) -> bool:
+    """Whether a value can take the name of one of the graph's outputs, with no Identity in between."""
+    return value.is_constant or (value.node is not None and value.graph is graph and graph not in value.exits)

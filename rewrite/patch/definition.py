@@ -1,0 +1,51 @@
+"""A rule: a pattern, and a function that makes the replacement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import onnx
+
+from ..ir.graph import Value
+from ..match.matching import Match
+from ..match.patterns import Pattern
+from .builder import Builder
+
+Replacement: TypeAlias = "Value | Pattern | Sequence[Value | Pattern | None] | Mapping[Value, Value] | None"
+"""One value for the pattern's; several for the patterns' or for the matched node's outputs; or old to new."""
+
+Action: TypeAlias = Callable[[Match, Builder], Replacement]
+
+EXAMPLE_OPSET = 21
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """See `rewrite.rule`, which makes and registers one."""
+
+    name: str
+    patterns: tuple[Pattern, ...]
+    action: Action
+    summary: str = ""
+    group: str = "user"
+    examples: tuple[str, ...] = ()
+    shared: bool = False
+    must_shrink: bool = False
+    tentative: bool = False
+    priority: int = 0
+    since: int = 7
+
+    def example_models(self) -> list[onnx.ModelProto]:
+        return [parse_example(text) for text in self.examples]
+
+
+def parse_example(text: str) -> onnx.ModelProto:
+    """ONNX text from the graph's inputs on. A first word such as `opset11` picks another opset than 21."""
+    text, opset = text.strip(), EXAMPLE_OPSET
+    if text.startswith("opset"):
+        word, _, text = text.partition(" ")
+        opset, text = int(word.removeprefix("opset")), text.strip()
+    header = f'<ir_version: 10, opset_import: ["" : {opset}]> {"example" if text.startswith("(") else ""} '
+    return onnx.parser.parse_model(text if text.startswith("<") else header + text)

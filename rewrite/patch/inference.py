@@ -1,0 +1,146 @@
+"""Inferring a few nodes apart from the model, from the facts of the values that they read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from onnx import NodeProto
+
+from infer import ModelError
+from infer.constraints import Constraint, Contradiction, Role
+from infer.dims import Cond, Expr, eq, substitute_in, symbols_of
+from infer.graph import SourceNode, element_limit
+from infer.solver.tensor import Tensor
+
+from ..errors import Rejected
+from ..ir.graph import Graph, Node, Value
+
+
+class Trial:
+    """A solver of its own, which knows what the graph's does and cannot affect it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.engine = graph.engine.fork()
+        self._scope = graph.model.solution.scope.child(self.engine)
+        self._tensors: dict[Value, Tensor] = {}
+        self._taps: list[Value] = []
+        self._first_symbol = len(self.engine.store.symbols.origins)
+
+    def infer(self, node: Node) -> list[Tensor]:
+        """The facts of its outputs. Raises Rejected if it cannot run."""
+        known = self._tensors
+        for value in node.operands:
+            if value not in known:
+                known[value] = tap = Tensor(value.name, self.engine, None, value.tensor.current())
+                self._scope.tensors[tap.name] = tap
+                self._taps.append(value)
+        proto = NodeProto(
+            op_type=node.op_type,
+            domain=node.domain,
+            name=node.name,
+            input=[known[value].name if value else "" for value in node.inputs],
+            output=[value.name for value in node.outputs],
+            attribute=node.attributes,
+        )
+        try:
+            (site,) = self._scope.add_ordered([SourceNode(proto)])
+            self.engine.run()
+        except Contradiction as clash:
+            problem = clash.problem or f"it needs {self.graph.model.solution.names.condition(clash.condition)}"
+            raise Rejected(f"the new {node.op_type} cannot run: {problem}") from None
+        except ModelError as error:
+            raise Rejected(f"a new node is malformed: {error}") from None
+        known.update(zip(node.outputs, site.results))
+        return site.results
+
+    def demands(self) -> Iterator[str]:
+        """What the nodes require or assume that is not known to hold."""
+        model, store = self.graph.model, self.engine.store
+        for value in self._taps:
+            old, new = value.tensor.state, self._tensors[value].state
+            if old.dtype != new.dtype or (old.dims is None) != (new.dims is None):
+                yield f"'{value.name}' is {model.show(self._tensors[value].fact)}"
+        if store.log:
+            own = {name: dim for name, dim in store.known.solved.items() if self._is_own(name)}
+            for entry in store.log:
+                condition = substitute_in(entry.condition, own) if own else entry.condition
+                if not (entry.derived or self._holds(condition, entry)):
+                    yield str(model.solution.names.condition(condition))
+
+    def adds_assumptions(self) -> bool:
+        return any(entry.assumed and not self._holds(entry.condition, entry) for entry in self.engine.store.log)
+
+    def without_guesses(self, result: Tensor, value: Value) -> Tensor:
+        """A dim that was made up here tells nothing about one that `value` has already."""
+        state, known = result.current(), value.dims
+        if state.dims and known:
+            dims = [old if any(map(self._is_own, symbols_of(new))) else new for old, new in zip(known, state.dims)]
+            state = state._replace(dims=tuple(dims))
+        return Tensor(result.name, self.graph.engine, None, state)
+
+    def _is_own(self, name: str) -> bool:
+        return self.engine.store.symbols.precedence(name)[1] >= self._first_symbol
+
+    def _holds(self, condition: Cond, entry: Constraint) -> bool:
+        if any(map(self._is_own, symbols_of(condition))):
+            return False
+        return self.graph.store.implies(condition) or (
+            entry.assumed is not None and self.graph.model.assumes(condition)
+        )
+
+
+def learn(value: Value, other: Tensor) -> bool:
+    """Adds to a value's facts those of a tensor that is equal to it. Returns whether they grew."""
+    old, new, store = value.tensor.current(), other.current(), value.graph.store
+    if old == new or old.container or new.container:
+        return False
+    grew = False
+    for a, b in zip(old.dims, new.dims) if old.dims and new.dims else ():
+        a, b = store.simplify(a), store.simplify(b)
+        # A size that was made up for want of knowledge is given its formula, wherever it appears.
+        if a != b and any((origin := store.symbols.origin(dim)) and origin.role >= Role.DATA for dim in (a, b)):
+            store.add(Constraint(eq(a, b), "a rewrite", derived=True))
+            grew = True
+    elements = old.elements if new.elements is None else new.elements
+    if old.elements is not None and new.elements is not None:
+        elements = tuple(
+            b if a is None or isinstance(b, int | float) else a for a, b in zip(old.elements, new.elements)
+        )
+    merged = old._replace(
+        dtype=old.dtype or new.dtype,
+        dims=new.dims if old.dims is None else old.dims,
+        elements=elements,
+        sketch=(old.sketch or new.sketch) if elements is None else None,
+    )
+    if merged != old:
+        value.tensor = Tensor(value.name, value.graph.engine, None, merged)
+    return grew or merged != old
+
+
+def refresh(nodes: Iterable[Node]) -> None:
+    """Infers nodes again whose inputs are better known now, and goes on for as long as that tells anything new."""
+    work = list(nodes)
+    while work:
+        node = work.pop()
+        if not node.live or node.bodies or not node.graph.inferred or not any(map(_has_gaps, node.outputs)):
+            continue
+        trial = Trial(node.graph)
+        try:
+            results = trial.infer(node)
+            if trial.adds_assumptions():
+                continue
+            for value, result in zip(node.outputs, results):
+                if value.name and learn(value, trial.without_guesses(result, value)):
+                    work += value.users
+        except (Rejected, Contradiction):
+            # The node fails whenever it runs. That is for the runtime to report, as it did before.
+            continue
+
+
+def _has_gaps(value: Value) -> bool:
+    state, symbols = value.tensor.current(), value.graph.store.symbols
+    if state.dims is None or not all(symbols.of_inputs(dim) for dim in state.dims if isinstance(dim, Expr)):
+        return True
+    size = value.size
+    return isinstance(size, int) and size <= element_limit(state.dtype) and None in (state.elements or (None,))

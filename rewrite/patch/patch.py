@@ -1,0 +1,123 @@
+"""A patch: a change to a graph, held as data until it has passed every check."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from infer.constraints import Store
+
+from ..ir.graph import Graph, Node, Value
+from .inference import Trial
+
+if TYPE_CHECKING:
+    from .definition import Rule
+
+
+@dataclass(eq=False)
+class Patch:
+    rule: Rule
+    root: Node
+    matched: list[Node]
+    nodes: list[Node]
+    """The new ones, in evaluation order."""
+    replacements: list[tuple[Value, Value]]
+    """Each old value, and the one that its users will read."""
+    trial: Trial | None = None
+    inlined: Graph | None = None
+    """A subgraph of the root whose nodes move out of it."""
+
+    @property
+    def graph(self) -> Graph:
+        return self.root.graph
+
+    @property
+    def store(self) -> Store:
+        """What is known of the sizes where the patch goes."""
+        return self.graph.store
+
+    @cached_property
+    def taps(self) -> list[Value]:
+        """The values that the new side reads and does not make, constants among them."""
+        made = {*self.nodes, *(self.inlined.nodes if self.inlined else ())}
+        read = [
+            value for node in (*self.nodes, *(self.inlined.nodes if self.inlined else ())) for value in node.reads()
+        ]
+        return [
+            value for value in dict.fromkeys([*read, *(new for _, new in self.replacements)]) if value.node not in made
+        ]
+
+    @cached_property
+    def removed(self) -> list[Node]:
+        """The nodes of this graph that nothing will need, users first."""
+        replaced, tapped, graph = {old for old, _ in self.replacements}, set(self.taps), self.graph
+        gone: dict[Node, None] = {}
+
+        def needed(value: Value) -> bool:
+            if value in tapped or value in replaced:
+                return value in tapped
+            return bool(value.exits) or any(user.seen_from(graph) not in gone for user in value.users)
+
+        work = [old.node for old in replaced] if len(replaced) == 1 else [old.node for old, _ in self.replacements]
+        while work:
+            node = work.pop()
+            if node is not None and node.graph is graph and node not in gone and not any(map(needed, node.outputs)):
+                gone[node] = None
+                work += [value.node for value in node.reads()]
+        return list(gone)
+
+    @cached_property
+    def old_nodes(self) -> list[Node]:
+        """The old side in evaluation order: what was matched or goes away, back to the taps and to known values."""
+        matched, tapped = set(self.matched), set(self.taps)
+        inside = matched | set(self.removed)
+
+        def opens(value: Value) -> bool:
+            known = value.elements is not None and None not in value.elements
+            return value.node in matched or (value.node in inside and value not in tapped and not known)
+
+        return upstream([old for old, _ in self.replacements], opens)
+
+
+def upstream(values: Iterable[Value], opens: Callable[[Value], bool]) -> list[Node]:
+    """The producers of `values` in evaluation order, and further back through each value that `opens`."""
+    done: dict[Node, None] = {}
+    stack = [value.node for value in values if value.node][::-1]
+    while stack:
+        waiting = [v.node for v in stack[-1].reads() if v.node and v.node not in done and opens(v)]
+        if waiting:
+            stack += reversed(waiting)
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+class Verdict(NamedTuple):
+    """What a gate says of a patch."""
+
+    allowed: bool
+    label: str
+    """One word, such as `proved`."""
+    detail: str = ""
+    evidence: Any = None
+
+
+Gate: TypeAlias = Callable[[Patch], Verdict | None]
+"""Sees each patch that has passed the re-check, before it is committed."""
+
+
+class Record(NamedTuple):
+    """What became of a patch."""
+
+    rule: str
+    node: str
+    op_type: str
+    applied: bool
+    reason: str = ""
+    """Why it was not applied."""
+    verdict: Verdict | None = None
+
+    def __str__(self) -> str:
+        return f"{self.rule} at {self.op_type} node '{self.node}'" + (f": {self.reason}" if self.reason else "")

@@ -1,0 +1,1 @@
+"""Terms for the elements of tensors, and their normal forms."""

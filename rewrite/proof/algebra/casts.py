@@ -1,0 +1,78 @@
+"""What element types do to a value: casts round or truncate, and integer arithmetic wraps around."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from math import trunc
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from infer.facts import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES
+
+from .scalars import as_dim, mapped, zero
+from .terms import ONE, Atom, Term, atom, number, size_of
+
+PRECISION: dict[int, int] = {TensorProto.BFLOAT16: 8, TensorProto.FLOAT16: 11, FLOAT: 24, DOUBLE: 53}
+"""The significant bits of each float type."""
+
+INTEGERS = {dtype: limits for dtype, limits in INTEGER_RANGES.items() if limits[1] >= 127}
+NUMERIC = frozenset({BOOL, *PRECISION, *INTEGERS})
+
+
+def lossless(source: int, target: int) -> bool:
+    if source in (target, BOOL):
+        return True
+    if source in PRECISION:
+        return target in (FLOAT, DOUBLE) and PRECISION[source] < PRECISION[target]
+    if source not in INTEGERS or target == BOOL:
+        return False
+    low, high = INTEGERS.get(target) or (-(2 ** PRECISION[target]), 2 ** PRECISION[target])
+    return low <= INTEGERS[source][0] and INTEGERS[source][1] <= high
+
+
+def _fits(term: Term, dtype: int) -> bool:
+    """Whether the form alone shows that the type holds the term's value."""
+    item = term.atom
+    if item is None:
+        return False
+    if item.kind == "load":
+        return lossless(item.tag.dtype, dtype)
+    return item.boolean or (item.kind in ("rounded", "truncated", "wrapped") and lossless(item.tag, dtype))
+
+
+def cast(term: Term, source: int, target: int) -> Term:
+    if lossless(source, target):
+        return term
+    if target == BOOL:
+        return ONE - zero(term)
+    if _fits(term, target):
+        return term
+    value = term.number
+    if target in PRECISION:
+        if value is not None and -(2**53) < value < 2**53 and Fraction(float(value)) == value:
+            with np.errstate(over="ignore"):
+                return number(float(np.float64(float(value)).astype(helper.tensor_dtype_to_np_dtype(target))))
+        return atom("rounded", target, args=[term])
+    if source in INTEGERS:
+        return wrapped(term, target)
+    if value is not None and INTEGERS[target][0] <= value <= INTEGERS[target][1]:
+        return number(trunc(value))
+    return atom("truncated", target, args=[term])
+
+
+def wrapped(term: Term, dtype: int) -> Term:
+    """The result of `+`, `-` and `*` in a type. Modulo its width it does not matter where they wrapped before."""
+    if dtype not in INTEGERS:
+        return term
+    low, high = INTEGERS[dtype]
+
+    def unwrapped(item: Atom) -> Term | None:
+        wider = item.kind == "wrapped" and INTEGERS[item.tag][1] - INTEGERS[item.tag][0] >= high - low
+        return item.args[0] if wider else None
+
+    term = mapped(term, unwrapped)
+    if term.number is not None:
+        return number((term.number - low) % (high - low + 1) + low)
+    of_sizes = dtype == INT64 and as_dim(term) is not None and max(map(size_of, term.parts.values())) < 2**31
+    return term if of_sizes or _fits(term, dtype) else atom("wrapped", dtype, args=[term])

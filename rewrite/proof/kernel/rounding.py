@@ -1,0 +1,214 @@
+"""Comparing terms whose constants were folded.
+
+Each side is read as a sum of products of unknown atoms, with coefficients that depend on constants alone. The products
+must pair up, and their coefficients are evaluated at every index. A stored number never stands for another stored one:
+rounding is only granted where at least one side computes its coefficient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import permutations
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from onnx import helper
+
+from infer.dims import symbol, symbols_of
+
+from ..algebra.casts import PRECISION, lossless
+from ..algebra.numeric import EXACT_INTEGERS, Grid
+from ..algebra.scalars import mapped, substituted
+from ..algebra.space import Space
+from ..algebra.sums import Ranges, arranged, bound, opened
+from ..algebra.terms import BINDERS, ONE, UNORDERED, ZERO, Atom, Beyond, Monomial, Term, size_of, total
+from ..semantics.values import Reading
+
+MAX_BOUND = 2**20
+"""A size or an index that may be larger is not enumerated."""
+
+MAX_ERROR, MAX_HALF_ERROR = 2**-7, 2**-2
+"""A huge coefficient may cancel, as that of a mask does, and would leave its whole rounding error behind."""
+
+_JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero", "positive"})
+"""The slightest change of the argument may change these by a whole step."""
+
+
+def tolerance(dtype: int) -> float:
+    """Relative to the magnitudes that went into a coefficient: 8 units in the last place, or 2 for 16-bit types."""
+    bits = PRECISION.get(dtype)
+    return 0.0 if bits is None else (8 if bits >= 24 else 2) * 2.0 ** (1 - bits)
+
+
+def _computed_in(terms: Iterable[Term], dtype: int) -> int:
+    """Arithmetic on elements that `dtype` cannot hold was done in their own type, and only rounds as that does."""
+    work, seen = [item for term in terms for item in term.atoms()], set[Atom]()
+    while work and dtype in PRECISION:
+        if (item := work.pop()) in seen or item.boolean:
+            continue
+        seen.add(item)
+        if item.kind in ("load", "rounded", "truncated", "wrapped"):
+            own = item.tag.dtype if item.kind == "load" else item.tag
+            dtype = dtype if lossless(own, dtype) else own
+        else:
+            work += [inner for arg in item.args for inner in arg.atoms()]
+    return dtype
+
+
+class Shape(NamedTuple):
+    """The unknown part of a summand: a product, summed over some variables."""
+
+    ranges: tuple[tuple[str, object], ...]
+    factors: Monomial
+
+
+class Comparison:
+    def __init__(self, space: Space, dtype: int, reading: Reading) -> None:
+        self.space, self.dtype, self.reading = space, dtype, reading
+        self.rounded = False
+        """Whether a coefficient was computed."""
+
+    def close(self, left: Term, right: Term, outer: Ranges) -> bool:
+        """`outer` holds the variables of the reductions around both."""
+        if left == right:
+            return True
+        around, self.dtype = self.dtype, _computed_in((left, right), self.dtype)
+        try:
+            return self._paired(left, right, outer) and self._paired_when_true(left, right, outer)
+        finally:
+            self.dtype = around
+
+    def _paired_when_true(self, left: Term, right: Term, outer: Ranges) -> bool:
+        """Where a test on data holds, coefficients add up, and what is left of them must agree too."""
+        for test in [item for item in dict.fromkeys(left.atoms()) if item.boolean and item.varies and self.rounded]:
+            first, second = (mapped(term, {test: ONE}.get) for term in (left, right))
+            if test in right.atoms() and not self._paired(first, second, outer):
+                return False
+        return True
+
+    def _paired(self, left: Term, right: Term, outer: Ranges) -> bool:
+        ranges: dict[Shape, Ranges] = {}
+        first, second = (self._coefficients(term, outer, ranges) for term in (left, right))
+        for shape in [shape for shape in second if shape not in first]:
+            free = [other for other in first if other not in second and other.ranges == shape.ranges]
+            inner = outer | ranges[shape]
+            twin = next((other for other in free if self._same_factors(other.factors, shape.factors, inner)), None)
+            if twin:
+                second[twin] = second.pop(shape)
+        unpaired = first.keys() ^ second.keys()
+        return all(
+            self._same_numbers(first.get(shape, ZERO), second.get(shape, ZERO), outer | ranges[shape])
+            for shape in sorted({**first, **second}, key=lambda shape: shape not in unpaired)
+        )
+
+    def _coefficients(self, term: Term, outer: Ranges, found: dict[Shape, Ranges]) -> dict[Shape, Term]:
+        coefficients: dict[Shape, Term] = {}
+        self.reading.spend(term)
+        for monomial, c in term.parts.items():
+            own: Ranges = {}
+            body = opened(Term({monomial: c}), own, lambda item: not self._countable(item, outer))
+            unknown = Term({tuple((item, 1) for item in body.atoms() if not self._countable(item, outer | own)): 1})
+            used = {name: size for name, size in own.items() if any(name in item.symbols for item in unknown.atoms())}
+            used, body = arranged(used, body, unknown.nested_atoms())
+            names = {name: f"@{len(outer) + at}" for at, name in enumerate(used)}
+            body = substituted(body, {old: symbol(new) for old, new in names.items()})
+            ranges = {names[name]: size for name, size in used.items()}
+            rest = {name: size for name, size in own.items() if name not in used}
+            for factors, k in body.parts.items():
+                known = tuple(pair for pair in factors if self._countable(pair[0], outer | ranges | rest))
+                shape = Shape(tuple(ranges.items()), tuple(pair for pair in factors if pair not in known))
+                coefficient = (bound("sum", rest, Term({known: 1})) if rest else Term({known: 1})).scaled(k)
+                coefficients[shape], found[shape] = total([coefficients.get(shape, ZERO), coefficient]), ranges
+        return coefficients
+
+    def _extent(self, name: str, ranges: Ranges) -> int | None:
+        """A number that the variable or the size stays below."""
+        limit = self.space.store.view.bounds.interval(ranges[name] if name in ranges else symbol(name) + 1)[1]
+        return limit if limit <= MAX_BOUND else None
+
+    def _countable(self, item: Atom, ranges: Ranges) -> bool:
+        """Whether an atom can be evaluated everywhere."""
+        if item.varies or item.wild or (item.kind in BINDERS and any(map(symbols_of, item.dims))):
+            return False
+        if item.kind != "load" and not all(name in ranges or name in self.space.ranges for name in item.symbols):
+            return False
+        return all(self._extent(name, ranges) is not None for name in item.symbols)
+
+    def _same_factors(self, left: Monomial, right: Monomial, ranges: Ranges) -> bool:
+        waiting = [pair for pair in right if pair not in left]
+        for item, power in (pair for pair in left if pair not in right):
+            twin = next((pair for pair in waiting if pair[1] == power and self._same_atom(item, pair[0], ranges)), None)
+            if twin is None:
+                return False
+            waiting.remove(twin)
+        return not waiting
+
+    def _same_atom(self, left: Atom, right: Atom, ranges: Ranges) -> bool:
+        if (left.kind, left.tag, left.dims, len(left.args)) != (right.kind, right.tag, right.dims, len(right.args)):
+            return False
+        if left.kind in _JUMPING:
+            return False
+        if left.kind in BINDERS:
+            names = {name: f"@{len(ranges) + at}" for at, name in enumerate(left.tag)}
+            renaming = {old: symbol(new) for old, new in names.items()}
+            bodies = [substituted(item.args[0], renaming) for item in (left, right)]
+            return self.close(bodies[0], bodies[1], ranges | dict(zip(names.values(), left.dims)))
+        any_order = left.kind in UNORDERED and len(left.args) <= 4
+        orders: Iterable[tuple[Term, ...]] = permutations(right.args) if any_order else [right.args]
+        return any(all(self.close(a, b, ranges) for a, b in zip(left.args, order)) for order in orders)
+
+    def _same_numbers(self, left: Term, right: Term, ranges: Ranges) -> bool:
+        if left == right:
+            return True
+        stored = not self.reading.met_rounded and self._is_stored(left) and self._is_stored(right)
+        gap = None if left.number is None or right.number is None else size_of(left.number - right.number)
+        if gap is not None and (stored or self.dtype not in PRECISION or gap > self._largest_error):
+            return False
+        names = sorted({name for term in (left, right) for item in term.atoms() for name in item.symbols})
+        extents = [self._extent(name, ranges) or 0 for name in names]
+        # Most coefficients that differ do so in the first corner.
+        corner = [[min(extent, 2) for extent in extents]] if prod(extents) > 256 else []
+        if not all(self._agree(left, right, Grid().extended(names, sizes), stored) for sizes in (*corner, extents)):
+            return False
+        self.rounded |= not stored and self.dtype in PRECISION
+        return True
+
+    @property
+    def _largest_error(self) -> float:
+        return MAX_ERROR if PRECISION.get(self.dtype, 0) >= 24 else MAX_HALF_ERROR
+
+    def _agree(self, left: Term, right: Term, grid: Grid, stored: bool) -> bool:
+        try:
+            a, b = grid.evaluate(left), grid.evaluate(right)
+        except Beyond:
+            return False
+        with np.errstate(all="ignore"):
+            magnitude = np.maximum(a.magnitude, b.magnitude)
+            agree = np.abs(a.value - b.value) <= (0.0 if stored else tolerance(self.dtype)) * magnitude
+            agree &= np.abs(a.value - b.value) <= self._largest_error
+            agree &= magnitude < (np.inf if self.dtype in PRECISION else EXACT_INTEGERS)
+        return bool(np.all(agree | self._outside(grid)))
+
+    def _outside(self, grid: Grid) -> object:
+        """The points of a grid that the case at hand excludes."""
+        excluded: object = False
+        for condition in self.space.store.conditions():
+            if symbols_of(condition) <= grid.values.keys():
+                excluded = np.logical_not(grid.condition(condition)) | excluded
+        return excluded
+
+    def _is_stored(self, coefficient: Term) -> bool:
+        """Whether it is a number that the type holds, or is copied from such numbers."""
+        if self.dtype not in PRECISION:
+            return False
+        kind = helper.tensor_dtype_to_np_dtype(self.dtype)
+        guarded = [any(item.kind == "guard" for item, _ in monomial) for monomial in coefficient.parts]
+        for monomial, c in coefficient.parts.items():
+            factors = [(item.kind, power) for item, power in monomial if item.kind != "guard"]
+            if factors:
+                if factors != [("load", 1)] or abs(c) != 1:
+                    return False
+            elif not -(2**1000) < c < 2**1000 or float(np.float64(float(c)).astype(kind)) != c:
+                return False
+        return len(guarded) < 2 or all(guarded)

@@ -1,0 +1,1 @@
+"""What the kernel should try, and for how long. A fault here can only give `unknown`."""

@@ -1,0 +1,196 @@
+"""Computing a node on constants. Only operators on which this is known to agree with ONNX Runtime are computed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, numpy_helper
+
+from ..ir.constants import Array
+from ..ir.graph import Node
+from ..ir.schemas import NUMPY_TYPES
+from ..match.patterns import numpy_type
+
+
+class Undefined(Exception):
+    """Runtimes differ on these inputs, or fail on them."""
+
+
+def _divide(a: Array, b: Array) -> Any:
+    if a.dtype.kind == "f":
+        return a / b
+    if not b.all():
+        raise Undefined
+    return (a - np.fmod(a, b)) // b
+
+
+def _modulo(node: Node, a: Array, b: Array) -> Any:
+    # The runtime takes `fmod` of integers in double precision.
+    if not b.all() or (node.attr("fmod") and a.dtype.kind != "f" and max(_largest(a), _largest(b)) > 2**53):
+        raise Undefined
+    return np.fmod(a, b) if node.attr("fmod") else np.mod(a, b)
+
+
+def _largest(array: Array) -> float:
+    return float(np.abs(array.astype(np.float64)).max(initial=0))
+
+
+def _power(base: Array, exponent: Array) -> Any:
+    result = np.power(base.astype(np.float64), exponent.astype(np.float64))
+    if base.dtype.kind != "f" and not (_largest(result) < 2**31 and (result == np.trunc(result)).all()):
+        raise Undefined
+    return result
+
+
+def _cast(node: Node, x: Array, *_: Array) -> Any:
+    target = numpy_type(node.output.dtype)
+    if x.dtype.kind == "f" and target.kind in "iu":
+        limits, whole = np.iinfo(target), np.trunc(x.astype(np.float64))
+        if not ((whole >= limits.min) & (whole < float(limits.max) + 1)).all():
+            raise Undefined
+    if target == np.float16 and x.dtype not in (np.float16, np.float32) and not (x.astype(np.float32) == x).all():
+        # It may or may not be rounded twice.
+        raise Undefined
+    return x.astype(target)
+
+
+def _slice(node: Node, x: Array, *_: Array) -> Any:
+    starts, ends = node.ints("starts"), node.ints("ends")
+    assert starts is not None and ends is not None
+    index = [slice(None)] * x.ndim
+    axes, steps = node.ints("axes", range(len(starts))) or [], node.ints("steps", [1] * len(starts)) or []
+    for axis, start, end, step in zip(axes, starts, ends, steps):
+        if step < 0 and (start < -x.shape[axis] or end in (2**31 - 1, 2**63 - 1)):
+            raise Undefined
+        index[axis] = slice(start, end, step)
+    return x[tuple(index)]
+
+
+def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
+    def compute(node: Node, x: Array, *_: Array) -> Any:
+        axes = node.ints("axes", [])
+        if axes is None or not x.size or np.isnan(x).any() or (not axes and node.attr("noop_with_empty_axes")):
+            raise Undefined
+        result = function(x if x.dtype.kind == "b" else x.astype(np.float64), axis=tuple(axes) or None)
+        if x.dtype.kind in "iu" and max(_largest(x), _largest(np.asarray(result))) >= 2**31:
+            raise Undefined
+        return np.reshape(result, _shape(node))
+
+    return compute
+
+
+def _range(node: Node, start: Array, limit: Array, step: Array) -> Any:
+    """The runtime adds the step again and again, in the elements' own type."""
+    steps = np.full(_shape(node), step.reshape(()))
+    steps[:1] = start.reshape(())
+    return np.add.accumulate(steps, dtype=steps.dtype)
+
+
+def _filled(node: Node, shape: Array) -> Any:
+    value = node.attr("value")
+    return np.full(_shape(node), 0 if value is None else numpy_helper.to_array(value).reshape(()))
+
+
+def _shape(node: Node) -> tuple[int, ...]:
+    shape = node.output.tensor.fixed_shape
+    if shape is None:
+        raise Undefined
+    return shape
+
+
+def _split(node: Node, x: Array, *_: Array) -> Any:
+    axis = node.attr("axis")
+    sizes = [(value.tensor.fixed_shape or ())[axis] for value in node.outputs]
+    return np.split(x, np.cumsum(sizes)[:-1], axis)
+
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "Abs": np.abs, "Add": np.add, "And": np.logical_and, "Ceil": np.ceil, "Cos": np.cos, "Div": _divide,
+    "Equal": np.equal, "Exp": np.exp, "Floor": np.floor, "Greater": np.greater, "GreaterOrEqual": np.greater_equal,
+    "IsNaN": np.isnan, "Less": np.less, "LessOrEqual": np.less_equal, "Log": np.log, "MatMul": np.matmul,
+    "Mul": np.multiply, "Neg": np.negative, "Not": np.logical_not, "Or": np.logical_or, "Pow": _power,
+    "Reciprocal": np.reciprocal, "Round": np.rint, "Sin": np.sin, "Sqrt": np.sqrt, "Sub": np.subtract,
+    "Tanh": np.tanh, "Where": np.where, "Xor": np.logical_xor, "Identity": np.asarray,
+    "Max": lambda *xs: reduce(np.maximum, xs),
+    "Min": lambda *xs: reduce(np.minimum, xs),
+    "Sum": lambda *xs: reduce(np.add, xs),
+}  # fmt: skip
+_MOVING: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), lambda node, x, *_: x.reshape(_shape(node))),
+    "Concat": lambda node, *xs: np.concatenate(xs, node.attr("axis")),
+    "ConstantOfShape": _filled,
+    "Expand": lambda node, x, _: np.broadcast_to(x, _shape(node)),
+    "Gather": lambda node, x, indices: np.take(x, indices, node.attr("axis")),
+    "Slice": _slice,
+    "Split": _split,
+    "Tile": lambda node, x, repeats: np.tile(x, repeats),
+    "Transpose": lambda node, x: x.transpose(node.attr("perm")),
+}
+_OTHERS: dict[str, Callable[..., Any]] = {
+    "Cast": _cast,
+    "CastLike": _cast,
+    "Mod": _modulo,
+    "Range": _range,
+    "ReduceMax": _reduction(np.max),
+    "ReduceMean": _reduction(np.mean),
+    "ReduceMin": _reduction(np.min),
+    "ReduceProd": _reduction(np.prod),
+    "ReduceSum": _reduction(np.sum),
+}
+_BY_REFERENCE = frozenset(
+    """Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Clip Compress Cosh
+    CumSum Einsum Elu Erf EyeLike GatherElements GatherND Gemm HardSigmoid IsInf LeakyRelu NonZero OneHot Pad ReduceL1
+    ReduceL2 ReduceSumSquare Relu ScatterElements ScatterND Sigmoid Sign Sinh Softplus Tan Trilu""".split()  # noqa: SIM905
+)
+OPERATORS = frozenset({*_ELEMENTWISE, *_MOVING, *_OTHERS, *_BY_REFERENCE})
+
+
+def evaluate(node: Node) -> list[Array] | None:
+    """The outputs of a node whose inputs are constants. None if they cannot be computed, or may differ by runtime."""
+    op_type, values = node.op_type, [*node.operands, *node.outputs]
+    if node.domain or op_type not in OPERATORS or not all(value.dtype for value in values):
+        return None
+    if op_type not in _MOVING and any(value.dtype not in NUMPY_TYPES for value in values):
+        return None
+    inputs = [None if value is None else value.array for value in node.inputs]
+    if any(array is None and value is not None for array, value in zip(inputs, node.inputs)):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            if op_type in _ELEMENTWISE:
+                results = _ELEMENTWISE[op_type](*inputs)
+            elif op_type in _BY_REFERENCE:
+                results = _by_reference(node, inputs)
+            else:
+                results = (_MOVING.get(op_type) or _OTHERS[op_type])(node, *inputs)
+            results = results if isinstance(results, list) else [results]
+            return [np.asarray(result, numpy_type(value.dtype), "C") for result, value in zip(results, node.outputs)]
+    except (Undefined, ValueError, IndexError, TypeError, AssertionError, MemoryError):
+        return None
+
+
+def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
+    """The evaluator wraps other indices around."""
+    return bool(indices.dtype.kind in "iu" and ((indices >= 0) & (indices < depth.astype(np.int64))).all())
+
+
+def _by_reference(node: Node, inputs: list[Array | None]) -> list[Array]:
+    from onnx.reference import ReferenceEvaluator
+
+    if any(array is not None and (not array.size or np.isnan(array).any()) for array in inputs):
+        raise Undefined
+    if node.op_type == "Pad" and (node.attr("mode") != "constant" or min(node.ints("pads") or [-1]) < 0):
+        raise Undefined
+    if node.op_type == "OneHot" and not _within_depth(*inputs):
+        raise Undefined
+    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
+    proto = NodeProto(op_type=node.op_type, input=names, output=["y"], attribute=node.attributes)
+    try:
+        evaluator = ReferenceEvaluator(proto, opsets={"": node.graph.model.opset})
+        feeds = {name: array for name, array in zip(names, inputs) if name}
+        return [np.asarray(result) for result in evaluator.run(None, feeds)]
+    except Exception as error:  # the evaluator has no exceptions of its own
+        raise Undefined from error
