@@ -9,8 +9,8 @@ from infer.facts import is_constant
 
 from ..errors import Rejected, Skipped
 from ..ir.graph import Graph, Node, Value
-from ..ir.schemas import RANDOM
 from ..match.patterns import input_orders
+from ..operators import may_be_random
 from .patch import Patch, upstream
 
 
@@ -132,7 +132,8 @@ def attribute_bytes(node: Node) -> frozenset[bytes]:
 
 def is_pure(node: Node) -> bool:
     """Whether it is known to give equal outputs for equal inputs."""
-    return node.domain in ("", "ai.onnx.ml") and node.schema.exists and node.op_type not in RANDOM and not node.bodies
+    is_standard = node.domain in ("", "ai.onnx.ml") and node.schema.exists
+    return is_standard and not may_be_random(node.op_type) and not node.bodies
 
 
 def can_be_output(value: Value, graph: Graph) -> bool:

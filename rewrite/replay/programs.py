@@ -16,8 +16,8 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 from infer.graph import SourceNode, evaluation_order, subgraphs
 
 from ..ir.constants import Stored
+from ..operators import may_be_random
 from ..proof.algebra.numeric import Array
-from ..proof.kernel.steps import may_be_random
 from ..proof.kernel.stored import reference
 from ..proof.semantics import MEANINGS
 

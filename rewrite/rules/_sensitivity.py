@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from infer.facts import BOOL, INTEGER_RANGES, STRING
+from infer.facts import STRING
 
 from ..ir.graph import Graph, Node, Value
 from ..ir.schemas import BROADCASTING, UNARY
+from ..operators import amplifies_rounding
 from ._views import VIEWS
 
 _HIDE_IT = frozenset(
@@ -17,7 +18,6 @@ _PASS_IT_ON = ((UNARY | BROADCASTING) - {"Div", "Pow", "Reciprocal", "Cast"}) | 
     InstanceNormalization LayerNormalization MatMul MaxPool Pad ReduceMax ReduceMean ReduceMin ReduceSum Resize Slice
     Split Tile Transpose""".split()  # noqa: SIM905
 ).union(VIEWS)
-_STEPS = frozenset({"Ceil", "Floor", "Mod", "Range", "Round", "Sign"})
 _NEARBY = 24
 
 
@@ -26,13 +26,12 @@ def feeds_a_step(value: Value) -> bool:
     work, budget = list(value.users), _NEARBY
     while work and budget:
         user, budget = work.pop(0), budget - 1
-        op_type, dtype = user.op_type, user.output.dtype
-        if op_type in _STEPS or dtype == BOOL or dtype in INTEGER_RANGES:
-            if op_type not in ("Shape", "Size"):
-                return True
-        elif op_type in ("Resize", "Upsample") and (user.inputs[0] or value).rank != value.rank:
+        op_type = user.op_type
+        if amplifies_rounding(op_type, user.output.dtype):
             return True
-        elif op_type in UNARY or op_type in BROADCASTING or op_type in (*VIEWS, "Clip", "Concat", "Identity"):
+        if op_type in ("Resize", "Upsample") and (user.inputs[0] or value).rank != value.rank:
+            return True
+        if op_type in UNARY or op_type in BROADCASTING or op_type in (*VIEWS, "Clip", "Concat", "Identity"):
             work += user.output.users
     return False
 
