@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from inspect import getdoc
 
-from infer.ops.registry import Entry, all_rules
+from infer.kit.registry import Entry
+from infer.ops.families import all_rules
 
 INTRODUCTION = """\
 # Operators

@@ -3,7 +3,7 @@
 from .analysis import Analysis, analyze, infer_shapes
 from .errors import ConflictError, FactoidError, ModelError, NotTypedError, ParseError, UsageError
 from .facts import InferenceFact, TypedFact
-from .ops.registry import op
+from .kit.registry import op
 from .solver.site import Site
 
 __all__ = [

@@ -14,6 +14,7 @@ LAYERS = [
     "infer.graph",
     "infer.constraints",
     "infer.solver",
+    "infer.kit",
     "infer.ops",
     "infer",
     "rewrite",

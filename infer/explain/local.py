@@ -15,7 +15,7 @@ from ..dims import Cond, Dim, Expr, eq, symbols_of
 from ..dims.conditions import conjuncts
 from ..errors import FactoidError
 from ..facts.types import INTEGER_RANGES
-from ..ops.floats import Exact
+from ..ops.standard.values.floats import Exact
 from ..solver.engine import Context, Engine
 from ..solver.scope import Scope
 from ..solver.site import Site

@@ -1,18 +1,1 @@
-"""The operators' rules, one module per family.
-
-The families that nearly every model uses are imported here. The others load when an operator is first asked for.
-"""
-
-from . import (  # noqa: F401
-    elementwise,
-    generators,
-    indexing,
-    joining,
-    normalization,
-    products,
-    quantization,
-    reductions,
-    reshaping,
-    resizing,
-    windows,
-)
+"""The operators' rules: `standard` for ONNX's own, `microsoft` for ONNX Runtime's, `control` for those with a body."""

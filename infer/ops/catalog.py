@@ -8,9 +8,10 @@ from onnx import ModelProto, checker, defs
 
 from ..errors import ModelError
 from ..graph.node import SourceNode
+from ..kit.registry import RULES, Rule
 from ..solver.site import Operator, Site
-from .functions import call_function, call_schema_body
-from .registry import MICROSOFT, RULES, Rule, find_rule
+from .control.functions import call_function, call_schema_body
+from .families import MICROSOFT, find_rule
 from .signatures import Signature, signature
 
 

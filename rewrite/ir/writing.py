@@ -7,7 +7,7 @@ from typing import Any
 from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, ValueInfoProto, helper
 
 from infer.dims import eq, text
-from infer.ops.registry import RULES
+from infer.kit.registry import RULES
 
 from .graph import Graph, Node, Value
 from .model import Model

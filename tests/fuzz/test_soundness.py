@@ -3,7 +3,7 @@ import signal
 import onnx
 import pytest
 
-from infer.ops.registry import RULES, Entry
+from infer.kit.registry import RULES, Entry
 from tests.fuzz.campaign import outcomes
 from tests.fuzz.faults import find_faults, real_runs
 from tests.fuzz.generator import random_model

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...facts.types import INT32, type_number
-from ...solver.site import Site
-from .layouts import contrib, relate
+from infer.facts.types import INT32, type_number
+from infer.kit.notation import contrib, relate
+from infer.solver.site import Site
 
 
 @contrib("Gelu", "QuickGelu", "SampleOp", "ScaledSiLU", "BiasSoftmax", "BiasAdd")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...dims import any_of, eq
-from ...solver.site import Site
-from ...solver.tensor import Tensor
-from .layouts import Sizes, contrib, given_size, positive, relate
+from infer.dims import any_of, eq
+from infer.kit.notation import Sizes, contrib, given_size, positive, relate
+from infer.solver.site import Site
+from infer.solver.tensor import Tensor
 
 
 def _projected_widths(node: Site) -> list[str]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...solver.site import Site
-from ..common import identical
-from ..indexing import slice_
-from ..registry import op
-from .layouts import relate
+from infer.kit.common import identical
+from infer.kit.notation import relate
+from infer.kit.registry import op
+from infer.ops.standard.tensors.indexing import slice_
+from infer.solver.site import Site
 
 
 @op("MemcpyFromHost", "MemcpyToHost")

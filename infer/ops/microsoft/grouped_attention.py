@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...solver.site import Site
-from .layouts import contrib, given_size, positive, relate
+from infer.kit.notation import contrib, given_size, positive, relate
+from infer.solver.site import Site
 
 
 def _heads(node: Site, packed: bool) -> list[str]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from ...dims import Dim, eq
-from ...solver.site import Site
-from ..common import at_least_rank, positive_ints, require_unless_empty
-from ..registry import op
-from ..windows import convolve, pool, windows
-from .layouts import contrib, positive, relate
+from infer.dims import Dim, eq
+from infer.kit.common import at_least_rank, positive_ints, require_unless_empty
+from infer.kit.notation import contrib, positive, relate
+from infer.kit.registry import op
+from infer.ops.standard.layers.windows import convolve, pool, windows
+from infer.solver.site import Site
 
 blocked = partial(op, domain="com.microsoft.nchwc")
 """The layout that the optimizer's highest level chooses, with the channels padded to the machine's block size."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...dims import product
-from ...solver.site import Site
-from .layouts import contrib, positive, relate
+from infer.dims import product
+from infer.kit.notation import contrib, positive, relate
+from infer.solver.site import Site
 
 
 @contrib("MoE", "QMoE", "MoEPacked")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...solver.site import Site
-from .layouts import contrib, positive, relate
+from infer.kit.notation import contrib, positive, relate
+from infer.solver.site import Site
 
 _POSITIONS_SUFFICE = "batch == 0 or seq <= positions"
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...solver.site import Site
-from .layouts import contrib, given_size, relate
+from infer.kit.notation import contrib, given_size, relate
+from infer.solver.site import Site
 
 
 @contrib("RotaryEmbedding", "MRotaryEmbedding")

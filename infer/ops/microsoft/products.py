@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ...dims import Dim
-from ...facts.types import FLOAT, INT32, type_number
-from ...solver.site import Site
-from ...solver.tensor import Tensor
-from ..common import at_least_rank
-from ..products import general_product, matmul_dims, multiply_matrices
-from .layouts import contrib, relate
+from infer.dims import Dim
+from infer.facts.types import FLOAT, INT32, type_number
+from infer.kit.common import at_least_rank
+from infer.kit.notation import contrib, relate
+from infer.ops.standard.arithmetic.products import general_product, matmul_dims, multiply_matrices
+from infer.solver.site import Site
+from infer.solver.tensor import Tensor
 
 _TYPES = {
     "DynamicQuantizeMatMul": "float32 Q float32 Q float32 -> float32",

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...dims import Dim, ceildiv, maximum, minimum
-from ...facts.types import INT64
-from ...solver.site import Site
-from ..common import at_least_rank
-from ..reductions import reduced
-from ..registry import op
-from .layouts import contrib, given_size, relate
-from .tensors import unfolded
+from infer.dims import Dim, ceildiv, maximum, minimum
+from infer.facts.types import INT64
+from infer.kit.common import at_least_rank
+from infer.kit.notation import contrib, given_size, relate
+from infer.kit.registry import op
+from infer.ops.microsoft.tensors import unfolded
+from infer.ops.standard.arithmetic.reductions import reduced
+from infer.solver.site import Site
 
 
 @contrib("PythonOp")

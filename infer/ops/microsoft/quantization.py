@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ...dims import Dim
-from ...facts.types import FLOAT, INT32, UINT8, type_number
-from ...solver.site import Site
-from ..common import at_least_rank
-from ..joining import concatenate
-from ..reductions import reduced
-from .layouts import contrib, positive, relate
+from infer.dims import Dim
+from infer.facts.types import FLOAT, INT32, UINT8, type_number
+from infer.kit.common import at_least_rank
+from infer.kit.notation import contrib, positive, relate
+from infer.ops.standard.arithmetic.reductions import reduced
+from infer.ops.standard.tensors.joining import concatenate
+from infer.solver.site import Site
 
 _SHAPE_KEEPING = {
     "DequantizeLinear": "Q[...] T Q -> T[...]",

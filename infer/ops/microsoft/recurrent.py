@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...dims import Dim
-from ...solver.site import Site
-from ..common import at_least_rank
-from .layouts import contrib, positive, relate
+from infer.dims import Dim
+from infer.kit.common import at_least_rank
+from infer.kit.notation import contrib, positive, relate
+from infer.solver.site import Site
 
 
 @contrib("DynamicQuantizeLSTM", "AttnLSTM")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ...dims import Dim, ceildiv, maximum
-from ...facts.types import INTEGER_RANGES
-from ...solver.site import Site
-from ..common import rank_differs
-from ..indexing import gather_nd
-from .layouts import contrib, given_size, positive, relate
+from infer.dims import Dim, ceildiv, maximum
+from infer.facts.types import INTEGER_RANGES
+from infer.kit.common import rank_differs
+from infer.kit.notation import contrib, given_size, positive, relate
+from infer.ops.standard.tensors.indexing import gather_nd
+from infer.solver.site import Site
 
 
 @contrib("GatherND")

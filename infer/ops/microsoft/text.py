@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...constraints.store import Assumed
-from ...solver.site import Site
-from ..common import nonempty
-from .layouts import contrib, given_size, relate
+from infer.constraints.store import Assumed
+from infer.kit.common import nonempty
+from infer.kit.notation import contrib, given_size, relate
+from infer.solver.site import Site
 
 
 @contrib("BeamSearch", "WhisperBeamSearch")

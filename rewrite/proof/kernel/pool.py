@@ -18,7 +18,7 @@ from infer import ModelError
 from infer.constraints import Constraint, Contradiction
 from infer.dims import Cond, Condition, negate
 from infer.graph import MAX_NESTING, SourceNode, evaluation_order
-from infer.ops.functions import schema_body
+from infer.ops.control.functions import schema_body
 from infer.ops.signatures import signature
 from infer.solver.engine import Engine
 from infer.solver.scope import stored_state

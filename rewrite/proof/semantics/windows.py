@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from infer.dims import Cond, Dim, eq, maximum
-from infer.ops.windows import windows
+from infer.ops.standard.layers.windows import windows
 
 from ..algebra.casts import wrapped
 from ..algebra.scalars import inverse

@@ -10,7 +10,7 @@ import pytest
 from onnx import defs
 
 import infer
-from infer.ops.registry import all_rules
+from infer.ops.families import all_rules
 from tests.oracle import parse
 
 ROOT = Path(__file__).parents[3]

@@ -3,7 +3,7 @@ from onnx import TensorProto
 
 import infer
 from infer.dims import evaluate
-from tests.infer.ops.microsoft.calls import POINTS, build, check_call
+from tests.infer.ops.calls import POINTS, build, check_call
 from tests.oracle import feeds, parse, session
 
 RESOLVED = [

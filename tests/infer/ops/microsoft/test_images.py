@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     'FusedConv<activation = "Relu", strides = [2, 1], pads = [1, 0, 1, 0]>(float[b, 2, s, k], '

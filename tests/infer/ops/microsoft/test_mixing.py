@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     'MoE<k = 1, activation_type = "swiglu", swiglu_fusion = 1>(float[b, s, 4], float[b * s, 2], '

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.infer.ops.microsoft.calls import outputs_of
+from tests.infer.ops.calls import outputs_of
 
 HEADS = "num_heads = 4, kv_num_heads = 2"
 BLOCKS = "float16[p, 16, 2, 8]"

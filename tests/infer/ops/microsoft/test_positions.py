@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     "RotaryEmbedding(float[b, s, 16], int64[b, s], float[k, 4], float[k, 4])",

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     "DynamicQuantizeMatMul(float[b, s, k], int8[k, 4], float[4], int8[4], float[4])",

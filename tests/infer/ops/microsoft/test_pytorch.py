@@ -3,7 +3,7 @@
 import pytest
 
 import infer
-from tests.infer.ops.microsoft.calls import build, outputs_of
+from tests.infer.ops.calls import build, outputs_of
 from tests.oracle import parse
 
 POOL = "float[b, 3, 9, 8], int64[2] {3, 3}, int64[1] {2}, int64[2] {0, 0}"

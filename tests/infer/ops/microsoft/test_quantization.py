@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     "QuantizeLinear(float[b, s], float[] = 1, int16[])",

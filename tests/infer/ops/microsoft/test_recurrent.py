@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     'DynamicQuantizeLSTM<hidden_size = 3, direction = "bidirectional">(float[s, b, 5], uint8[2, 5, 12], '

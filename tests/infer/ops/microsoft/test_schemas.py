@@ -5,7 +5,7 @@ from onnx import AttributeProto, TensorProto, helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema, get_all_opkernel_def
 
 import infer
-from infer.ops.registry import MICROSOFT, all_rules
+from infer.ops.families import MICROSOFT, all_rules
 
 SCHEMAS = {schema.name: schema for schema in get_all_operator_schema() if schema.domain == MICROSOFT}
 OPAQUE = {"EPContext", "Snpe"}

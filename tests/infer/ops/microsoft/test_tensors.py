@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infer.ops.microsoft.calls import check_call
+from tests.infer.ops.calls import check_call
 
 RESOLVED = [
     "GatherND(float[2, s, k], int32[b, 1])",

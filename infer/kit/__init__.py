@@ -1,0 +1,1 @@
+"""What operator rules are written with."""

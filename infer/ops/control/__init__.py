@@ -1,0 +1,1 @@
+"""Operators that have a body. Their rules drive the solver, so unlike all others they use its internals."""

@@ -1,0 +1,263 @@
+"""Inferring a subgraph that may run any number of times, and carrying what it shows back out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from onnx import GraphProto
+
+from infer.constraints.store import Assumed, Constraint, Contradiction, Store
+from infer.constraints.symbols import Role
+from infer.dims import Cond, Condition, Dim, Expr, implies, ne, substitute, substitute_in, symbols_of
+from infer.dims.conditions import Comparison, Junction, conjuncts
+from infer.dims.evaluation import map_comparisons
+from infer.dims.expr import atoms_of
+from infer.facts import Fact, InferenceFact
+from infer.facts.containers import kind_of, map_symbolic
+from infer.graph.declarations import read_type
+from infer.solver.engine import Engine
+from infer.solver.scope import Scope
+from infer.solver.site import Site
+from infer.solver.state import State
+from infer.solver.tensor import Tensor
+
+MAX_VISITS = 48
+"""A nested body is inferred anew in each pass over the one around it. Past this count, one pass has to do."""
+
+
+def subgraph(node: Site, attribute: str, inputs: int, outputs: int) -> GraphProto:
+    """The graph in an attribute, which must fit the node. Inputs past those given must have defaults."""
+    graph = node.attr(attribute)
+    if not isinstance(graph, GraphProto):
+        node.malformed(f"its {attribute} is not a graph")
+    stored = {tensor.name for tensor in graph.initializer}
+    if len(graph.input) < inputs or any(value.name not in stored for value in graph.input[inputs:]):
+        node.malformed(f"its {attribute} has {len(graph.input)} inputs, but is given {inputs}")
+    if len(graph.output) != outputs:
+        node.malformed(f"its {attribute} has {len(graph.output)} outputs, but must have {outputs}")
+    return graph
+
+
+def load(node: Site, attribute: str, scope: Scope, inputs: Sequence[Fact] = ()) -> list[Tensor]:
+    """Queues a subgraph's nodes in `scope`, with these facts on its inputs. Returns its outputs."""
+    graph: GraphProto = node.attr(attribute)
+    for name in node.node.captures:
+        if not node.scope[name].name:
+            scope.captured[name] = scope[""]  # an input that the enclosing function call leaves out
+    for value, fact in zip(graph.input, inputs):
+        scope.define(value.name).has_fact(fact)
+    scope.add_initializers(graph)
+    names = [value.name for value in graph.output]
+    scope.add_nodes(graph.node, names)
+    node.bodies = {**(node.bodies or {}), attribute: scope}
+    return [scope[name] for name in names]
+
+
+def computed(node: Site, output: Tensor, fact: Fact) -> None:
+    """States a fact whose open dims depend on data."""
+    output.has_fact(fact)
+    if isinstance(fact, InferenceFact) and fact.dims is not None:
+        node.computed_shape(output, fact.dims)
+
+
+def without_implied(store: Store, conditions: Iterable[Cond], premise: Cond = True) -> list[Cond]:
+    """As strong as `conditions`, given the store and the premise."""
+    kept = sorted(set(conditions), key=lambda c: (c.size, c.key) if isinstance(c, Condition) else (0, str(c)))
+    for _ in range(2 if kept else 0):
+        trial, candidates, kept = store.fork(), kept, []
+        try:
+            trial.add(Constraint(premise, ""))
+            for condition in candidates:
+                if trial.decide(condition) is not True:
+                    trial.add(Constraint(condition, ""))
+                    kept.insert(0, condition)
+        except Contradiction:
+            return [False]
+    return kept
+
+
+def is_defined(item: Any, store: Store) -> bool:
+    """Whether a formula that was found elsewhere is sure not to divide by zero here."""
+    if isinstance(item, Junction):
+        return all(is_defined(part, store) for part in item.parts)
+    if isinstance(item, Comparison):
+        return is_defined(item.expr, store)
+    return not isinstance(item, Expr) or all(
+        (atom.kind != "floor" or store.decide(ne(atom.args[1], 0)) is True)
+        and all(is_defined(part, store) for part in (*atom.args, atom.test))
+        for atom in atoms_of(item)
+    )
+
+
+class Body(Engine):
+    """A subgraph in a solver of its own, so that what holds inside does not leak.
+
+    The symbols made here are its *own*: each stands for a size in one run of the body, and means nothing outside.
+    """
+
+    def __init__(self, node: Site, attribute: str, counter: Expr | None = None, bound: Dim = 0) -> None:
+        """A loop's `counter` is an own symbol too, and stays below `bound`."""
+        self.outer = outer = node.scope.engine
+        super().__init__(outer.context, outer.store.fork())
+        self.node, self.attribute, self.counter, self.bound = node, attribute, counter, bound
+        self.source = outer.source
+        self.scope = node.scope.child(self, node)
+        self.outputs: list[Tensor] = []
+        self.failure: Contradiction | None = None
+        """Why it cannot run, if it cannot."""
+        self._visits: Counter[object] = outer._visits if isinstance(outer, Body) else Counter()
+        self._own_ages = range(len(self.store.symbols.origins), 2**62)
+        self._premises = 0
+        self._given = _given(node)
+
+    @staticmethod
+    def reusable(node: Site, attribute: str) -> Body | None:
+        """The body as it was last inferred, if nothing that it reads has changed since."""
+        engine = node.bodies[attribute].engine if node.bodies and attribute in node.bodies else None
+        return engine if isinstance(engine, Body) and engine.node is node and engine._given == _given(node) else None
+
+    @property
+    def overworked(self) -> bool:
+        return self._visits[self._place()] > MAX_VISITS
+
+    def _place(self) -> tuple[str, ...]:
+        names, site = [self.attribute], self.scope.owner
+        while site:
+            names += [site.node.name, *site.node.outputs[:1]]
+            site = site.scope.owner
+        return tuple(names)
+
+    def infer(self, premise: Cond = True, inputs: Sequence[Fact] = ()) -> Body:
+        """`premise` holds whenever the subgraph runs. Returns the body to go on with."""
+        earlier = (self.node.bodies or {}).pop(self.attribute, None)
+        if earlier and isinstance(earlier.engine, Body) and earlier.engine.node is self.node:
+            earlier.engine.discard()
+        self._visits[self._place()] += 1
+        try:
+            self.require(premise)
+            self._premises = len(self.store.log)
+            self.outputs = load(self.node, self.attribute, self.scope, inputs)
+            self.run()
+        except Contradiction as failure:
+            self.failure = failure
+            (self.node.bodies or {}).pop(self.attribute, None)
+        self._own_ages = range(self._own_ages.start, len(self.store.symbols.origins))
+        if self.failure:
+            self.discard()
+            if not self.context.exact and any(entry.assumed not in (None, Assumed.EMPTY) for entry in self.store.log):
+                # An assumption must never be what makes a body fail.
+                again = Body(self.node, self.attribute, self.counter, self.bound)
+                again.context = replace(self.context, exact=True)
+                return again.infer(premise, inputs)
+        # The copies of outer tensors do not follow when a made-up size in them is solved.
+        symbols = self.outer.store.symbols
+        dims = [dim for state in self._given for dim in state.dims or () if symbols.role(dim) > Role.UNNAMED]
+        self.outer.watch(self.node, [name for dim in dims for name in symbols_of(dim)])
+        return self
+
+    def discard(self) -> None:
+        """Its symbols will never be shown, so they should use up no names."""
+        origins = self.store.symbols.origins
+        for origin in islice(reversed(origins.values()), len(origins) - self._own_ages.start):
+            if origin.age in self._own_ages:
+                origin.tensor = None
+        for name in symbols_of(self.counter or 0):
+            origins[name].tensor = None
+
+    def knows(self, condition: Cond) -> bool:
+        return self.store.decide(condition) is True
+
+    def shares(self, condition: Cond, formula: Any) -> bool:
+        """Whether it knows a condition on a formula that another body has found."""
+        return is_defined(formula, self.store) and self.knows(condition)
+
+    def own_symbols(self, item: Any) -> set[str]:
+        precedence, counter = self.store.symbols.precedence, symbols_of(self.counter or 0)
+        names = item.symbols if isinstance(item, Expr | Condition) else ()
+        return {name for name in names if name in counter or precedence(name)[1] in self._own_ages}
+
+    def at_iteration(self, item: Any, iteration: Dim) -> Any:
+        """A dim or a condition with the counter replaced; None if it has other own symbols."""
+        if not (own := self.own_symbols(item)):
+            return item
+        if own != symbols_of(self.counter or 0):
+            return None
+        values = dict.fromkeys(own, iteration)
+        return substitute(item, values) if isinstance(item, Expr) else substitute_in(item, values)
+
+    def result(self, index: int, iteration: Dim = 0) -> Fact:
+        """What can be said outside of an output. If the body cannot run, that is its declared type."""
+        if self.failure:
+            return kind_of(read_type(self.node.attr(self.attribute).output[index].type, lambda name: None))
+        return map_symbolic(self.outputs[index].fact, lambda item: self.at_iteration(item, iteration))
+
+    def requirements(self, premise: Cond = True, last: Dim = 0) -> list[Cond]:
+        """What the outer sizes must meet for it to run, beyond `premise`, in iteration 0 and in iteration `last`."""
+        if self.failure:
+            return [False]
+        stated = [entry for entry in self.store.log[self._premises :] if not entry.assumed and not entry.derived]
+        found = [self.at_iteration(part, at) for e in stated for part in conjuncts(e.condition) for at in (0, last)]
+        parts = [part for condition in found if condition is not None for part in conjuncts(condition)]
+        return without_implied(self.outer.store, parts, premise)
+
+    def require_outside(self, runs: Cond, last: Dim = 0, may_run: Cond | None = None) -> None:
+        """Tells the outer solver what the body needs if it `runs`, and what is assumed if it `may_run`."""
+        self.list_assumptions(runs if may_run is None else may_run)
+        self.node.require(*[implies(runs, condition) for condition in self.requirements(runs, last)])
+
+    def assume(self, condition: Cond, kind: Assumed) -> bool:
+        """Takes only what can be listed over the sizes of the main graph, in a stronger form if need be."""
+        remaining = outside = self.store.view.condition(condition)
+        engine: Engine = self
+        while isinstance(engine, Body):
+            outside, engine = engine._sufficient(outside, kind), engine.outer
+        if not super().assume(outside, kind):
+            return False
+        self.store.add(Constraint(remaining, self.source, kind, derived=True))
+        return True
+
+    def _sufficient(self, condition: Cond, kind: Assumed) -> Cond:
+        """A condition without own symbols that implies this one in every run of the body."""
+
+        def worst_case(part: Comparison) -> Cond:
+            if not (own := self.own_symbols(part)):
+                return part
+            if part.relation != ">=":
+                return False
+            lowest = substitute(part.expr, dict.fromkeys(own, 0))
+            if (part.expr >= lowest) is True:
+                return lowest >= 0
+            # A loop may stop well before its bound, so only a limit that is far off is worth moving there.
+            if kind in (Assumed.INT32, Assumed.FLOAT) and self.counter and own == self.counter.symbols:
+                following = self.at_iteration(part.expr, self.counter + 1)
+                if (part.expr >= following) is True:
+                    return substitute_in(part, dict.fromkeys(own, self.bound - 1))
+            return False
+
+        return map_comparisons(condition, worst_case)
+
+    def list_assumptions(self, runs: Cond = True) -> None:
+        """Whatever is concluded from this body rests on its assumptions, so the outer result must list them."""
+        store = self.outer.store
+        for entry in self.store.log:
+            if entry.assumed is Assumed.EMPTY:
+                # A rule cannot do without this kind, so it is listed in words alone where no formula says it.
+                sufficient = self._sufficient(entry.condition, entry.assumed)
+                in_words = isinstance(sufficient, bool)
+                noted = replace(entry, condition=in_words or store.view.condition(implies(runs, sufficient)))
+                if (in_words or noted.condition is not True) and not _is_listed(store, noted):
+                    store.note(noted)
+            elif entry.assumed and not entry.derived and not self.own_symbols(entry.condition):
+                store.add(replace(entry, condition=implies(runs, entry.condition)))
+
+
+def _is_listed(store: Store, assumption: Constraint) -> bool:
+    return any(entry.assumed is assumption.assumed and entry.condition is assumption.condition for entry in store.log)
+
+
+def _given(node: Site) -> list[State]:
+    return [tensor.current() for tensor in (*node.operands, *map(node.scope.__getitem__, node.node.captures))]

@@ -1,0 +1,64 @@
+"""Narrow codes packed into words, and quantized blocks packed into bytes."""
+
+from __future__ import annotations
+
+from math import prod
+
+from infer.dims import Dim, ceildiv
+from infer.facts.types import FLOAT, UINT8, type_bits
+from infer.kit.operands import holds_one, positive_int, replaced, setting, share
+from infer.kit.registry import op
+from infer.solver.site import Site
+
+_BYTES_BY_BLOCK = {
+    32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36, "iq4_nl": 18, "mxfp4": 17},
+    64: {"nvfp4": 36, "q2_0": 18},
+    128: {"q1_0": 18},
+    256: {"q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210, "q8_k": 292, "tq1_0": 54, "tq2_0": 66}
+    | {"iq1_s": 50, "iq1_m": 56, "iq2_xxs": 66, "iq2_xs": 74, "iq2_s": 82, "iq3_xxs": 98, "iq3_s": 110, "iq4_xs": 136},
+}
+_BLOCKS = {f"gguf:{name}": (block, size) for block, sizes in _BYTES_BY_BLOCK.items() for name, size in sizes.items()}
+"""By format, the elements of a block and the bytes that hold them."""
+
+
+def _words(node: Site, codes: Dim, word_type: int) -> Dim | None:
+    """How many words hold a row of codes; None while their type is unknown."""
+    if node.attribute("bits") is not None:
+        group, width = 1, positive_int(node, "bits")
+    else:
+        group = positive_int(node, "group_size")
+        if group > 63:
+            node.malformed(f"a group of {group} codes does not fit an int64")
+        width = (positive_int(node, "radix") ** group - 1).bit_length()
+    bits = type_bits(word_type)
+    return ceildiv(ceildiv(codes, group) * width, bits) if bits else None
+
+
+@op("Pack")
+def pack(node: Site) -> None:
+    """The axis shrinks to the words that hold its codes."""
+    x, output = node.input(0), node.output
+    output.has_type(node.attr("output_type", UINT8))
+    axis = node.axis("axis", node.rank_of(x, output), -1)
+    output.has_shape(replaced(x.dims, axis, _words(node, x.dim(axis), output.dtype)))
+
+
+@op("Unpack")
+def unpack(node: Site) -> None:
+    """The axis grows to `count` codes, which must fill its words."""
+    x, count = node.input(0), node.input(1)
+    holds_one(node, count)
+    axis = node.axis("axis", node.rank_of(x, node.output), -1)
+    dims = node.computed_shape(node.output, replaced(x.dims, axis, setting(count)))
+    x.has_shape(replaced(dims, axis, _words(node, dims[axis], x.dtype)))
+
+
+@op("DequantizePacked")
+def dequantize_packed(node: Site) -> None:
+    """The attributes give the type and the shape; the input holds the bytes of exactly that many blocks."""
+    shape, layout = node.attr("shape"), _BLOCKS.get(node.attr("format"))
+    if not shape:
+        node.malformed("'shape' must have at least one dim")
+    node.output.has_type(node.attr("output_dtype", FLOAT))
+    node.output.has_shape(shape)
+    node.input(0).has_shape([prod(shape[:-1]) * share(node, shape[-1], layout[0]) * layout[1] if layout else None])

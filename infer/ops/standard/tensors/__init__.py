@@ -1,0 +1,1 @@
+"""Operators that make tensors, or pick and move their elements."""
