@@ -1,7 +1,9 @@
 """Rewriting ONNX models by rules that read symbolic facts, with every patch re-checked."""
 
-from .driver.passes import Pass, PassManager
-from .driver.registry import model_pass, node_pass, register, rule
+from .driver.passes import Pass
+from .driver.pipeline import optimize, run
+from .driver.registry import PassManager, model_pass, node_pass, register, rule
+from .driver.result import Result
 from .errors import RuleError
 from .ir.graph import Node, Value
 from .match.matching import Match
@@ -10,7 +12,6 @@ from .match.search import GraphMatcher
 from .patch.builder import Builder
 from .patch.definition import Rule
 from .patch.patch import Patch, Record, Verdict
-from .pipeline import Result, optimize, run
 
 __all__ = [
     "Any", "Builder", "Call", "Const", "GraphMatcher", "Imm", "Match", "NewParameter", "NewTensor", "Node", "NoneOf",

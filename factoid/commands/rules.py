@@ -11,7 +11,7 @@ from .. import output, proof_output
 from ..options import json_option, plugin_option
 
 if TYPE_CHECKING:
-    from rewrite.driver.passes import Step
+    from rewrite.driver.registry import Step
 
 _FEW_RULES, _LIBRARY_INSTANCES = 12, 40
 """Of more built-in rules than a few, each gets fewer instances."""

@@ -4,22 +4,71 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib import import_module
-from typing import TypeVar
+from itertools import groupby
+from typing import TypeAlias, TypeVar
 
 from infer import UsageError
 from infer.statements import no_such
 
+from ..errors import RuleError
 from ..ir.graph import Node
 from ..match.patterns import Pattern, Prim
 from ..patch.builder import Builder
 from ..patch.definition import Action, Replacement, Rule
-from .passes import Pass, PassManager, Step
+from .passes import Pass
 from .session import Session
+from .sweeps import MAX_ROUNDS, run_rules
 
 DEFAULT = "default"
+
+
+@dataclass(frozen=True, eq=False)
+class PassManager:
+    """Rules, passes and other managers, in order. If it is to `repeat`, it does so until nothing changes.
+
+    Rules that stand next to each other run together, to a fixed point.
+    """
+
+    name: str
+    steps: Sequence[Step]
+    summary: str = ""
+    repeat: bool = False
+
+    def walk(self) -> Iterator[Step]:
+        for step in self.steps:
+            yield step
+            if isinstance(step, PassManager):
+                yield from step.walk()
+
+    def without(self, names: Collection[str]) -> PassManager:
+        """Without the steps, and the groups of rules, that have these names."""
+        kept = [step for step in self.steps if step.name not in names and getattr(step, "group", None) not in names]
+        return replace(self, steps=[step.without(names) if isinstance(step, PassManager) else step for step in kept])
+
+    def run(self, session: Session) -> bool:
+        """Returns whether anything changed."""
+        stages = self._stages()
+        for number in range(MAX_ROUNDS):
+            changes = [stage(session) for stage in stages]
+            if not (any(changes) and self.repeat):
+                return any(changes) or number > 0
+        raise RuleError(f"the passes of {self.name} still make changes after {MAX_ROUNDS} rounds")
+
+    def _stages(self) -> list[Callable[[Session], bool]]:
+        stages: list[Callable[[Session], bool]] = []
+        for _, neighbours in groupby(self.steps, lambda step: isinstance(step, Rule)):
+            steps = list(neighbours)
+            if rules := [step for step in dict.fromkeys(steps) if isinstance(step, Rule)]:
+                stages.append(partial(run_rules, rules=rules, name=self.name))
+            stages += [step.run for step in steps if not isinstance(step, Rule)]
+        return stages
+
+
+Step: TypeAlias = Rule | Pass | PassManager
 
 _LIBRARY = "rewrite.rules"
 _STEPS: dict[str, Step] = {}

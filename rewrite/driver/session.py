@@ -11,14 +11,13 @@ from typing import Any
 from infer import FactoidError
 
 from ..errors import Rejected, RuleError, Skipped
-from ..ir.editing import commit
-from ..ir.graph import Node, Value
-from ..ir.model import Model
+from ..ir.graph import Model, Node, Value
 from ..match.matching import Descent, Match
 from ..match.patterns import Pattern
 from ..match.search import GraphMatcher
 from ..patch.builder import Builder
 from ..patch.checks import check
+from ..patch.commit import commit
 from ..patch.definition import Replacement, Rule
 from ..patch.patch import Gate, Patch, Record, upstream
 

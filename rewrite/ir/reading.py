@@ -11,8 +11,7 @@ from infer.solver.tensor import Tensor
 from infer.solving import Solution
 
 from .constants import literal
-from .graph import Graph, Node, Value
-from .model import Model
+from .graph import Graph, Model, Node, Value
 
 
 def read_model(solution: Solution) -> Model:

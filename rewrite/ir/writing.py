@@ -9,8 +9,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, ValueInfoP
 from infer.dims import eq, text
 from infer.kit.registry import RULES
 
-from .graph import Graph, Node, Value
-from .model import Model
+from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
 """The IR version from which an initializer need not be an input."""

@@ -76,7 +76,7 @@ class Match:
         return all(a == b or self.knows(eq(a, b)) for a, b in zip(left, right))
 
 
-class Failure(NamedTuple):
+class Mismatch(NamedTuple):
     progress: int
     """How many captures were made before it."""
     pattern: Pattern
@@ -92,7 +92,7 @@ class Descent:
 
     def __init__(self, graph: Graph, explain: bool = False) -> None:
         self.graph, self._explain = graph, explain
-        self.failure: Failure | None = None
+        self.failure: Mismatch | None = None
         """If it is to `explain`: the one that came nearest to a match."""
 
     def readings(self, pattern: Pattern, value: Value, captures: Captures) -> Iterator[Captures]:
@@ -140,5 +140,5 @@ class Descent:
 
     def fail(self, pattern: Pattern, value: Value | None, reason: str, captures: Captures) -> Iterator[Captures]:
         if self._explain and (self.failure is None or len(captures) > self.failure.progress):
-            self.failure = Failure(len(captures), pattern, value, reason)
+            self.failure = Mismatch(len(captures), pattern, value, reason)
         return iter(())

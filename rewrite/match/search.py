@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from infer import UsageError
 
 from ..ir.graph import Node, Value
-from .matching import Captures, Descent, Failure
+from .matching import Captures, Descent, Mismatch
 from .patterns import Call, Pattern, input_orders
 
 MAX_STEPS = 10_000
@@ -23,7 +23,7 @@ class GraphMatcher:
 
     def __init__(self, outputs: Sequence[Pattern], anchor: Node, max_steps: int = MAX_STEPS) -> None:
         self.outputs, self.graph = outputs, anchor.graph
-        self.failure: Failure | None = None
+        self.failure: Mismatch | None = None
         """Which pattern node failed to match, and why."""
         self.exhausted = False
         """Whether the step limit cut the search short."""
@@ -70,7 +70,7 @@ class GraphMatcher:
         while stack and self._step():
             candidates = stack.pop()
             if unreached := [pattern for pattern in self.outputs if pattern.key not in candidates]:
-                self.failure = Failure(len(candidates), unreached[0], None, "nothing connects it to the first pattern")
+                self.failure = Mismatch(len(candidates), unreached[0], None, "nothing connects it to the first pattern")
                 return
             choice = next((pattern for pattern in self.outputs if len(candidates[pattern.key]) > 1), None)
             if choice is None:
@@ -96,7 +96,7 @@ class GraphMatcher:
         self._steps -= cost
         if self._steps < 0:
             self.exhausted = True
-            self.failure = Failure(0, self.outputs[0], None, "the search reached its step limit")
+            self.failure = Mismatch(0, self.outputs[0], None, "the search reached its step limit")
         return not self.exhausted
 
     def _restrict(self, candidates: dict[object, list[Value]], pattern: Pattern, values: list[Value]) -> bool:
@@ -118,7 +118,7 @@ class GraphMatcher:
                     continue
             candidates[pattern.key] = kept
             if not kept:
-                self.failure = Failure(len(candidates), pattern, next(iter(known or values), None), why)
+                self.failure = Mismatch(len(candidates), pattern, next(iter(known or values), None), why)
                 return False
             work += self._consequences(candidates, pattern, kept)
         return self._keep_outputs_apart(candidates)
@@ -151,7 +151,7 @@ class GraphMatcher:
                 if other is not pattern and taken[0] in values:
                     if len(values) == 1:
                         candidates[other.key] = []
-                        self.failure = Failure(len(candidates), other, values[0], f"{pattern} already stands for it")
+                        self.failure = Mismatch(len(candidates), other, values[0], f"{pattern} already stands for it")
                         return False
                     return self._restrict(candidates, other, [value for value in values if value is not taken[0]])
         return True

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from infer.constraints import Store
 
 from ..ir.graph import Graph, Node, Value
+from .definition import Rule
 from .inference import Trial
-
-if TYPE_CHECKING:
-    from .definition import Rule
 
 
 @dataclass(eq=False)

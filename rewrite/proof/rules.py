@@ -14,10 +14,10 @@ from infer.constraints import Contradiction
 from infer.facts import type_name
 from infer.solving import Solution
 
-from ..driver.rewriter import Rewriter
 from ..driver.session import Session
+from ..driver.sweeps import run_rules
 from ..errors import Rejected, RuleError
-from ..ir.model import Model
+from ..ir.graph import Model
 from ..ir.reading import read_model
 from ..match.patterns import operator_name
 from ..patch.definition import Rule
@@ -125,7 +125,7 @@ class _Audit(Session):
 
     def run(self, rule: Rule) -> Iterator[tuple[Patch | None, Outcome]]:
         try:
-            Rewriter([rule]).run(self)
+            run_rules(self, [rule])
         except RuleError as error:
             yield None, Outcome("unknown", reason=str(error))
         yield from self.findings

@@ -11,8 +11,8 @@ import numpy as np
 from infer import UsageError
 from infer.solving import Solution
 
+from ..driver.result import Result
 from ..ir.schemas import NUMPY_TYPES
-from ..pipeline import Result
 from .programs import RUNTIME, Failure, Program, Unavailable
 from .samples import PLAIN, Sampler, Thresholds
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.model import Model
+from ...ir.graph import Model
 from ...replay.programs import RUNTIME, Failure, Program, Unavailable, runtimes
 from ...replay.samples import PLAIN, Sampler, Thresholds
 from ..algebra.casts import PRECISION

@@ -6,7 +6,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -17,52 +16,18 @@ from infer import InferenceFact, UsageError
 from infer.collector import PausedCollector
 from infer.dims import Cond, Dim
 from infer.graph import files, subgraphs
-from infer.solving import Solution
 from infer.statements import Trust, collect, no_such
 
-from .contract import CONTRACT_KEY, Contract, contract_of
-from .driver import registry
-from .driver.passes import Step
-from .driver.session import Session, Stop
-from .driver.solving import overridable, solve
-from .ir.reading import read_model
-from .ir.writing import write_model
-from .patch.definition import Rule
-from .patch.patch import Gate, Record
-
-
-@dataclass(frozen=True)
-class Result:
-    """The rewritten model, and what was done to it."""
-
-    model: ModelProto
-    before: Counter[str]
-    """How often each operator stood in the model, subgraphs and functions included and Constant aside."""
-    after: Counter[str]
-    records: list[Record]
-    """The patches that were applied or rejected, in order."""
-    contract: Contract
-    explanations: list[tuple[str, str]]
-    """For the rule to `explain`: each node that it left, and why."""
-    warnings: list[str]
-    solution: Solution = field(repr=False)
-    """The facts of the original model."""
-
-    @property
-    def applied(self) -> list[Record]:
-        return [record for record in self.records if record.applied]
-
-    @property
-    def rejected(self) -> list[Record]:
-        return [record for record in self.records if not record.applied]
-
-    @property
-    def fired(self) -> Counter[str]:
-        return Counter(record.rule for record in self.applied)
-
-    def save(self, path: str | PathLike[str]) -> list[str]:
-        """Writes the model whole or not at all, with its external data if need be. Returns warnings."""
-        return files.save(self.model, path, self.solution.folder)
+from ..contract import CONTRACT_KEY, contract_of
+from ..ir.reading import read_model
+from ..ir.writing import write_model
+from ..patch.definition import Rule
+from ..patch.patch import Gate
+from . import registry
+from .registry import Step
+from .result import Result
+from .session import Session, Stop
+from .solving import overridable, solve
 
 
 def run(
@@ -98,7 +63,7 @@ def run(
     if stop_after is not None and stop_after < 0:
         raise UsageError(f"the number of patches to stop after cannot be {stop_after}")
     if prove:
-        from .proof.patches import proving_gate
+        from ..proof.patches import proving_gate
 
         gate = proving_gate(prove, gate)
     folder = None if data_folder is None else Path(data_folder)

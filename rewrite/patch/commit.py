@@ -1,0 +1,57 @@
+"""Applying a patch that has passed its checks. It cannot fail, so a patch is applied whole."""
+
+from __future__ import annotations
+
+from infer.constraints import Contradiction
+from infer.solver.tensor import Tensor
+
+from ..ir.editing import adopt, postpone, redirect, remove_unused
+from ..ir.graph import BEFORE_ALL, Node, Value
+from .inference import learn, refresh
+from .patch import Patch
+
+
+def commit(patch: Patch) -> list[Node]:
+    """Returns the nodes that are new to the graph, in evaluation order."""
+    graph, root = patch.graph, patch.root
+    makers = [old.node for old, _ in patch.replacements if old.node]
+    lineage = (*max([node.lineage for node in (root, *makers)], key=len), patch.rule.name)
+    added = adopt(patch.inlined, graph) if patch.inlined else []
+    for node in patch.nodes:
+        node.lineage, node.live = lineage, True
+        for value in node.operands:
+            value.users[node] = None
+        for value in node.outputs:
+            value.tensor = Tensor(value.name, graph.engine, None, value.tensor.current())
+    added += patch.nodes
+    for node in added:
+        graph.nodes[node] = None
+        node.order = root.order
+        node.position = max([value.position_in(graph) for value in node.reads()], default=BEFORE_ALL)
+    if graph.owner:
+        for tap in patch.taps:
+            if tap.graph is not graph:
+                postpone([root], tap)
+    stale = []
+    for old, new in patch.replacements:
+        if new.node in patch.nodes and not new.exits:
+            old.name, new.name = new.name, old.name
+        elif old.exits:
+            # Its node may stay for the sake of another output, and the name belongs to the graph's output.
+            old.name = graph.model.claim(old.name)
+        stale += _merge_facts(old, new)
+        redirect(old, new)
+    remove_unused(makers)
+    refresh(stale)
+    return added
+
+
+def _merge_facts(old: Value, new: Value) -> list[Node]:
+    """Returns the users that will see better facts than they were inferred from."""
+    try:
+        # What is known of an outer value in a subgraph need not hold outside it.
+        if new.graph is old.graph and not new.stored:
+            learn(new, old.tensor)
+        return list(old.users) if learn(old, new.tensor) else []
+    except Contradiction:
+        return []
