@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import combinations
 
-from .conditions import Comparison, Cond, all_of, any_of, eq, negate
+from .conditions import Comparison, Cond, all_of, any_of, as_condition, eq, negate
 from .expr import CACHE, Dim, Expr, Kind, as_dim, atoms_of, from_atom, intern_atom, is_nonneg, sort_key, split
 
 
@@ -50,7 +50,7 @@ def broadcastable(left: Dim, right: Dim) -> Cond:
 
 def select(test: Cond, then: Dim, otherwise: Dim) -> Dim:
     """`then if test else otherwise`."""
-    then, otherwise = as_dim(then), as_dim(otherwise)
+    test, then, otherwise = as_condition(test), as_dim(then), as_dim(otherwise)
     if isinstance(test, bool) or then == otherwise:
         return otherwise if test is False else then
     if isinstance(test, Comparison):

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from . import division
 from .expr import CACHE, Dim, Expr, as_dim, from_atom, is_nonneg, primitive
+from .guesses import Guess, current_log
 
 Cond: TypeAlias = "bool | Condition"
 
@@ -72,6 +73,8 @@ def _comparison(relation: Literal[">=", "==", "!="], expr: Expr) -> Condition:
 def _junction(conjunctive: bool, conditions: Iterable[Cond]) -> Cond:
     parts: set[Condition] = set()
     for condition in conditions:
+        if type(condition) is not Comparison and type(condition) is not bool:
+            condition = as_condition(condition)
         if isinstance(condition, bool):
             if condition is not conjunctive:
                 return condition
@@ -113,10 +116,14 @@ def disjuncts(condition: Cond) -> tuple[Cond, ...]:
     return condition.parts if isinstance(condition, Junction) and not condition.conjunctive else (condition,)
 
 
-@lru_cache(CACHE)
 def negate(condition: Cond) -> Cond:
+    return _negate(as_condition(condition))
+
+
+@lru_cache(CACHE)
+def _negate(condition: Cond) -> Cond:
     if isinstance(condition, Junction):
-        return _junction(not condition.conjunctive, map(negate, condition.parts))
+        return _junction(not condition.conjunctive, map(_negate, condition.parts))
     if isinstance(condition, Comparison):
         if condition.relation == ">=":
             return nonnegative(-1 - condition.expr)
@@ -131,6 +138,49 @@ def eq(left: Dim, right: Dim) -> Cond:
 
 def ne(left: Dim, right: Dim) -> Cond:
     return negate(eq(left, right))
+
+
+def as_condition(given: object) -> Cond:
+    """A condition as it is, a `Guess` as the condition that was meant, and anything else as its truth value."""
+    if isinstance(given, Condition):
+        return given
+    if not isinstance(given, Guess):
+        return bool(given)
+    if given.tested:
+        # `a == b and c` is the guess `a == b` as well, so only its truth value is known.
+        if (log := current_log()) is not None:
+            log.add(given, None)
+        return given == 1
+    given.understood = True
+    return (ne if given == 1 else eq)(given.left, given.right)
+
+
+def to_prove(*given: object, anywhere: bool = False) -> Cond:
+    """What must hold for all these arguments of a rule's question to be true.
+
+    `anywhere` counts every guess that the rule has made, not only those inside the arguments.
+    """
+    conditions = list(map(as_condition, given))
+    return all_of(_premise(conditions, anywhere), *conditions)
+
+
+def with_premise(*given: object) -> tuple[Cond, list[Cond]]:
+    """The conditions that a rule's arguments stand for, and under which premise they do."""
+    conditions = list(map(as_condition, given))
+    return _premise(conditions, False), conditions
+
+
+def _premise(conditions: list[Cond], anywhere: bool) -> Cond:
+    """That the guesses which Python acted on while it computed the conditions were right."""
+    log = current_log()
+    guesses = log.take(anywhere) if log is not None else []
+    if not guesses:
+        return True
+    stated = {part for condition in conditions for part in conjuncts(condition)}
+    equations = [eq(guess.left, guess.right) for guess in guesses]
+    # In `a == b or eq(a, b)` the comparison is only a short cut, which the condition itself makes up for.
+    unsettled = [equation for equation in equations if not stated.issuperset(conjuncts(equation))]
+    return negate(any_of(*unsettled))
 
 
 def compare(relation: str, dim: Dim) -> Cond:

@@ -6,11 +6,15 @@ A `Dim` is a Python int or an `Expr`. An `Expr` is never constant, and equal nor
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
 from math import gcd
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from weakref import WeakValueDictionary
+
+from .guesses import current_log
 
 if TYPE_CHECKING:
     from .conditions import Cond, Condition
@@ -97,6 +101,22 @@ class Expr:
     def __rmod__(self, other: Dim) -> Dim:
         return other - self * (other // self)
 
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        if (type(other) is int or type(other) is Expr) and current_log() is None:
+            return False
+        return _compare_forms(self, other, False)
+
+    def __ne__(self, other: object) -> bool:
+        if self is other:
+            return False
+        if (type(other) is int or type(other) is Expr) and current_log() is None:
+            return True
+        return _compare_forms(self, other, True)
+
     def __ge__(self, other: Dim) -> Cond:
         return conditions.nonnegative(self - other)
 
@@ -114,6 +134,14 @@ class Expr:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return polynomial, (dict(self.terms), self.const)
+
+
+def _compare_forms(left: Expr, right: object, answer: bool) -> bool:
+    """The rare cases of `==` and `!=`: `right` is of another type, or a rule is running. See `guesses`."""
+    if not isinstance(right, Expr | Integral):
+        return NotImplemented  # type: ignore[no-any-return]
+    log = current_log()
+    return answer if log is None else log.compared(left, right, answer, sys._getframe(2))
 
 
 @lru_cache(CACHE)

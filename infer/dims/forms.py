@@ -1,12 +1,14 @@
 """The normal form of dims and conditions, for code that takes them apart. It may change between releases."""
 
-from .conditions import Comparison, Junction, compare
+from .conditions import Comparison, Junction, compare, to_prove, with_premise
 from .division import cancel, exact_quotient
 from .expr import Atom, Monomial, atoms_of, from_atom, intern_atom, is_nonneg, polynomial, sort_key, split, terms_of
+from .guesses import GuessLog
 
 __all__ = [
     "Atom",
     "Comparison",
+    "GuessLog",
     "Junction",
     "Monomial",
     "atoms_of",
@@ -20,4 +22,6 @@ __all__ = [
     "sort_key",
     "split",
     "terms_of",
+    "to_prove",
+    "with_premise",
 ]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from infer.solver.site import Site
+
+from ..dims.guesses import GuessLog
 
 Rule: TypeAlias = Callable[[Site], None]
 R = TypeVar("R", bound=Rule)
@@ -31,8 +34,21 @@ def op(*op_types: str, domain: str = "", differs: str = "") -> Callable[[R], R]:
         for op_type in op_types:
             key = ("" if domain == "ai.onnx" else domain, op_type)
             # A family that loads late must not displace a user's rule.
-            if key not in RULES or not str(getattr(rule, "__module__", "")).startswith("infer.ops."):
+            if not str(getattr(rule, "__module__", "")).startswith("infer.ops."):
+                RULES[key] = Entry(_with_guess_log(rule), differs)
+            elif key not in RULES:
                 RULES[key] = Entry(rule, differs)
         return rule
 
     return register
+
+
+def _with_guess_log(rule: Rule) -> Rule:
+    """Lets a user's rule state and ask conditions that it wrote with `==` or `!=`."""
+
+    @wraps(rule)
+    def logged(node: Site) -> None:
+        with GuessLog():
+            rule(node)
+
+    return logged

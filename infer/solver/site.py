@@ -9,7 +9,9 @@ from onnx import AttributeProto
 
 from ..constraints.store import Assumed, Constraint
 from ..constraints.symbols import Role
-from ..dims import Cond, Condition, Dim, Expr, broadcast, broadcastable
+from ..dims import Cond, Condition, Dim, Expr, broadcast, broadcastable, implies
+from ..dims.conditions import to_prove, with_premise
+from ..dims.guesses import current_log
 from ..errors import ModelError
 from ..graph.constants import MAX_ELEMENTS
 from ..graph.node import SourceNode, attribute_value
@@ -147,11 +149,17 @@ class Site:
 
     def knows(self, condition: Cond) -> bool:
         """Whether a condition is known to hold by now."""
+        if current_log() is not None:
+            condition = to_prove(condition)
         return condition is True or self.scope.engine.store.view.condition(condition) is True
 
     def decide(self, condition: Cond) -> bool | None:
         """True, False, or None for now: the rule is run again when more is known of these sizes."""
         engine = self.scope.engine
+        if current_log() is not None:
+            premise, (condition,) = with_premise(condition)
+            if premise is not True and not self.decide(premise):
+                return None
         result = engine.store.view.condition(condition)
         if isinstance(result, Condition):
             engine.watch(self, result.symbols)
@@ -160,12 +168,17 @@ class Site:
 
     def require(self, *conditions: Cond) -> None:
         """States conditions without which the run fails."""
+        if current_log() is not None:
+            premise, meant = with_premise(*conditions)
+            conditions = tuple(implies(premise, condition) for condition in meant)
         for condition in conditions:
             if condition is not True:
                 self.scope.engine.require(condition)
 
     def assume(self, condition: Cond, kind: Assumed) -> bool:
         """Sets aside the runs that break a condition. If that is refused (False), the rule must do without."""
+        if current_log() is not None:
+            condition = to_prove(condition)
         return condition is True or self.scope.engine.assume(condition, kind)
 
     def rely_on(self, condition: Cond, kind: Assumed) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from infer import FactoidError
+from infer.dims.forms import GuessLog
 
 from ..errors import Rejected, RuleError, Skipped
 from ..ir.graph import Model, Node, Value
@@ -82,7 +83,8 @@ class Session:
     def _propose(self, rule: Rule, match: Match) -> Patch | None:
         root, new = match.root, Builder(match)
         try:
-            replacement = rule.action(match, new)
+            with GuessLog():
+                replacement = rule.action(match, new)
             pairs = [] if replacement is None else _pairs(match, new, replacement)
             if not pairs:
                 return self._decline(rule, root, "the pattern matches, but the rule declines")
@@ -136,7 +138,8 @@ class Session:
     def running(self, name: str) -> Iterator[None]:
         """Names a pass in what it raises."""
         try:
-            yield
+            with GuessLog():
+                yield
         except (FactoidError, Stop):
             raise
         except Exception as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from infer.dims import Cond, Dim, eq
+from infer.dims.forms import with_premise
 
 from ..ir.graph import Graph, Node, Value
 from .patterns import Call, NoneOf, OneOf, Pattern, input_orders
@@ -66,8 +67,9 @@ class Match:
 
     def knows(self, *conditions: Cond) -> bool:
         """Whether the solver proves all of these for every run that gets here. False means "not proved"."""
-        graph = self.root.graph
-        return all(condition is True or graph.store.implies(condition) for condition in conditions)
+        store = self.root.graph.store
+        premise, meant = with_premise(*conditions)
+        return all(condition is True or store.implies(condition) for condition in (premise, *meant))
 
     def same_dims(self, left: Sequence[Dim] | None, right: Sequence[Dim] | None) -> bool:
         """Whether two shapes are known, and proved equal."""

@@ -16,6 +16,7 @@ from onnx import helper
 
 from infer import InferenceFact, UsageError
 from infer.dims import Cond, all_of, eq, symbols_of
+from infer.dims.forms import GuessLog, to_prove
 
 from ..ir.graph import Node, Value
 from ..ir.schemas import COMMUTATIVE
@@ -49,7 +50,7 @@ class Pattern:
 
     def objection(self, value: Value) -> str | None:
         """Why it cannot stand for a value, going by that value and its producer alone."""
-        if self.where and not value.graph.store.implies(_as_condition(self.where(value))):
+        if self.where and not _passes(self.where, value):
             return "its condition is not known to hold"
         return None
 
@@ -57,8 +58,10 @@ class Pattern:
         return f"{type(self).__name__}({self.name or ''})"
 
 
-def _as_condition(answer: object) -> Cond:
-    return answer if hasattr(answer, "symbols") else bool(answer)  # type: ignore[return-value]
+def _passes(test: Test, value: Value) -> bool:
+    with GuessLog():
+        condition = to_prove(test(value), anywhere=True)
+    return condition if isinstance(condition, bool) else value.graph.store.implies(condition)
 
 
 class Any(Pattern):
