@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from infer import Analysis
-    from infer.statements import Trust
+    from infer.solving import Trust
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -112,7 +112,7 @@ class Stated:
 
     def analyze(self, path: Path) -> Analysis:
         import infer
-        from infer.graph.files import load
+        from infer.graph import load
 
         model = load(path)
         try:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from infer import Analysis, InferenceFact
 from infer.facts import Fact
-from infer.requirements import Assumption, Requirement
+from infer.solving import Assumption, Requirement
 
 from . import output
 

@@ -11,21 +11,27 @@ from typing import TYPE_CHECKING
 
 from onnx import ModelProto
 
-from . import declared, gaps, requirements
-from .collector import PausedCollector
-from .constraints.store import Contradiction
-from .declared import Mismatch
-from .dims import Cond, Condition, Dim, Expr
-from .errors import ConflictError, UsageError
-from .facts import Element, Fact, InferenceFact, TypedFact
-from .facts.containers import map_symbolic
-from .gaps import DataSize, Gap
+from .dims import Cond, Dim
+from .errors import ConflictError
+from .explain import explained
+from .facts import Fact, InferenceFact, TypedFact
 from .graph import files
-from .queries import selection
-from .requirements import Assumption, Requirement
+from .queries import gaps, selection
+from .queries.gaps import DataSize, Gap
 from .solver.tensor import Tensor
-from .solving import Solution
-from .statements import Trust, collect, no_such
+from .solving import (
+    Assumption,
+    PausedCollector,
+    Requirement,
+    Solution,
+    Trust,
+    collect,
+    declared,
+    no_such,
+    requirements,
+    solve,
+)
+from .solving.declared import Mismatch
 from .writing import annotation
 
 if TYPE_CHECKING:
@@ -58,13 +64,8 @@ class Analysis:
         return self._solution.tensors[name]
 
     def fact(self, name: str) -> Fact:
-        tensor, names = self._tensor(name), self._solution.names
-
-        def shown(item: Expr | Condition) -> Element:
-            store = tensor.engine.store
-            return names.dim(item, store) if isinstance(item, Expr) else names.condition(item, store)
-
-        return map_symbolic(tensor.fact, shown)
+        tensor = self._tensor(name)
+        return self._solution.shown(tensor.fact, tensor.engine.store)
 
     def made_by(self, name: str) -> tuple[str, str] | None:
         """The name and the operator of the node that makes a tensor."""
@@ -107,9 +108,9 @@ class Analysis:
 
     def solve(self, *conditions: Cond | str, nearest: Mapping[str, int] | None = None, largest: bool = False) -> Sizes:
         """Valid input sizes that meet the conditions: the smallest, the largest, or the nearest to those given."""
-        from .queries.questions import solve
+        from .queries.questions import valid_sizes
 
-        return solve(self._solution, list(map(str, conditions)), nearest or {}, largest)
+        return valid_sizes(self._solution, list(map(str, conditions)), nearest or {}, largest)
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -138,7 +139,7 @@ class Analysis:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return [*self._solution.engine.context.warnings, *gaps.unknown_operators(self._solution)]
+        return [*self._solution.warnings, *gaps.unknown_operators(self._solution)]
 
     def save(self, path: str | PathLike[str]) -> list[str]:
         """Writes the annotated model whole or not at all, with its external data if need be. Returns warnings."""
@@ -169,19 +170,11 @@ def analyze(
     `assume` restricts them. `trust` names the declarations that count as facts. Small constants in external data are
     read from `data_folder`, by default that of the model's file.
     """
-    if trust not in ("inputs", "outputs", "all"):
-        raise UsageError(f"trust is 'inputs', 'outputs' or 'all', not {trust!r}")
     folder = None if data_folder is None else Path(data_folder)
     if not isinstance(model, ModelProto):
         model, folder = files.load(model), folder or Path(model).parent
-    solution = Solution(model, collect(inputs, facts, sizes, assume), trust, folder)
-    try:
-        with PausedCollector():
-            return Analysis(solution.solve())
-    except Contradiction as clash:
-        from .explain.conflicts import explain
-
-        raise explain(solution, clash) from None
+    with explained():
+        return Analysis(solve(model, collect(inputs, facts, sizes, assume), trust, folder))
 
 
 def infer_shapes(

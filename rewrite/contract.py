@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 
 from onnx import ModelProto
 
-from infer import ModelError, requirements
+from infer import ModelError
 from infer.constraints import Assumed
-from infer.solving import Solution
+from infer.solving import Solution, assumed, required
 
 CONTRACT_KEY = "factoid.contract"
 
@@ -47,11 +47,9 @@ def recorded_contract(model: ModelProto) -> Contract:
 def contract_of(solution: Solution) -> Contract:
     """It includes that of an earlier rewrite."""
     earlier, names, statements = recorded_contract(solution.model), solution.names, solution.statements
-    requires = [str(names.condition(entry.condition)) for entry in requirements.required(solution)]
+    requires = [str(names.condition(entry.condition)) for entry in required(solution)]
     assumes = [
-        str(names.condition(entry.condition))
-        for entry in requirements.assumed(solution)
-        if entry.assumed is not Assumed.DEFAULT
+        str(names.condition(entry.condition)) for entry in assumed(solution) if entry.assumed is not Assumed.DEFAULT
     ]
     assumes += [entry.content for entry in statements if entry.kind == "assume"]
     assumes += [f"{entry.subject} == {entry.content}" for entry in statements if entry.kind == "set"]

@@ -5,7 +5,7 @@ The prover's kernel imports this module, so it imports nothing else of `rewrite`
 
 from __future__ import annotations
 
-from infer.facts import BOOL, INTEGER_RANGES
+from infer.graph import BOOL, INTEGER_RANGES
 
 _RANDOM = frozenset({"Bernoulli", "Multinomial", "Sampling"})
 

@@ -77,7 +77,7 @@ def command(
     """
     import infer
     import rewrite
-    from infer.graph.files import load
+    from infer.graph import load
     from rewrite.replay import comparison
 
     check_report_path(report, model, target)

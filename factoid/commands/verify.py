@@ -44,7 +44,7 @@ def command(
 
     Exit status: 0 proved, 1 refuted, 3 undecided.
     """
-    from infer.graph.files import load
+    from infer.graph import load
     from rewrite.proof import verify
 
     first, second = load(before), load(after)
@@ -66,7 +66,7 @@ def _save(found: Counterexample, path: Path) -> None:
 
     import numpy as np
 
-    from infer.graph.files import replacing
+    from infer.graph import replacing
 
     with replacing(path) as stream, ZipFile(stream, "w") as archive:
         for name, array in found.inputs.items():

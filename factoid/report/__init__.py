@@ -11,7 +11,7 @@ from pathlib import Path
 from string import Template
 
 from infer import Analysis
-from infer.graph.files import replacing
+from infer.graph import replacing
 
 from .. import json_form
 

@@ -1,1 +1,5 @@
-"""Why a dim is what it is, why a size is required, and why a model cannot run."""
+"""Why a fact holds, and why a model cannot run. The modules load when an explanation is first needed."""
+
+from .failures import explained
+
+__all__ = ["explained"]

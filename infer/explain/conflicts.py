@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .. import requirements
 from ..constraints.cores import unsatisfiable_core
 from ..constraints.search import satisfy
 from ..constraints.store import Contradiction
-from ..dims import Cond, Dim, Expr, eq, parse_dim, substitute_in, symbol, text
+from ..dims import Cond, Dim, eq, substitute_in, symbol, text
 from ..errors import ConflictError, FactoidError
-from ..facts.containers import map_symbolic
 from ..facts.parsing import parse_fact
 from ..queries.optimum import neighbours
 from ..solver.site import Site
 from ..solver.tensor import Tensor
-from ..solving import Solution
-from ..statements import Statement, Vocabulary
+from ..solving import Solution, Statement, requirements
+from ..solving.retries import solve_problem
 from .chains import Chain
 from .local import is_stored
 
@@ -65,7 +63,7 @@ def _describe(solution: Solution, clash: Contradiction) -> Iterator[str]:
         for tensor in [t for t in dict.fromkeys(tensors) if t.producer is not source or t in solution.stated_dims][
             :_MOST_OPERANDS
         ]:
-            fact = map_symbolic(tensor.fact, lambda x: names.dim(x) if isinstance(x, Expr) else names.condition(x))
+            fact = solution.shown(tensor.fact)
             yield f"  '{tensor.name}' is {str(fact)[:120]}, {_giver(solution, tensor)}"
     store = source.scope.engine.store if isinstance(source, Site) else solution.store
     earlier = [entry for entry in store.log if not entry.derived and entry.condition is not clash.condition]
@@ -88,7 +86,7 @@ def _giver(solution: Solution, tensor: Tensor) -> str:
 def _solved(solution: Solution, statements: Sequence[Statement]) -> Solution | None:
     """None if they clash. Raises FactoidError if one uses a name that another brought in."""
     try:
-        return Solution(solution.model, statements, solution.trust, solution.folder).solve()
+        return solve_problem(replace(solution.problem, statements=statements))
     except Contradiction:
         return None
 
@@ -124,8 +122,7 @@ def _nearest(solution: Solution, culprits: list[Statement]) -> dict[str, list[in
         free = _solved(solution, relaxed)
         if free is None:
             return {}
-        vocabulary = Vocabulary(free.names, free.tensors)
-        targets = [(name, free.store.simplify(parse_dim(name, vocabulary)), size) for name, size in wanted]
+        targets = [(name, free.store.simplify(free.parse_dim(name)), size) for name, size in wanted]
     except (FactoidError, ValueError):
         return {}
     conditions: list[Cond] = free.store.conditions()

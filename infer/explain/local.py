@@ -9,18 +9,18 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from ..constraints.store import Contradiction
-from ..constraints.symbols import Role
+from ..constraints.store import Contradiction, Store
+from ..constraints.symbols import Role, Symbols
 from ..dims import Cond, Dim, Expr, eq, symbols_of
 from ..dims.conditions import conjuncts
 from ..errors import FactoidError
 from ..facts.types import INTEGER_RANGES
 from ..ops.standard.values.floats import Exact
-from ..solver.engine import Context, Engine
-from ..solver.scope import Scope
+from ..solver.engine import Context
 from ..solver.site import Site
 from ..solver.state import Sketch, State
 from ..solver.tensor import Tensor
+from ..solving import Environment, NodeSolver
 
 FIRST, LAST = -2, -1
 """The positions of a sketch's two elements."""
@@ -84,23 +84,26 @@ class Local:
         self._numbers = blanked is not Blanked.FORMULAS
         self.places: dict[str, Place] = {}
         """What each symbol stands for."""
-        outer = site.scope.engine.context
-        self._engine = Engine(Context(outer.catalog, outer.folder))
-        self._results: list[Tensor] = []
+        self._store = Store(Symbols())
+        self._results: dict[str, Tensor] = {}
         if site.node.captures or (site.node.signature is None and site.bodies):
             return
-        scope = Scope(self._engine, site.scope.opsets, bindings=site.scope.bindings)
+        states: dict[str, State | None] = {}
         for name, tensor in zip(site.node.inputs, site.operands):
-            if name not in scope.tensors:
-                scope.tensors[name] = Tensor(tensor.name, self._engine, None, self._blank(tensor))
+            if name not in states:
+                states[name] = self._blank(tensor) if tensor.name else None
+        outer = site.scope.engine.context
+        environment = Environment(Context(outer.catalog, outer.folder), site.scope.opsets, site.scope.bindings)
+        solver = NodeSolver(self._store, environment)
         with suppress(Contradiction, FactoidError):
-            self._results = scope.add_ordered([site.node])[0].results
-            self._engine.run()
+            solver.infer(site.node, states)
+        # What the rule has stated up to a contradiction is what explains that contradiction.
+        self._results = {name: solver.tensors[name] for name in site.node.outputs if name in solver.tensors}
 
     def _symbol(self, place: Place) -> Expr:
         name = f"p{len(self.places):03}"
         self.places[name] = place
-        return self._engine.store.symbols.declare(name, Role.NAMED)
+        return self._store.symbols.declare(name, Role.NAMED)
 
     def _blank(self, tensor: Tensor) -> State:
         state = tensor.current()
@@ -135,14 +138,13 @@ class Local:
 
     def formula(self, place: Place) -> Dim | None:
         """A place of one of the node's outputs, over the symbols of `places`."""
-        for result, blank in zip(self.site.results, self._results):
-            if result is place.tensor and (value := place.read(blank.current())) is not None:
-                return value if symbols_of(value) <= self.places.keys() else None
-        return None
+        blank = self._results.get(place.tensor.name) if place.tensor in self.site.results else None
+        value = None if blank is None else place.read(blank.current())
+        return value if value is not None and symbols_of(value) <= self.places.keys() else None
 
     def conditions(self) -> list[Cond]:
         """What the node requires of its operands, and then that each output dim is what it makes."""
-        log = self._engine.store.log
+        log = self._store.log
         stated = [
             part for entry in log if not entry.derived and not entry.assumed for part in conjuncts(entry.condition)
         ]

@@ -6,21 +6,20 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .. import requirements
 from ..constraints.cores import unsatisfiable_core
 from ..constraints.store import Constraint
 from ..dims import Cond, negate, parse_condition, parse_dim, symbols_of, text
 from ..errors import ParseError, UsageError
 from ..solver.tensor import Tensor
-from ..solving import Solution
-from ..statements import Vocabulary
+from ..solving import Solution, requirements
+from ..solving.retries import replay
 from .chains import Chain, Step
 from .local import Place
 
 
 def why(solution: Solution, subject: str) -> list[Step]:
     """`subject` is a tensor, one axis of it, a condition that the model requires, or a size that it restricts."""
-    vocabulary = Vocabulary(solution.names, solution.tensors)
+    vocabulary = solution.vocabulary()
     if subject in solution.tensors and solution.names.lookup(subject) is None:
         tensor = solution.tensors[subject]
         if tensor.known_rank is None:
@@ -85,7 +84,7 @@ def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> int:
     mark = bisect_right(solution.engine.marks, solution.store.log.index(entry)) - 1
     shown = text(solution.names.condition(requirements.readable(entry.condition)))
     if not entry.assumed and not isinstance(entry.source, str) and mark >= 0:
-        before, halt = solution.replay(mark)
+        before, halt = replay(solution, mark)
         if str(halt.source) == str(entry.source):
             chain = Chain(before, steps, symbols_of(entry.condition))
             number = chain.require(halt.source, halt.condition)

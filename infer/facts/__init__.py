@@ -1,5 +1,7 @@
 """Type, shape and value factoids, and the facts made of them."""
 
+# ruff: noqa: F401
+
 from .containers import Container, Fact, MapFact, OptionalFact, SequenceFact, map_symbolic
 from .lattice import Element
 from .shapes import ShapeFactoid
@@ -8,12 +10,6 @@ from .types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, DTypeLike
 from .values import ValueFactoid, is_constant
 
 __all__ = [
-    "BOOL",
-    "DOUBLE",
-    "FLOAT",
-    "INT64",
-    "INTEGER_RANGES",
-    "STRING",
     "Container",
     "DTypeLike",
     "Element",
@@ -26,8 +22,6 @@ __all__ = [
     "TypeFactoid",
     "TypedFact",
     "ValueFactoid",
-    "is_constant",
-    "map_symbolic",
     "type_name",
     "type_number",
 ]

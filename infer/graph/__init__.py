@@ -1,17 +1,50 @@
-"""A thin layer over the ONNX protobuf: nodes in evaluation order, stored tensors, files."""
+"""A thin layer over the ONNX protobuf: nodes and their order, subgraphs, schemas, stored tensors, files."""
 
+from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING
+from ..facts.values import is_constant
 from . import files
-from .constants import comparable, element_limit
-from .node import MAX_NESTING, SourceNode, attribute_value, subgraphs
-from .order import evaluation_order
+from .atomic import replacing
+from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
+from .declarations import read_type, write_type
+from .external import data_file, with_data
+from .files import load, save
+from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
+from .node import SourceNode, attribute_value
+from .order import evaluation_order, topological_order
+from .schemas import find_schema, opset_versions, schema_function
+from .weights import stored_tensors
 
 __all__ = [
+    "BOOL",
+    "DOUBLE",
+    "FLOAT",
+    "INT64",
+    "INTEGER_RANGES",
     "MAX_NESTING",
+    "STRING",
     "SourceNode",
     "attribute_value",
     "comparable",
+    "constant_tensor",
+    "data_file",
     "element_limit",
     "evaluation_order",
     "files",
+    "find_schema",
+    "free_names",
+    "graphs_in",
+    "is_constant",
+    "load",
+    "opset_versions",
+    "read_array",
+    "read_elements",
+    "read_type",
+    "replacing",
+    "save",
+    "schema_function",
+    "stored_tensors",
     "subgraphs",
+    "topological_order",
+    "with_data",
+    "write_type",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from onnx import ModelProto, NodeProto
 
 from ..errors import ModelError
-from .node import MAX_NESTING, subgraphs
+from .nesting import MAX_NESTING, subgraphs
 
 MAX_EXPANDED_NODES = 1_000_000
 """That function calls may add."""
@@ -19,8 +19,10 @@ def check_expansion(model: ModelProto) -> None:
 
     def added(nodes: Iterable[NodeProto], depth: int) -> int:
         """Recursion and deep nesting are reported where a call is expanded, so they count for nothing here."""
+        if depth > MAX_NESTING:
+            return 0
         total = 0
-        for node in nodes if depth <= MAX_NESTING else ():
+        for node in nodes:
             key = (node.domain, node.op_type, node.overload)
             if key in functions and key not in sizes:
                 sizes[key] = 0

@@ -1,4 +1,4 @@
-"""Reading the elements of small stored tensors. Large ones are never read, so their file may be absent."""
+"""Reading stored tensors. Inference reads only the small ones, so the file of the large ones may be absent."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import struct
 from collections.abc import Iterable
 from math import copysign, prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from onnx import SparseTensorProto, TensorProto, checker, external_data_helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import AttributeProto, SparseTensorProto, TensorProto, numpy_helper
 
 from ..errors import ModelError
 from ..facts import Element
-from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES
+from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING
+from .external import with_data
 
 MAX_ELEMENTS = 256
 """Of a tensor whose integer or bool elements are followed."""
@@ -33,21 +36,44 @@ def comparable(numbers: Iterable[float]) -> tuple[Element, ...]:
     return tuple([x if x == x and (x or copysign(1, x) > 0) else None for x in numbers])
 
 
+def constant_tensor(attribute: AttributeProto) -> TensorProto | None:
+    """What a Constant node with this attribute holds. None for a sparse tensor, and for what is no Constant's."""
+    match attribute.name:
+        case "value":
+            return attribute.t if attribute.HasField("t") else None
+        case "value_int":
+            return TensorProto(data_type=INT64, int64_data=[attribute.i])
+        case "value_ints":
+            return TensorProto(data_type=INT64, dims=[len(attribute.ints)], int64_data=attribute.ints)
+        case "value_float":
+            return TensorProto(data_type=FLOAT, float_data=[attribute.f])
+        case "value_floats":
+            return TensorProto(data_type=FLOAT, dims=[len(attribute.floats)], float_data=attribute.floats)
+        case "value_string":
+            return TensorProto(data_type=STRING, string_data=[attribute.s])
+        case "value_strings":
+            return TensorProto(data_type=STRING, dims=[len(attribute.strings)], string_data=attribute.strings)
+    return None
+
+
+def read_array(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
+    """All of a tensor's data, wherever it is stored. Raises ModelError if it is absent or does not fit."""
+    try:
+        return numpy_helper.to_array(with_data(tensor, folder))
+    except (ValueError, TypeError, KeyError) as error:
+        raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
+
+
 def read_elements(tensor: TensorProto, count: int, folder: Path | None) -> tuple[Element, ...] | None:
     """None if the tensor is large, or its data is in a file that is not in `folder`."""
     dtype = tensor.data_type
     if count > element_limit(dtype):
         return None
     if tensor.data_location == TensorProto.EXTERNAL:
-        if folder is None:
-            return None
-        stored, tensor = tensor, TensorProto()
-        tensor.CopyFrom(stored)
         try:
-            external_data_helper.load_external_data_for_tensor(tensor, str(folder))
-        except (OSError, ValueError, checker.ValidationError):
+            tensor = with_data(tensor, folder)
+        except ModelError:
             return None
-        tensor.data_location = TensorProto.DEFAULT
     try:
         if dtype in _RAW_FORMATS and (raw := tensor.raw_data):
             elements = struct.unpack(f"<{count}{_RAW_FORMATS[dtype]}", raw)
@@ -70,9 +96,10 @@ def read_sparse_elements(sparse: SparseTensorProto, folder: Path | None) -> tupl
     dense = np.full(list(sparse.dims), False if dtype == BOOL else 0.0 if dtype in _FLOATS else 0, object)
     try:
         positions = np.array(indices, np.int64).reshape(list(sparse.indices.dims))
-        (dense.reshape(-1) if positions.ndim == 1 else dense)[
-            positions if positions.ndim == 1 else tuple(positions.T)
-        ] = values
+        if positions.ndim == 1:
+            dense.reshape(-1)[positions] = values
+        else:
+            dense[tuple(positions.T)] = values
     except (IndexError, ValueError):
         raise ModelError(f"the indices of sparse tensor '{sparse.values.name}' do not fit its shape") from None
     return tuple(dense.ravel().tolist())

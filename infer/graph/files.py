@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import TypeAlias
 
 import onnx
-from onnx import FunctionProto, GraphProto, ModelProto, serialization
+from onnx import GraphProto, ModelProto, serialization
 
 from ..errors import ModelError
-from .node import subgraphs
+from .atomic import replacing
+from .nesting import graphs_in
+from .weights import bring_along, move_out_if_large
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
 
@@ -64,13 +64,10 @@ def load(path: PathLike) -> ModelProto:
 def _names(model: ModelProto) -> Iterator[object]:
     """Protobuf lets a damaged string through, as bytes."""
     yield from (entry.domain for entry in model.opset_import)
-    bodies: list[GraphProto | FunctionProto] = [model.graph, *model.functions]
-    for body in bodies:
+    for body in graphs_in(model):
         for node in body.node:
             yield from (node.name, node.op_type, node.domain, *node.input[:], *node.output[:])
-            attributes = node.attribute[:]
-            yield from (attribute.name for attribute in attributes)
-            bodies += subgraphs(attributes)
+            yield from (attribute.name for attribute in node.attribute)
         if isinstance(body, GraphProto):
             yield from (tensor.name for tensor in body.initializer)
             for value in (*body.input, *body.output, *body.value_info):
@@ -84,8 +81,6 @@ def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = Non
     External data is looked for in `source_folder`. If the model goes to another folder, its data is copied along;
     `model` is changed to name the files that it ends up in.
     """
-    from .weights import bring_along, move_out_if_large
-
     file = Path(path)
     with replacing(file) as stream:
         notes = [] if source_folder is None else bring_along(model, Path(source_folder), file)
@@ -93,30 +88,6 @@ def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = Non
         with warnings.catch_warnings(action="ignore"):
             stream.write(serialization.registry.get(_format_of(file)).serialize_proto(model))
     return notes
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A stream whose content takes the file's place only once all of it is on disk."""
-    target = Path(path).resolve()
-    partial = target.with_name(f".factoid-{os.urandom(6).hex()}.partial") if target.name else target
-    try:
-        if target.exists() and not target.is_file():
-            with open(path, "wb") as device:
-                yield device
-            return
-        try:
-            with partial.open("xb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise ModelError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def set_metadata(model: ModelProto, key: str, value: str) -> None:

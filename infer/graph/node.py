@@ -7,15 +7,11 @@ from functools import lru_cache
 from math import prod
 from typing import Any, AnyStr
 
-from onnx import AttributeProto, GraphProto, NodeProto, helper
+from onnx import AttributeProto, NodeProto, helper
 
-from ..errors import ModelError
-
-MAX_NESTING = 32
-"""Of subgraphs and function calls together."""
+from .nesting import free_names, may_hold_graphs, subgraphs
 
 MAX_SIGNED_ELEMENTS = 256
-_WITH_GRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
 
 @lru_cache(1024)
@@ -47,7 +43,7 @@ class SourceNode:
             self._attributes = attributes = list(_bind(attributes, bindings))
         if not attributes:
             return
-        if (domain or op_type in _WITH_GRAPHS) and (graphs := list(subgraphs(attributes))):
+        if may_hold_graphs(domain, op_type) and (graphs := list(subgraphs(attributes))):
             self.captures = sorted(set().union(*map(free_names, graphs)))
             self.signature = None
         elif op_type == "Constant" and prod(attributes[0].t.dims[:]) > MAX_SIGNED_ELEMENTS:
@@ -96,25 +92,3 @@ def _bind(attributes: list[AttributeProto], bindings: Mapping[str, AttributeProt
             bound.CopyFrom(bindings[attribute.ref_attr_name])
             bound.name = attribute.name
             yield bound
-
-
-def subgraphs(attributes: Sequence[AttributeProto]) -> Iterator[GraphProto]:
-    for attribute in attributes:
-        if attribute.HasField("g"):
-            yield attribute.g
-        yield from attribute.graphs
-
-
-def free_names(graph: GraphProto, depth: int = 1) -> set[str]:
-    """The values that a subgraph reads from the graphs around it."""
-    if depth > MAX_NESTING:
-        raise ModelError(f"subgraph '{graph.name}' is nested more than {MAX_NESTING} deep")
-    read = {output.name for output in graph.output}
-    defined = {"", *(value.name for value in graph.input), *(tensor.name for tensor in graph.initializer)}
-    defined.update(sparse.values.name for sparse in graph.sparse_initializer)
-    for node in graph.node:
-        read.update(node.input)
-        defined.update(node.output)
-        for inner in subgraphs(node.attribute):
-            read |= free_names(inner, depth + 1)
-    return read - defined

@@ -2,11 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from ..errors import ModelError
 from .node import SourceNode
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Cycle(ModelError):
+    """Each of the `items` needs the next, and the last needs the first."""
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        super().__init__(f"the graph has a cycle through {items[0]}")
+        self.items = items
+
+
+def topological_order(roots: Iterable[Item | None], needs: Callable[[Item], Iterable[Item | None]]) -> list[Item]:
+    """The roots and all that they need, each after what it needs, and otherwise in the order given. None is skipped.
+
+    Raises ModelError if something needs itself.
+    """
+    order: list[Item] = []
+    done: set[Item | None] = {None}
+    # The items that wait for the current one, each with the rest of the list that it was found in.
+    path: dict[Any, Any] = {}
+    pending: Any = iter(roots)
+    while True:
+        for item in pending:
+            if item not in done:
+                if item in path:
+                    waiting = list(path)
+                    raise Cycle(waiting[waiting.index(item) :])
+                path[item] = pending
+                pending = iter(needs(item))
+                break
+        else:
+            if not path:
+                return order
+            item, pending = path.popitem()
+            done.add(item)
+            order.append(item)
 
 
 def evaluation_order(nodes: Sequence[SourceNode], outputs: Iterable[str], given: Container[str]) -> list[SourceNode]:
@@ -14,40 +51,22 @@ def evaluation_order(nodes: Sequence[SourceNode], outputs: Iterable[str], given:
 
     `given` holds the values that exist before any node runs.
     """
-    waiting = {name: node for node in nodes for name in node.outputs}
-    waiting.pop("", None)
-    if len(waiting) != sum([len(node.outputs) for node in nodes]):
+    makers = {name: node for node in nodes for name in node.outputs}
+    makers.pop("", None)
+    if len(makers) != sum([len(node.outputs) for node in nodes]):
         _check_single_definitions(nodes)
-    done, order = {""}, list[SourceNode]()
+    outputs, maker = list(outputs), makers.get
+    _check_defined(nodes, outputs, makers, given)
 
-    def visit(root: str) -> None:
-        # A stack entry is a value to make, or a node whose operands are made.
-        stack: list[Any] = [root]
-        pop, take = stack.pop, waiting.pop
-        while stack:
-            item = pop()
-            if type(item) is SourceNode:
-                order.append(item)
-                done.update(item.outputs)
-            elif item not in done:
-                node = take(item, None)
-                if node is None:
-                    if item not in given:
-                        raise _unreachable(item, [entry for entry in stack if isinstance(entry, SourceNode)])
-                    done.add(item)
-                    continue
-                for name in node.outputs if len(node.outputs) > 1 else ():
-                    take(name, None)
-                if node.inputs or node.captures:
-                    stack += (node, *node.captures, *node.inputs[::-1])
-                else:
-                    order.append(node)
-                    done.update(node.outputs)
+    def needs(node: SourceNode) -> Iterable[SourceNode | None]:
+        return map(maker, [*node.inputs, *reversed(node.captures)] if node.captures else node.inputs)
 
-    for name in outputs:
-        visit(name)
-    for name in sorted(waiting):
-        visit(name)
+    try:
+        order = topological_order(map(maker, outputs), needs)
+        if len(order) < len(nodes):
+            order = topological_order(map(maker, [*outputs, *sorted(makers)]), needs)
+    except Cycle as cycle:
+        raise _described(cycle.items) from None
     return order
 
 
@@ -72,11 +91,21 @@ def _check_single_definitions(nodes: Sequence[SourceNode]) -> None:
             makers[name] = node
 
 
-def _unreachable(name: str, path: list[SourceNode]) -> ModelError:
-    for at, node in enumerate(path):
-        if name in node.outputs:
-            cycle = [f"'{step.name}'" for step in path[at:]]
-            through = ", ".join(cycle[:6]) + (", ..." if len(cycle) > 6 else "")
-            return ModelError(f"the graph has a cycle: {node} depends on its own output '{name}', through {through}")
-    reader = f"{path[-1]} reads" if path else "the graph's outputs include"
-    return ModelError(f"{reader} '{name}', which no node, input or initializer defines")
+def _check_defined(
+    nodes: Sequence[SourceNode], outputs: Sequence[str], makers: dict[str, SourceNode], given: Container[str]
+) -> None:
+    read = set(outputs)
+    for node in nodes:
+        read.update(node.inputs, node.captures)
+    if undefined := [name for name in read.difference(makers) if name and name not in given]:
+        name = min(undefined)
+        readers = [f"{node} reads" for node in nodes if name in node.inputs or name in node.captures]
+        reader = min(readers, default="the graph's outputs include")
+        raise ModelError(f"{reader} '{name}', which no node, input or initializer defines")
+
+
+def _described(cycle: Sequence[SourceNode]) -> ModelError:
+    first, last = cycle[0], cycle[-1]
+    name = next(name for name in (*last.inputs, *last.captures) if name and name in first.outputs)
+    through = ", ".join(f"'{node.name}'" for node in cycle[:6]) + (", ..." if len(cycle) > 6 else "")
+    return ModelError(f"the graph has a cycle: {first} depends on its own output '{name}', through {through}")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import filecmp
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto, NodeProto, SparseTensorProto, StringStringEntryProto, TensorProto
+from onnx import GraphProto, ModelProto, SparseTensorProto, StringStringEntryProto, TensorProto
 
 from ..errors import ModelError
-from .files import replacing
-from .node import subgraphs
+from .atomic import replacing
+from .nesting import graphs_in
 
 MAX_INLINE_BYTES = 2**31 - 2**27
 """A protobuf message must stay under 2 GiB."""
@@ -21,37 +21,29 @@ _WORTH_MOVING = 1024
 
 
 def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:
-    yield from _of_graph(model.graph)
-    for function in model.functions:
-        yield from _of_nodes(function.node)
-
-
-def _of_graph(graph: GraphProto) -> Iterator[TensorProto]:
-    yield from graph.initializer
-    yield from _parts(graph.sparse_initializer)
-    yield from _of_nodes(graph.node)
-
-
-def _of_nodes(nodes: Iterable[NodeProto]) -> Iterator[TensorProto]:
-    for node in nodes:
-        for attribute in node.attribute:
-            yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
-            yield from _parts([attribute.sparse_tensor] if attribute.HasField("sparse_tensor") else ())
-        for graph in subgraphs(node.attribute):
-            yield from _of_graph(graph)
-
-
-def _parts(sparse: Iterable[SparseTensorProto]) -> Iterator[TensorProto]:
-    return (part for tensor in sparse for part in (tensor.values, tensor.indices))
+    """The initializers and the tensors in attributes, at any depth. A sparse tensor gives its values and indices."""
+    for body in graphs_in(model):
+        sparse: list[SparseTensorProto] = []
+        if isinstance(body, GraphProto):
+            yield from body.initializer
+            sparse += body.sparse_initializer
+        for node in body.node:
+            for attribute in node.attribute:
+                yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
+                if attribute.HasField("sparse_tensor"):
+                    sparse.append(attribute.sparse_tensor)
+        for tensor in sparse:
+            yield from (tensor.values, tensor.indices)
 
 
 def bring_along(model: ModelProto, source_folder: Path, target: Path) -> list[str]:
     """Copies the model's data files next to `target`, as ONNX loaders refuse links and paths out of the folder."""
     references: dict[str, list[StringStringEntryProto]] = {}
     for tensor in stored_tensors(model):
-        for entry in tensor.external_data if tensor.data_location == TensorProto.EXTERNAL else ():
-            if entry.key == "location":
-                references.setdefault(entry.value, []).append(entry)
+        if tensor.data_location == TensorProto.EXTERNAL:
+            for entry in tensor.external_data:
+                if entry.key == "location":
+                    references.setdefault(entry.value, []).append(entry)
     home, notes = source_folder.resolve(), []
     for location, entries in references.items():
         source = (home / location.replace("\0", "")).resolve()

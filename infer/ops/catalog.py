@@ -8,6 +8,7 @@ from onnx import ModelProto, checker, defs
 
 from ..errors import ModelError
 from ..graph.node import SourceNode
+from ..graph.schemas import find_schema
 from ..kit.registry import RULES, Rule
 from ..solver.site import Operator, Site
 from .control.functions import call_function, call_schema_body
@@ -19,8 +20,15 @@ class Catalog:
     def __init__(self, model: ModelProto) -> None:
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._ir_version = model.ir_version
+        self._operators: dict[tuple[str, str, str, int | None], Operator] = {}
 
     def operator(self, node: SourceNode, version: int | None) -> Operator:
+        key = (node.domain, node.op_type, node.proto.overload, version)
+        if key not in self._operators:
+            self._operators[key] = self._find(node, version)
+        return self._operators[key]
+
+    def _find(self, node: SourceNode, version: int | None) -> Operator:
         if version is None and not node.domain:
             raise ModelError(f"{node}: the model does not import an opset of the default domain")
         version = 1 if version is None else version
@@ -34,7 +42,8 @@ class Catalog:
         types = signature(node.domain, node.op_type, version)
         if types is None:
             return Operator(entry.rule if entry else _unknown, version, known=entry is not None)
-        if entry is None and ((schema := types.schema).has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
+        schema = None if entry else find_schema(node.domain, node.op_type, version)
+        if schema and (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
             return Operator(partial(_typed, types, partial(call_schema_body, schema)), version, repeatable=False)
         return Operator(partial(_typed, types, entry.rule if entry else _unknown), version, known=entry is not None)
 

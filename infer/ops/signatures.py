@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from onnx import defs
 
@@ -25,7 +25,6 @@ class Signature:
 
     def __init__(self, schema: defs.OpSchema) -> None:
         # The schema is a deep copy, with its documentation and function bodies. Only what is needed is kept.
-        self._key = schema.name, schema.since_version, schema.domain
         self._allowed = {
             entry.type_param_str: _shared(tuple(entry.allowed_type_strs)) for entry in schema.type_constraints
         }
@@ -35,10 +34,6 @@ class Signature:
         ]
         self._arity = schema.min_input, schema.max_input, schema.min_output, schema.max_output
         self._consequences: dict[tuple[int, ...], list[tuple[int, int]]] = {}
-
-    @cached_property
-    def schema(self) -> defs.OpSchema:
-        return defs.get_schema(*self._key)
 
     def _group(self, counts: tuple[int, int]) -> list[tuple[Sequence[str], list[int]]]:
         """For each variable, its allowed types and its positions among the inputs followed by the outputs."""

@@ -26,10 +26,10 @@ from ..dims import (
 )
 from ..dims.evaluation import substitute, substitute_in
 from ..errors import UsageError
-from ..gaps import all_sites, data_sizes
-from ..requirements import readable
 from ..solving import Solution
-from ..statements import Vocabulary
+from ..solving.requirements import readable
+from ..solving.retries import solve_problem
+from .gaps import all_sites, data_sizes
 from .optimum import Undecided, greatest, least
 
 UNLIMITED = 2**24
@@ -61,7 +61,7 @@ class Sizes:
 
 
 def prove(solution: Solution, claim: str) -> Proof:
-    vocabulary = Vocabulary(solution.names, solution.tensors)
+    vocabulary = solution.vocabulary()
     stated = parse_condition(claim, vocabulary)
     # A claim about a tensor inside a branch is a claim about the runs that take it.
     stores = {tensor.engine.store for tensor, _ in vocabulary.places} - {solution.store}
@@ -69,8 +69,11 @@ def prove(solution: Solution, claim: str) -> Proof:
         return Proof("unknown", "the claim relates tensors of different subgraphs")
     store = stores.pop() if stores else solution.store
     condition, known = store.view.condition(stated), store.conditions()
+    if store.implies(condition):
+        return Proof("proved")
     breaking = satisfy([*known, negate(condition)])
     if breaking.possible is False:
+        # No run reaches these tensors at all, which the conditions that bear on the claim did not show.
         return Proof("proved")
     if breaking.possible is None:
         return Proof("unknown", "the solver reached its resource limit")
@@ -90,17 +93,17 @@ def prove(solution: Solution, claim: str) -> Proof:
     return Proof("refuted", sizes=_named(solution, store, inputs), values=values)
 
 
-def solve(solution: Solution, conditions: Sequence[str], nearest: Mapping[str, int], largest: bool) -> Sizes:
+def valid_sizes(solution: Solution, conditions: Sequence[str], nearest: Mapping[str, int], largest: bool) -> Sizes:
     if nearest and largest:
         raise UsageError("ask for the nearest sizes or for the largest, not both")
     try:
         answer = _solve(solution, conditions, nearest, largest)
         if answer.verdict == "impossible":
-            vocabulary = Vocabulary(solution.names, solution.tensors)
+            vocabulary = solution.vocabulary()
             wish = all_of(*[parse_condition(text, vocabulary) for text in conditions])
             # It may be an assumption, not the model, that stands in the way.
             if kinds := assumptions_against(solution.store.log, wish):
-                exact = solution.without(kinds)
+                exact = solve_problem(solution.problem, solution.refused | kinds)
                 if len(data_sizes(exact)) > len(data_sizes(solution)):
                     return Sizes("unknown", f"facts are only known where {' and '.join(sorted(kinds))}")
                 return _solve(exact, conditions, nearest, largest)
@@ -110,7 +113,7 @@ def solve(solution: Solution, conditions: Sequence[str], nearest: Mapping[str, i
 
 
 def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int], largest: bool) -> Sizes:
-    store, vocabulary = solution.store, Vocabulary(solution.names, solution.tensors)
+    store, vocabulary = solution.store, solution.vocabulary()
     stated = [parse_condition(text, vocabulary) for text in texts]
     targets = [(store.simplify(parse_dim(name, vocabulary)), size) for name, size in nearest.items()]
     asked = [store.view.condition(condition) for condition in stated]

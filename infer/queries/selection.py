@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from ..dims import symbols_of
-from ..gaps import is_known
-from ..solving import Solution
-from ..statements import Vocabulary, no_such
+from ..solving import Solution, no_such
+from .gaps import is_known
 
 
 def find(
@@ -21,7 +20,7 @@ def find(
         if op_type.casefold() not in map(str.casefold, present):
             raise no_such("operator of this model", op_type, present)
     operators = {op_type.casefold() for op_type in op_types}
-    vocabulary = Vocabulary(solution.names, tensors)
+    vocabulary = solution.vocabulary()
     wanted = {name for text in symbols for name in symbols_of(solution.store.simplify(vocabulary.size(text)))}
     return [
         name

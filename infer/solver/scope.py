@@ -7,23 +7,17 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, SparseTensorProto, TensorProto
+from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto
 
 from ..errors import ModelError
 from ..graph.constants import read_elements, read_sparse_elements
-from ..graph.node import MAX_NESTING, SourceNode
+from ..graph.nesting import MAX_NESTING
+from ..graph.node import SourceNode
 from ..graph.order import evaluation_order
 from .engine import Engine
 from .site import Operator, Site
 from .state import State
 from .tensor import Tensor
-
-
-def opset_versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
-    for entry in imports:
-        if not 0 <= entry.version < 2**31:
-            raise ModelError(f"{entry.version} is not a version of opset '{entry.domain or 'ai.onnx'}'")
-    return {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
 
 
 def stored_state(tensor: TensorProto | SparseTensorProto, folder: Path | None) -> State:
@@ -62,7 +56,7 @@ class Scope:
         """As the file lists them."""
         self.sites: list[Site] = []
         """In evaluation order."""
-        self._operators: dict[object, Operator] = parent._operators if parent else {}
+        self._operators: dict[object, Operator] = {}
 
     def child(self, engine: Engine, owner: Site | None = None) -> Scope:
         return Scope(engine, self.opsets, self, owner, self.bindings)

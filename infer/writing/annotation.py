@@ -11,12 +11,12 @@ from ..constraints.store import Store
 from ..dims import Expr, text
 from ..graph.declarations import tensor_type, write_type
 from ..graph.files import FORMAT, FORMAT_KEY, set_metadata
-from ..graph.node import subgraphs
+from ..graph.nesting import graphs_in
 from ..graph.order import is_sorted
 from ..solver.scope import Scope
 from ..solver.tensor import Tensor
 from ..solving import Solution
-from ..symbol_names import SymbolNames
+from ..solving.symbol_names import SymbolNames
 from .portable import portable
 from .shielding import shield
 
@@ -135,13 +135,11 @@ def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
 
 def forget_shapes(graph: GraphProto) -> None:
     """Of a subgraph that cannot run, whose declarations were never checked."""
-    del graph.value_info[:]
-    for value in graph.output:
-        if value.type.HasField("tensor_type"):
-            value.type.tensor_type.ClearField("shape")
-    for node in graph.node:
-        for inner in subgraphs(node.attribute):
-            forget_shapes(inner)
+    for inner in graphs_in(graph):
+        del inner.value_info[:]
+        for value in inner.output:
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
 
 
 def _replace(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool = True) -> None:

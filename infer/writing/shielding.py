@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
-from ..graph.node import free_names, subgraphs
+from ..graph.nesting import free_names, subgraphs
 from ..solver.scope import Scope
 
 MARK = "factoid.unshaped"

@@ -13,10 +13,9 @@ from typing import Any, Literal
 from onnx import GraphProto, ModelProto
 
 from infer import InferenceFact, UsageError
-from infer.collector import PausedCollector
 from infer.dims import Cond, Dim
 from infer.graph import files, subgraphs
-from infer.statements import Trust, collect, no_such
+from infer.solving import PausedCollector, Trust, collect, no_such
 
 from ..contract import CONTRACT_KEY, contract_of
 from ..ir.reading import read_model

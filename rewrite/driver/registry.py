@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import TypeAlias, TypeVar
 
 from infer import UsageError
-from infer.statements import no_such
+from infer.solving import no_such
 
 from ..errors import RuleError
 from ..ir.graph import Node

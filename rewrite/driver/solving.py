@@ -7,12 +7,11 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import ModelError, UsageError
-from infer.collector import PausedCollector
-from infer.constraints import Contradiction
+from infer import ModelError
+from infer.explain import explained
 from infer.facts import type_name
-from infer.solving import Solution
-from infer.statements import Statement, Trust
+from infer.solving import Solution, Statement, Trust
+from infer.solving import solve as solve_model
 
 
 def overridable(model: ModelProto) -> list[str]:
@@ -24,21 +23,12 @@ def overridable(model: ModelProto) -> list[str]:
 def solve(
     model: ModelProto, statements: Sequence[Statement], trust: Trust, folder: Path | None, freeze_defaults: bool
 ) -> Solution:
-    if trust not in ("inputs", "outputs", "all"):
-        raise UsageError(f"trust is 'inputs', 'outputs' or 'all', not {trust!r}")
     if model.training_info:
         raise ModelError("the model has training steps, which change its weights, so it cannot be rewritten")
     graph = model.graph
     free = set() if freeze_defaults else set(overridable(model))
     free -= {statement.subject for statement in statements if statement.kind == "input"}
     types = [Statement("input", t.name, type_name(t.data_type)) for t in graph.initializer if t.name in free]
-    solution = Solution(model, [*types, *statements], trust, folder)
-    # A stale declaration after an unknown operator would otherwise be built into the model.
-    solution.distrusted.update(value.name for value in (*graph.value_info, *graph.output))
-    try:
-        with PausedCollector():
-            return solution.solve()
-    except Contradiction as clash:
-        from infer.explain.conflicts import explain
-
-        raise explain(solution, clash) from None
+    with explained():
+        # A stale declaration after an unknown operator would otherwise be built into the model.
+        return solve_model(model, [*types, *statements], trust, folder, fill_gaps=False)

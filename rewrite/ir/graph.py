@@ -11,13 +11,9 @@ from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, Tenso
 
 from infer.constraints import Store
 from infer.dims import Cond, Dim, Expr, product
-from infer.facts import BOOL, INTEGER_RANGES, Fact, map_symbolic
-from infer.graph import attribute_value, comparable, element_limit
-from infer.solver.engine import Engine
-from infer.solver.scope import stored_state
-from infer.solver.state import State
-from infer.solver.tensor import Tensor
-from infer.solving import Solution
+from infer.facts import Fact
+from infer.graph import BOOL, INTEGER_RANGES, attribute_value, comparable, element_limit
+from infer.solving import Engine, Solution, State, Tensor, map_symbolic, stored_state
 
 from . import schemas
 from .constants import SMALL, Array, Stored

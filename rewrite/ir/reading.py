@@ -6,9 +6,7 @@ from collections import ChainMap
 
 from infer import ModelError
 from infer.graph import SourceNode
-from infer.solver.scope import Scope
-from infer.solver.tensor import Tensor
-from infer.solving import Solution
+from infer.solving import Scope, Solution, Tensor
 
 from .constants import literal
 from .graph import Graph, Model, Node, Value

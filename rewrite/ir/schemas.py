@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from onnx import TensorProto, defs
 
-from infer.graph import attribute_value
-from infer.ops.signatures import signature
+from infer.graph import attribute_value, find_schema
 
 NUMPY_TYPES = frozenset(
     {*range(TensorProto.FLOAT, TensorProto.STRING), *range(TensorProto.BOOL, TensorProto.COMPLEX64)}
@@ -42,10 +41,9 @@ class Schema(NamedTuple):
 
 @cache
 def schema(domain: str, op_type: str, version: int) -> Schema:
-    found = signature(domain, op_type, version)
-    if found is None or found.schema.deprecated:
+    declared = find_schema(domain, op_type, version)
+    if declared is None or declared.deprecated:
         return Schema(False, {}, [], {}, {})
-    declared: defs.OpSchema = found.schema
     attributes = declared.attributes
     return Schema(
         True,

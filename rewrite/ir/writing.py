@@ -7,7 +7,7 @@ from typing import Any
 from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, ValueInfoProto, helper
 
 from infer.dims import eq, text
-from infer.kit.registry import RULES
+from infer.solving import has_rule
 
 from .graph import Graph, Model, Node, Value
 
@@ -79,7 +79,7 @@ class _Writer:
         declared = {value.name: value for value in source.value_info}
         for node in graph.compact():
             self._node(node, target.node.add())
-            if declared and node.domain and (node.domain, node.op_type) not in RULES:
+            if declared and node.domain and not has_rule(node.domain, node.op_type):
                 # Nothing else can tell a runtime what an operator of one's own gives.
                 kept = [value for value in node.outputs if value.name in declared and not value.exits]
                 target.value_info.extend(declared[value.name] for value in kept)

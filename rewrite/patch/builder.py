@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from onnx import AttributeProto, helper, numpy_helper
 
 from infer.facts import DTypeLike, type_number
-from infer.solver.tensor import Tensor
+from infer.solving import Tensor
 
 from ..errors import Rejected, Skipped
 from ..ir import schemas

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from infer.dims import Dim, eq
-from infer.facts import is_constant
+from infer.graph import is_constant
 
 from ..errors import Rejected, Skipped
 from ..ir.graph import Graph, Node, Value

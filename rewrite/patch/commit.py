@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from infer.constraints import Contradiction
-from infer.solver.tensor import Tensor
+from infer.solving import Tensor
 
 from ..ir.editing import adopt, postpone, redirect, remove_unused
 from ..ir.graph import BEFORE_ALL, Node, Value

@@ -10,7 +10,7 @@ from infer import ModelError
 from infer.constraints import Constraint, Contradiction, Role
 from infer.dims import Cond, Expr, eq, substitute_in, symbols_of
 from infer.graph import SourceNode, element_limit
-from infer.solver.tensor import Tensor
+from infer.solving import Environment, NodeSolver, Tensor
 
 from ..errors import Rejected
 from ..ir.graph import Graph, Node, Value
@@ -21,46 +21,44 @@ class Trial:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.engine = graph.engine.fork()
-        self._scope = graph.model.solution.scope.child(self.engine)
-        self._tensors: dict[Value, Tensor] = {}
+        self.store = graph.store.fork()
+        solution = graph.model.solution
+        self._solver = NodeSolver(self.store, Environment(graph.engine.context, solution.opsets), solution.scope)
+        self._names: dict[Value, str] = {}
+        """The values read or made so far, under the names that they had then."""
         self._taps: list[Value] = []
-        self._first_symbol = len(self.engine.store.symbols.origins)
+        self._first_symbol = len(self.store.symbols.origins)
 
     def infer(self, node: Node) -> list[Tensor]:
         """The facts of its outputs. Raises Rejected if it cannot run."""
-        known = self._tensors
-        for value in node.operands:
-            if value not in known:
-                known[value] = tap = Tensor(value.name, self.engine, None, value.tensor.current())
-                self._scope.tensors[tap.name] = tap
-                self._taps.append(value)
+        names = self._names
+        taps = [value for value in dict.fromkeys(node.operands) if value not in names]
+        self._taps += taps
+        names.update({value: value.name for value in (*taps, *node.outputs)})
         proto = NodeProto(
             op_type=node.op_type,
             domain=node.domain,
             name=node.name,
-            input=[known[value].name if value else "" for value in node.inputs],
+            input=[names[value] if value else "" for value in node.inputs],
             output=[value.name for value in node.outputs],
             attribute=node.attributes,
         )
         try:
-            (site,) = self._scope.add_ordered([SourceNode(proto)])
-            self.engine.run()
+            return self._solver.infer(SourceNode(proto), {value.name: value.tensor.current() for value in taps}).results
         except Contradiction as clash:
             problem = clash.problem or f"it needs {self.graph.model.solution.names.condition(clash.condition)}"
             raise Rejected(f"the new {node.op_type} cannot run: {problem}") from None
         except ModelError as error:
             raise Rejected(f"a new node is malformed: {error}") from None
-        known.update(zip(node.outputs, site.results))
-        return site.results
 
     def demands(self) -> Iterator[str]:
         """What the nodes require or assume that is not known to hold."""
-        model, store = self.graph.model, self.engine.store
+        model, store = self.graph.model, self.store
         for value in self._taps:
-            old, new = value.tensor.state, self._tensors[value].state
+            tap = self._solver.tensors[self._names[value]]
+            old, new = value.tensor.state, tap.state
             if old.dtype != new.dtype or (old.dims is None) != (new.dims is None):
-                yield f"'{value.name}' is {model.show(self._tensors[value].fact)}"
+                yield f"'{value.name}' is {model.show(tap.fact)}"
         if store.log:
             own = {name: dim for name, dim in store.known.solved.items() if self._is_own(name)}
             for entry in store.log:
@@ -69,7 +67,7 @@ class Trial:
                     yield str(model.solution.names.condition(condition))
 
     def adds_assumptions(self) -> bool:
-        return any(entry.assumed and not self._holds(entry.condition, entry) for entry in self.engine.store.log)
+        return any(entry.assumed and not self._holds(entry.condition, entry) for entry in self.store.log)
 
     def without_guesses(self, result: Tensor, value: Value) -> Tensor:
         """A dim that was made up here tells nothing about one that `value` has already."""
@@ -80,7 +78,7 @@ class Trial:
         return Tensor(result.name, self.graph.engine, None, state)
 
     def _is_own(self, name: str) -> bool:
-        return self.engine.store.symbols.precedence(name)[1] >= self._first_symbol
+        return self.store.symbols.precedence(name)[1] >= self._first_symbol
 
     def _holds(self, condition: Cond, entry: Constraint) -> bool:
         if any(map(self._is_own, symbols_of(condition))):

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import ModelProto, helper
 from onnx.reference.op_run import OpRun
 
-from infer.solver.engine import Engine
+from infer.solving import Engine
 
 from .kernel.pool import Pool
 from .kernel.steps import Side

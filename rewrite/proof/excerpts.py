@@ -8,7 +8,7 @@ from functools import cached_property
 from onnx import GraphProto, NodeProto, helper
 
 from infer.dims import Condition, Expr
-from infer.facts import BOOL, INTEGER_RANGES
+from infer.graph import BOOL, INTEGER_RANGES
 
 from ..ir.graph import Graph, Node, Value
 from ..patch.checks import is_pure

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import FactoidError, UsageError, requirements
+from infer import FactoidError, UsageError
 from infer.constraints import Assumed, Constraint, Contradiction
-from infer.dims import Cond, Dim, all_of, eq, negate, parse_condition, symbol, symbols_of
+from infer.dims import Cond, Dim, all_of, eq, negate, symbol, symbols_of
 from infer.facts import InferenceFact
-from infer.solver.state import State
-from infer.solving import Solution
-from infer.statements import Statement, Vocabulary, collect
+from infer.solving import Solution, State, Statement, assumed, collect, required, solve
 
 from ..contract import recorded_contract
 from ..replay.programs import Unavailable, without_claims
@@ -94,14 +92,12 @@ class _Question:
         self.unrun = ""
 
     def _solve(self, model: ModelProto, exact: bool, statements: Sequence[Statement] | None = None) -> Solution:
-        solution = Solution(model, self.statements if statements is None else statements, "inputs", self.folders[0])
-        solution.engine.context.exact = exact
-        return solution.solve()
+        return solve(model, self.statements if statements is None else statements, folder=self.folders[0], exact=exact)
 
     def _condition(self, text: str) -> Cond | None:
         """None for one that is not about the sizes of the inputs."""
         with suppress(UsageError):
-            condition = parse_condition(text, Vocabulary(self.solution.names, self.solution.tensors))
+            condition = self.solution.parse_condition(text)
             return condition if self.solution.store.symbols.of_inputs(condition) else None
         return None
 
@@ -135,9 +131,9 @@ class _Question:
             note = f"; the models were not run: {self.unrun}" if outcome.verdict == "unknown" else ""
             return replace(outcome, reason=outcome.reason + note)
         found = None if outcome.verdict == "proved" else refuter.thoroughly(self.leads, self.stated)
-        required = [entry.condition for entry in requirements.required(self.solution)] if assumptions else []
+        needed = [entry.condition for entry in required(self.solution)] if assumptions else []
         excluded = [*map(negate, assumptions), *[all_of(*lead.conditions) for lead in self.leads if assumptions]]
-        found = found or refuter.outside(list(dict.fromkeys(excluded)), required, self.stated)
+        found = found or refuter.outside(list(dict.fromkeys(excluded)), needed, self.stated)
         return self._refuted(found, refuter) if found else replace(outcome, trials=refuter.trials)
 
     def _refuted(self, found: Counterexample, refuter: Refuter) -> Outcome:
@@ -196,7 +192,7 @@ class _Question:
                     pool.doubts.append(Doubt(f"the second model declares input '{name}' more narrowly", (name,)))
         outcome = conclude(pool, lambda: list(results(self.before, old).values()), lambda: results(self.after, new))
         self.leads += pool.findings.leads
-        entries = [*requirements.assumed(solution), *pool.assumptions]
+        entries = [*assumed(solution), *pool.assumptions]
         entries = [entry for entry in entries if entry.assumed is Assumed.DEFAULT or not self._is_stated(entry)]
         texts = [self._text(solution, entry) for entry in entries]
         if pool.absent:

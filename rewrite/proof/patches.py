@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from infer import FactoidError, UsageError
-from infer.solver.state import State
+from infer.solving import State
 
 from ..ir.graph import Value
 from ..patch.patch import Gate, Patch, Verdict

@@ -12,7 +12,7 @@ from onnx import ModelProto, printer, shape_inference
 from infer import FactoidError
 from infer.constraints import Contradiction
 from infer.facts import type_name
-from infer.solving import Solution
+from infer.solving import solve
 
 from ..driver.session import Session
 from ..driver.sweeps import run_rules
@@ -139,7 +139,7 @@ def prove_rule(rule: Rule, instances: int = INSTANCES) -> RuleProof:
     proof, source = RuleProof(rule.name), Source(rule)
     for instance in source.instances(max(instances * _DRAWS_PER_INSTANCE, _LEAST_DRAWS)):
         try:
-            model = read_model(Solution(instance, [], "inputs", None).solve())
+            model = read_model(solve(instance))
         except (Contradiction, FactoidError):
             continue
         proof.tried += 1

@@ -13,8 +13,7 @@ from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 
 from infer.constraints import satisfy
 from infer.dims import Cond, Dim, evaluate, product, symbol, symbols_of
-from infer.solver.state import State
-from infer.solving import Solution
+from infer.solving import Solution, State
 
 from ..proof.algebra.casts import NUMERIC
 from ..proof.algebra.numeric import Array

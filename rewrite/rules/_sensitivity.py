@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from infer.facts import STRING
+from infer.graph import STRING
 
 from ..ir.graph import Graph, Node, Value
 from ..ir.schemas import BROADCASTING, UNARY

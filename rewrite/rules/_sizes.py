@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 
 from infer.dims import Dim, Expr
-from infer.facts import INT64
+from infer.graph import INT64
 
 from ..ir.graph import Graph, Node, Value
 from ..match.matching import Match

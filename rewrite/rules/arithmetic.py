@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from infer.facts import DOUBLE, FLOAT, INTEGER_RANGES
+from infer.graph import DOUBLE, FLOAT, INTEGER_RANGES
 
 from ..driver.registry import rule
 from ..ir.constants import SMALL, Array

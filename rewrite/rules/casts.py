@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from infer.facts import INTEGER_RANGES
+from infer.graph import INTEGER_RANGES
 
 from ..driver.registry import rule
 from ..ir.schemas import NUMPY_TYPES

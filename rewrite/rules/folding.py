@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from infer.facts import is_constant
+from infer.graph import is_constant
 
 from ..driver.registry import rule
 from ..ir.graph import Node, Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from onnx import TensorProto
 
 from infer.dims import negate
-from infer.facts import INT64
+from infer.graph import INT64
 
 from ..driver.registry import rule
 from ..match.matching import Match

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
-from infer.facts import DOUBLE, FLOAT, INT64
+from infer.graph import DOUBLE, FLOAT, INT64
 
 from ..driver.registry import rule
 from ..ir.graph import Node

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from infer.dims import ne
-from infer.facts import INTEGER_RANGES
+from infer.graph import INTEGER_RANGES
 
 from ..driver.registry import rule
 from ..ir.schemas import UNARY

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnx import TensorProto
 
 from infer.dims import Dim
-from infer.facts import FLOAT, INT64
+from infer.graph import FLOAT, INT64
 
 from ..driver.registry import rule
 from ..ir.graph import Node, Value

@@ -10,8 +10,9 @@ import onnx
 from onnx import numpy_helper
 
 import rewrite
-from infer import ConflictError, requirements
+from infer import ConflictError
 from infer.dims import holds, symbols_of
+from infer.solving import assumed
 from rewrite.driver.registry import all_rules
 from rewrite.replay.programs import without_claims
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
@@ -26,7 +27,7 @@ def _within_contract(result, run):
     for tensor in solution.inputs:
         for dim, size in zip(tensor.current().dims or (), run.values[tensor.name].shape):
             sizes.setdefault(str(solution.names.dim(dim)), size)
-    conditions = [solution.names.condition(entry.condition) for entry in requirements.assumed(solution)]
+    conditions = [solution.names.condition(entry.condition) for entry in assumed(solution)]
     empty = any(isinstance(value, np.ndarray) and not value.size for value in run.values.values())
     if empty and any(condition is True or symbols_of(condition) - sizes.keys() for condition in conditions):
         return False

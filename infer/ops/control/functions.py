@@ -6,9 +6,10 @@ from typing import Any
 
 from onnx import FunctionProto, NodeProto, TypeProto, defs
 
+from infer.graph import opset_versions
 from infer.graph.declarations import write_type
 from infer.kit.common import identical
-from infer.solver.scope import Scope, opset_versions
+from infer.solver.scope import Scope
 from infer.solver.site import Site
 from infer.solver.tensor import Pending
 

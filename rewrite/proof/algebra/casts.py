@@ -8,7 +8,7 @@ from math import trunc
 import numpy as np
 from onnx import TensorProto, helper
 
-from infer.facts import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES
+from infer.graph import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES
 
 from .scalars import as_dim, mapped, zero
 from .terms import ONE, Atom, Term, atom, number, size_of

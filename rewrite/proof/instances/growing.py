@@ -8,7 +8,7 @@ from typing import Any as Anything
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, defs, helper
 
-from infer.facts import INT64
+from infer.graph import INT64
 
 from ...ir.schemas import schema as summary
 from ...match.patterns import Any, Call, Const, Imm, OneOf, Pattern

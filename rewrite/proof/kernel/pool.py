@@ -17,13 +17,10 @@ from onnx import FunctionProto, GraphProto, NodeProto, TensorProto, helper
 from infer import ModelError
 from infer.constraints import Constraint, Contradiction
 from infer.dims import Cond, Condition, negate
-from infer.graph import MAX_NESTING, SourceNode, evaluation_order
+from infer.graph import MAX_NESTING, SourceNode, evaluation_order, find_schema
 from infer.ops.control.functions import schema_body
-from infer.ops.signatures import signature
-from infer.solver.engine import Engine
-from infer.solver.scope import stored_state
-from infer.solver.state import State
 from infer.solver.tensor import Pending
+from infer.solving import Engine, State, stored_state
 
 from ..algebra.casts import PRECISION
 from ..algebra.numeric import Array
@@ -158,7 +155,7 @@ class Pool:
     ) -> Sequence[Value] | None:
         first = operands[0] if operands else None
         function = side.functions.get((node.domain, node.op_type, node.proto.overload))
-        if function and signature(node.domain, node.op_type, side.opsets.get(node.domain, 1)) is None:
+        if function and find_schema(node.domain, node.op_type, side.opsets.get(node.domain, 1)) is None:
             return self._call(function, node, side, operands)
         if node.domain:
             return None
@@ -271,8 +268,7 @@ class Pool:
     def _expanded(self, found: Inferred, side: Side, operands: Sequence[Value | None]) -> list[Value] | None:
         """By the body that the schema gives, if all its nodes have semantics and run wherever the node does."""
         site = found.site
-        types = signature(site.node.domain, site.op_type, site.opset)
-        schema: Any = types and types.schema
+        schema: Any = find_schema(site.node.domain, site.op_type, site.opset)
         if not (schema and found.settled and (schema.has_function or schema.has_context_dependent_function)):
             return None
         try:

@@ -13,8 +13,7 @@ from onnx import ModelProto, NodeProto, TensorProto
 
 from infer.constraints import Contradiction, Store, satisfy
 from infer.graph import SourceNode
-from infer.solver.engine import Engine
-from infer.solver.state import State
+from infer.solving import Engine, State
 
 from ..algebra.numeric import Array
 from ..semantics.values import Value

@@ -12,14 +12,10 @@ from onnx import AttributeProto, FunctionProto, ModelProto, helper
 
 from infer.constraints import Assumed, Constraint, Store
 from infer.dims import Cond, symbols_of
-from infer.graph import SourceNode, subgraphs
+from infer.graph import SourceNode, find_schema, opset_versions, subgraphs
 from infer.ops.catalog import Catalog
-from infer.ops.signatures import signature
-from infer.solver.engine import Context, Engine
-from infer.solver.scope import Scope, opset_versions
-from infer.solver.site import Site
-from infer.solver.state import State
-from infer.solver.tensor import Tensor
+from infer.solver.engine import Context
+from infer.solving import Engine, Scope, Site, State, Tensor
 
 from ..algebra.casts import PRECISION
 from ..algebra.space import Index, Space
@@ -57,11 +53,11 @@ class Side:
 @cache
 def _schema(domain: str, op_type: str, opset: int) -> tuple[int, dict[str, Hashable]]:
     """The version of an operator that an opset holds, and the defaults of its attributes."""
-    found = signature(domain, op_type, opset)
+    found = find_schema(domain, op_type, opset)
     if found is None:
         return opset, {}
-    attributes = found.schema.attributes.items()
-    return found.schema.since_version, {n: _content(a.default_value) for n, a in attributes if a.default_value.type}
+    attributes = found.attributes.items()
+    return found.since_version, {n: _content(a.default_value) for n, a in attributes if a.default_value.type}
 
 
 def _content(attribute: AttributeProto) -> Hashable:

@@ -11,9 +11,8 @@ import numpy as np
 from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from infer.dims import symbol
-from infer.facts import DOUBLE
-from infer.graph import SourceNode, comparable, element_limit
-from infer.solver.state import State
+from infer.graph import DOUBLE, SourceNode, comparable, element_limit
+from infer.solving import State
 
 from ...ir.constants import Stored
 from ..algebra.casts import INTEGERS, NUMERIC, PRECISION

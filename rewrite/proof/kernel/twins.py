@@ -12,8 +12,7 @@ from onnx import GraphProto
 from infer.constraints import Constraint, Contradiction
 from infer.dims import Condition, eq, negate
 from infer.graph import SourceNode
-from infer.solver.scope import Scope
-from infer.solver.state import State
+from infer.solving import Scope, State
 
 from ..algebra.casts import lossless
 from ..semantics import Risk

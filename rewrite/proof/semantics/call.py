@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from infer.dims import Cond, Condition, Dim, any_of, eq
-from infer.solver.site import Site
-from infer.solver.state import State
+from infer.solving import Site, State
 
 from ..algebra.casts import NUMERIC
 from ..algebra.space import Index, Space

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infer.dims import ne, product
-from infer.facts import DOUBLE, FLOAT, INT64
+from infer.graph import DOUBLE, FLOAT, INT64
 
 from ..algebra.casts import INTEGERS, PRECISION, cast, wrapped
 from ..algebra.numeric import TRANSCENDENTAL

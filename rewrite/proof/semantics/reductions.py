@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from infer.dims import Dim, eq, product
-from infer.facts import BOOL
+from infer.graph import BOOL
 
 from ..algebra.casts import INTEGERS, PRECISION, wrapped
 from ..algebra.scalars import exp, inverse, log, sqrt

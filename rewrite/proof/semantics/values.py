@@ -15,8 +15,8 @@ import numpy as np
 
 from infer.dims import Cond, Condition, Dim, Expr, eq, maximum, minimum, select, symbol
 from infer.dims.forms import atoms_of, exact_quotient, intern_atom, is_nonneg, split
-from infer.facts import BOOL
-from infer.solver.state import State
+from infer.graph import BOOL
+from infer.solving import State
 
 from ..algebra import scalars, sums
 from ..algebra.casts import NUMERIC, PRECISION

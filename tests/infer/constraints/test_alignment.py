@@ -4,7 +4,7 @@ import random
 
 from infer.constraints.alignment import alignment
 from infer.dims import evaluate, symbol
-from infer.symbol_names import SymbolNames
+from infer.solving.symbol_names import SymbolNames
 from tests.infer.constraints.stores import add, new_store
 from tests.infer.dims.trees import EFFORT, Trees, cases, meaningful
 

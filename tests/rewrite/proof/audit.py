@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 
 from infer.dims import evaluate, holds, symbol
-from infer.solving import Solution
+from infer.solving import solve
 from rewrite.proof import models, verify
 from rewrite.proof.algebra.casts import NUMERIC
 from rewrite.proof.algebra.numeric import Grid
@@ -39,9 +39,7 @@ def agree(a, b):
 
 def pooled(model):
     """The model's values by name, and all that the prover takes to be enough for its nodes to run."""
-    solution = Solution(model, [], "inputs", None)
-    solution.engine.context.exact = True
-    solution.solve()
+    solution = solve(model, exact=True)
     side = steps.Side.of(model, None, new=False, exact=True)
     pool, names = new_pool(side, solution.store), {t.name: Value(t.name, t.current()) for t in solution.inputs}
     conditions, defined = [entry.condition for entry in solution.store.log], steps.defined

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from onnx import ValueInfoProto
 
-from .constraints.store import Contradiction
-from .constraints.symbols import Role
-from .dims import Dim, eq, parse_dim, symbol
-from .errors import UsageError
-from .facts import Fact, InferenceFact
-from .graph.declarations import PLACEHOLDERS, read_type
-from .solver.engine import Halt
-from .solver.site import Site
-from .solver.tensor import Tensor
-from .statements import DeclaredVocabulary, NotYet
+from ..constraints.store import Contradiction
+from ..constraints.symbols import Role
+from ..dims import Dim, eq, parse_dim, symbol
+from ..errors import UsageError
+from ..facts import Fact, InferenceFact
+from ..graph.declarations import PLACEHOLDERS, read_type
+from ..solver.engine import Halt
+from ..solver.site import Site
+from ..solver.tensor import Tensor
+from .solution import Solution
 from .symbol_names import identifier
-
-if TYPE_CHECKING:
-    from .solving import Solution
+from .vocabulary import DeclaredVocabulary, NotYet
 
 
 class FalseDeclaration(Exception):

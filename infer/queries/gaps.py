@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .constraints.symbols import Role
-from .dims import Cond, symbols_of
-from .facts import InferenceFact
-from .solver.scope import Scope
-from .solver.site import Site
-from .solver.tensor import Tensor
-from .solving import Solution
+from ..constraints.symbols import Role
+from ..dims import Cond, symbols_of
+from ..facts import InferenceFact
+from ..solver.scope import Scope
+from ..solver.site import Site
+from ..solver.tensor import Tensor
+from ..solving import Solution
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ import re
 import unicodedata
 from collections import Counter
 
-from .constraints.alignment import Alignment
-from .constraints.store import Store
-from .constraints.symbols import Origin, Role, Symbols
-from .dims import Cond, Condition, Dim, Expr, substitute, substitute_in, symbol
-from .dims.conditions import compare
-from .dims.evaluation import map_comparisons, rebuild
-from .dims.expr import Atom, from_atom, product
+from ..constraints.alignment import Alignment
+from ..constraints.store import Store
+from ..constraints.symbols import Origin, Role, Symbols
+from ..dims import Cond, Condition, Dim, Expr, substitute, substitute_in, symbol
+from ..dims.conditions import compare
+from ..dims.evaluation import map_comparisons, rebuild
+from ..dims.expr import Atom, from_atom, product
 
 _RESERVED = {"min", "max", "broadcast"}
 

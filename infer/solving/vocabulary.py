@@ -1,49 +1,15 @@
-"""What the user states about a model, and what the names in a statement or a question mean."""
+"""What the names in a statement or a question mean."""
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Collection, Mapping
 
-from .constraints.symbols import Role
-from .dims import Cond, Dim
-from .dims.parsing import Names
-from .errors import UsageError
-from .facts import InferenceFact
-from .solver.scope import Scope
-from .solver.tensor import Tensor
+from ..constraints.symbols import Role
+from ..dims import Dim
+from ..dims.parsing import Names
+from ..errors import UsageError
+from ..solver.tensor import Tensor
 from .symbol_names import SymbolNames
-
-Trust: TypeAlias = Literal["inputs", "outputs", "all"]
-
-
-@dataclass(frozen=True)
-class Statement:
-    """`input` replaces an input's declaration, `fact` adds to a tensor's, `set` fixes a size, `assume` restricts."""
-
-    kind: Literal["input", "fact", "set", "assume"]
-    subject: str
-    content: str
-
-    def __str__(self) -> str:
-        """As the command line has it."""
-        return f"--{self.kind} {shlex.quote(f'{self.subject}={self.content}' if self.subject else self.content)}"
-
-
-def collect(
-    inputs: Mapping[str, InferenceFact | str] | None,
-    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None,
-    sizes: Mapping[str, Dim | str] | None,
-    assume: Iterable[Cond | str] | Cond | str,
-) -> list[Statement]:
-    statements = [Statement("input", name, str(fact)) for name, fact in (inputs or {}).items()]
-    pairs = facts.items() if isinstance(facts, Mapping) else facts or ()
-    statements += [Statement("fact", name, str(fact)) for name, fact in pairs]
-    statements += [Statement("set", name, str(size)) for name, size in (sizes or {}).items()]
-    conditions = assume if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
-    return statements + [Statement("assume", "", str(condition)) for condition in conditions]
 
 
 def no_such(what: str, name: str, known: Collection[str]) -> UsageError:
@@ -56,18 +22,6 @@ def no_such(what: str, name: str, known: Collection[str]) -> UsageError:
         return UsageError(f"no {what} is named '{name}'; did you mean {' or '.join(f'{other!r}' for other in near)}?")
     listing = f"; there are: {', '.join(known)}" if 0 < len(known) <= 12 else ""
     return UsageError(f"no {what} is named '{name}'{listing}")
-
-
-def named_tensors(scope: Scope, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-    """All tensors in evaluation order. One inside a body is `NODE/ATTRIBUTE/NAME`."""
-    for name, tensor in scope.tensors.items():
-        if tensor.name == name and (not prefix or tensor.producer is None or tensor.producer.scope is scope):
-            yield prefix + name, tensor
-    for site in scope.sites:
-        for attribute, body in (site.bodies or {}).items():
-            outer = {id(tensor) for tensor in site.operands}
-            inner = named_tensors(body, f"{prefix}{site.node.name}/{attribute}/")
-            yield from ((name, tensor) for name, tensor in inner if id(tensor) not in outer)
 
 
 class NotYet(Exception):

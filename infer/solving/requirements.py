@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from .constraints.search import related, satisfy
-from .constraints.store import Assumed, Constraint, Contradiction, Source, Store
-from .constraints.symbols import Role
-from .dims import MAX_SIZE, Cond, Condition, negate, substitute_in, symbol, symbols_of
-from .dims.conditions import conjuncts, disjuncts
-from .dims.sets import ALL_SIZES, SizeSet
-from .dims.univariate import solutions
-from .solving import Solution
+from ..constraints.search import related, satisfy
+from ..constraints.store import Assumed, Constraint, Contradiction, Source, Store
+from ..constraints.symbols import Role
+from ..dims import MAX_SIZE, Cond, Condition, negate, substitute_in, symbol, symbols_of
+from ..dims.conditions import conjuncts, disjuncts
+from ..dims.sets import ALL_SIZES, SizeSet
+from ..dims.univariate import solutions
+from .solution import Solution
 
 MAX_COMPARED = 48
 """Longer lists are not searched for conditions that the others imply."""

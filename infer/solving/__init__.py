@@ -1,0 +1,45 @@
+"""The solver as other packages use it: solve a whole model under statements, or infer one node in a store."""
+
+from ..facts.containers import map_symbolic
+from ..solver.engine import Engine
+from ..solver.scope import Scope, stored_state
+from ..solver.site import Site
+from ..solver.state import Sketch, State, fact_of, simplified
+from ..solver.tensor import Tensor
+from .collector import PausedCollector
+from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_rule, infer_node
+from .requirements import Assumption, Requirement, assumed, required
+from .retries import solve
+from .solution import Solution
+from .statements import Statement, Trust, collect
+from .vocabulary import no_such
+
+__all__ = [
+    "Assumption",
+    "Engine",
+    "Environment",
+    "InferredNode",
+    "NodeSolver",
+    "PausedCollector",
+    "Requirement",
+    "Scope",
+    "Site",
+    "Sketch",
+    "Solution",
+    "State",
+    "Statement",
+    "Tensor",
+    "Trust",
+    "assumed",
+    "collect",
+    "environment_of",
+    "fact_of",
+    "has_rule",
+    "infer_node",
+    "map_symbolic",
+    "no_such",
+    "required",
+    "simplified",
+    "solve",
+    "stored_state",
+]

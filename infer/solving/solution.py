@@ -1,0 +1,107 @@
+"""A model with what is stated of it, and the solver's state for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from onnx import ModelProto
+
+from ..constraints.store import Assumed, Contradiction, Store
+from ..dims import Cond, Condition, Dim, Expr, parse_condition, parse_dim
+from ..facts import Element, Fact
+from ..facts.containers import map_symbolic
+from ..graph.schemas import opset_versions
+from ..ops.catalog import Catalog
+from ..solver.engine import Context, Engine
+from ..solver.scope import Scope
+from ..solver.tensor import Tensor
+from .statements import Statement, Trust
+from .symbol_names import SymbolNames
+from .vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The arguments of `solve`."""
+
+    model: ModelProto
+    statements: Sequence[Statement]
+    trust: Trust
+    folder: Path | None
+    exact: bool
+    fill_gaps: bool
+
+
+class Solution:
+    """The state of one attempt at a problem. It starts out empty, and `solve` returns one that is complete."""
+
+    def __init__(
+        self, problem: Problem, refused: frozenset[Assumed] = frozenset(), distrusted: frozenset[str] = frozenset()
+    ) -> None:
+        self.problem = problem
+        self.model, self.statements, self.trust = problem.model, problem.statements, problem.trust
+        self.folder, self.exact = problem.folder, problem.exact
+        self.refused = refused
+        """The kinds of assumption that made an earlier attempt fail."""
+        self.distrusted = distrusted
+        """The tensors whose declarations an earlier attempt took to fill a gap, and found to contradict the graph."""
+        self.opsets = opset_versions(self.model.opset_import)
+        self.engine = Engine(Context(Catalog(self.model), self.folder, self.exact, refused=refused))
+        self.store = self.engine.store
+        self.scope = Scope(self.engine, self.opsets)
+        self.names = SymbolNames(self.store.symbols)
+        self.inputs: list[Tensor] = []
+        """Without those that stand for an initializer."""
+        self.stated_dims: dict[Tensor, tuple[str, tuple[Dim | None, ...]]] = {}
+        """For each input and each tensor with a stated fact: who gave its dims, and as what."""
+        self.filled: list[str] = []
+        """The tensors whose declarations stand in for what an unknown operator leaves open."""
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(named_tensors(self.scope))
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.engine.context.warnings)
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.names, self.tensors)
+
+    def parse_condition(self, text: str) -> Cond:
+        """A condition on the model's sizes and axes, over the solver's symbols. Raises UsageError."""
+        return parse_condition(text, self.vocabulary())
+
+    def parse_dim(self, text: str) -> Dim:
+        return parse_dim(text, self.vocabulary())
+
+    def shown(self, fact: Fact, store: Store | None = None) -> Fact:
+        """A fact in the names that people see. `store` is the one that it was simplified in."""
+
+        def renamed(item: Expr | Condition) -> Element:
+            return self.names.dim(item, store) if isinstance(item, Expr) else self.names.condition(item, store)
+
+        return map_symbolic(fact, renamed)
+
+
+class Unsolvable(Contradiction):
+    """A contradiction that no retry gets round, with the state in which it came to light."""
+
+    def __init__(self, clash: Contradiction, solution: Solution) -> None:
+        super().__init__(clash.source, clash.problem, clash.condition)
+        self.solution = solution
+
+
+def named_tensors(scope: Scope, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """All tensors in evaluation order. One inside a body is `NODE/ATTRIBUTE/NAME`."""
+    for name, tensor in scope.tensors.items():
+        if tensor.name == name and (not prefix or tensor.producer is None or tensor.producer.scope is scope):
+            yield prefix + name, tensor
+    for site in scope.sites:
+        for attribute, body in (site.bodies or {}).items():
+            outer = {id(tensor) for tensor in site.operands}
+            inner = named_tensors(body, f"{prefix}{site.node.name}/{attribute}/")
+            yield from ((name, tensor) for name, tensor in inner if id(tensor) not in outer)
