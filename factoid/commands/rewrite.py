@@ -15,7 +15,7 @@ from ..options import FILE, Stated, check_report_path, json_option, plugin_optio
 
 if TYPE_CHECKING:
     from rewrite import Record, Result
-    from rewrite.replay.comparison import Comparison
+    from rewrite.replay import RunCheck
 
 _MOST_ROWS = 20
 _PROVE: dict[str, bool | Literal["strict"]] = {"on": True, "strict": "strict"}
@@ -78,11 +78,11 @@ def command(
     import infer
     import rewrite
     from infer.graph import load
-    from rewrite.replay import comparison
+    from rewrite.replay import check_rewrite, require_runtime
 
     check_report_path(report, model, target)
     if check:
-        comparison.require_runtime()
+        require_runtime()
     source = load(model)
     try:
         with _progress() as progress:
@@ -100,8 +100,8 @@ def command(
             )
     except infer.ModelError as error:
         raise infer.ModelError(f"{model}: {error}") from error
-    compared = comparison.compare(result) if check else None
-    status = _STATUS[compared.verdict] if compared else output.DONE
+    compared = check_rewrite(result.solution, result.model) if check else None
+    status = _STATUS[compared.verdict] if compared is not None else output.DONE
     target = None if status == output.REFUTED else target
     if prove and status != output.REFUTED:
         status = proof_output.patch_status(result.records) or status
@@ -139,7 +139,7 @@ def _progress() -> Iterator[Callable[[str, int, int], None] | None]:
         yield lambda stage, done, total: bar.update(task, description=output.plain(stage), completed=done, total=total)
 
 
-def _print(result: Result, compared: Comparison | None, explain: str | None, stop_after: int | None) -> None:
+def _print(result: Result, compared: RunCheck | None, explain: str | None, stop_after: int | None) -> None:
     before, after, applied = result.before, result.after, result.applied
     output.heading(f"Nodes: {before.total():,} -> {after.total():,}")
     changed = sorted(
@@ -161,7 +161,7 @@ def _print(result: Result, compared: Comparison | None, explain: str | None, sto
     if explain:
         output.heading(f"{explain} fired {output.count(result.fired[explain], 'time')}")
         output.table(result.explanations or [("No node is left that it could start from.",)])
-    if compared:
+    if compared is not None:
         color = {"same": "green", "different": "red"}.get(compared.verdict, "yellow")
         output.say(f"Check: {compared.verdict}; {compared.detail}", color, bold=True)
 
@@ -179,11 +179,11 @@ def _summary(result: Result) -> dict[str, Any]:
     return {"before": before, "after": after, "patches": list(map(_patch, result.records))}
 
 
-def _as_json(result: Result, compared: Comparison | None, explain: str | None, written: Path | None) -> dict[str, Any]:
+def _as_json(result: Result, compared: RunCheck | None, explain: str | None, written: Path | None) -> dict[str, Any]:
     data = _summary(result) | {"contract": result.contract.as_json(), "written": written and str(written)}
     if explain:
         data["explanations"] = [{"node": node, "reason": reason} for node, reason in result.explanations]
-    if compared:
+    if compared is not None:
         data["check"] = compared._asdict()
     return data
 

@@ -1,6 +1,7 @@
 """Proving that two models, or two parts of one, compute the same."""
 
+from ..replay import Counterexample, Difference
 from .models import verify
-from .verdict import Counterexample, Difference, Grade, Outcome
+from .verdict import Grade, Outcome
 
 __all__ = ["Counterexample", "Difference", "Grade", "Outcome", "verify"]

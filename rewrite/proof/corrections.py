@@ -2,35 +2,27 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, helper
-from onnx.reference.op_run import OpRun
+from onnx import ModelProto, NodeProto, helper
 
 from infer.solving import Engine
 
+from ..reference import Override
 from .kernel.pool import Pool
 from .kernel.steps import Side
 
-CORRECTED = ("AveragePool", "BatchNormalization", "ConvTranspose", "MaxPool", "Slice")
+
+def _by_semantics(node: NodeProto, opset: int, arrays: Sequence[Any]) -> list[Any] | None:
+    side = Side.of(ModelProto(opset_import=[helper.make_opsetid("", opset)]), None, new=False, exact=True)
+    pool = Pool(Engine(side.context))
+    names = {name: pool.add_array(name, np.asarray(array)) for name, array in zip(node.input, arrays) if name}
+    results = [value.array for value in pool.add_nodes([node], node.output, side, names)]
+    return None if any(array is None for array in results) else results
 
 
-class _BySemantics(OpRun):
-    op_domain = ""
-
-    def _run(self, *arrays: Any, **attributes: Any) -> tuple[Any, ...]:
-        node, opsets = self.onnx_node, [helper.make_opsetid("", self.run_params["opsets"][""])]
-        side = Side.of(ModelProto(opset_import=opsets), None, new=False, exact=True)
-        pool = Pool(Engine(side.context))
-        names = {name: pool.add_array(name, np.asarray(array)) for name, array in zip(node.input, arrays) if name}
-        results = [value.array for value in pool.add_nodes([node], node.output, side, names)]
-        if any(array is None for array in results):
-            raise NotImplementedError(f"this use of {node.op_type} needs onnxruntime")
-        return tuple(results)
-
-
-@cache
-def corrected_operators() -> list[type[OpRun]]:
-    return [type(name, (_BySemantics,), {}) for name in CORRECTED]
+CORRECTIONS: dict[str, Override] = dict.fromkeys(
+    ("AveragePool", "BatchNormalization", "ConvTranspose", "MaxPool", "Slice"), _by_semantics
+)

@@ -11,21 +11,29 @@ from onnx import ModelProto
 
 from infer import FactoidError, UsageError
 from infer.constraints import Assumed, Constraint, Contradiction
-from infer.dims import Cond, Dim, all_of, eq, negate, symbol, symbols_of
+from infer.dims import Cond, Dim, eq, negate, symbols_of
 from infer.facts import InferenceFact
-from infer.solving import Solution, State, Statement, assumed, collect, required, solve
+from infer.solving import Solution, State, Statement, assumed, collect, solve
 
 from ..contract import recorded_contract
-from ..replay.programs import Unavailable, without_claims
-from ..replay.refuting import MAX_TRIALS, Refuter
-from ..replay.samples import Sampler, Sizes, costs, thresholds
-from .algebra.casts import NUMERIC
+from ..replay import (
+    MAX_TRIALS,
+    Counterexample,
+    CustomOps,
+    ExtraOperators,
+    Hint,
+    Refuter,
+    declared_inputs,
+    libraries,
+    without_claims,
+)
+from .corrections import CORRECTIONS
 from .kernel.equality import Lead
 from .kernel.pool import Doubt, Labels
 from .kernel.regions import VACUOUS, conclude, new_pool
 from .kernel.steps import Side
 from .semantics.values import Value
-from .verdict import Counterexample, Outcome
+from .verdict import Outcome
 
 MAX_EXACT_NODES = 60
 """Without the solver's assumptions, the formulas of a larger model grow too fast to be worth trying."""
@@ -40,24 +48,28 @@ def verify(
     assume: Iterable[Cond | str] = (),
     folders: tuple[Path | None, Path | None] = (None, None),
     trials: int = MAX_TRIALS,
+    custom_ops: CustomOps = (),
 ) -> Outcome:
     """Whether `after` runs on all inputs that `before` runs on, and gives the same outputs.
 
     `inputs`, `sizes` and `assume` restrict the inputs, as for `infer.analyze`. `folders` hold the external data.
-    The search for a counterexample tries at most `trials` inputs.
+    The search for a counterexample tries at most `trials` inputs. `custom_ops` is the path of a library of
+    custom operators for ONNX Runtime, or several.
     """
     _check_interfaces(before, after)
+    custom_ops = libraries(custom_ops)
     try:
         question = _Question(before, after, collect(inputs, None, sizes, assume), folders)
     except Contradiction as clash:
         return Outcome("unknown", reason=f"{VACUOUS}: {clash.source} cannot hold")
-    return question.answer(trials)
+    return question.answer(trials, custom_ops)
 
 
-def verify_rewrite(solution: Solution, after: ModelProto) -> Outcome:
+def verify_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps = ()) -> Outcome:
     """As `verify`, for the model that was solved and under the statements that it was solved with."""
     _check_interfaces(solution.model, after)
-    return _Question(solution.model, after, list(solution.statements), (solution.folder,) * 2).answer(MAX_TRIALS)
+    question = _Question(solution.model, after, list(solution.statements), (solution.folder,) * 2)
+    return question.answer(MAX_TRIALS, custom_ops)
 
 
 def _free_inputs(model: ModelProto) -> set[str]:
@@ -89,7 +101,6 @@ class _Question:
         )
         self.stated = [condition for text in self.texts if (condition := self._condition(text)) is not None]
         self.leads: list[Lead] = []
-        self.unrun = ""
 
     def _solve(self, model: ModelProto, exact: bool, statements: Sequence[Statement] | None = None) -> Solution:
         return solve(model, self.statements if statements is None else statements, folder=self.folders[0], exact=exact)
@@ -101,22 +112,15 @@ class _Question:
             return condition if self.solution.store.symbols.of_inputs(condition) else None
         return None
 
-    def _declared(self, model: ModelProto, statements: Sequence[Statement]) -> dict[str, State]:
-        """The inputs as they are declared, with no size solved for another."""
-        bare = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
-        bare.metadata_props.extend(model.metadata_props)
-        fed = _free_inputs(model) | {entry.subject for entry in statements if entry.kind == "input"}
-        bare.graph.input.extend(value for value in model.graph.input if value.name in fed)
-        return {tensor.name: tensor.state for tensor in self._solve(bare, True, statements).inputs}
-
-    def answer(self, trials: int) -> Outcome:
-        outcome = self._answer(self._refuter(trials))
+    def answer(self, trials: int, custom_ops: CustomOps) -> Outcome:
+        extras = ExtraOperators(libraries(custom_ops), CORRECTIONS)
+        outcome = self._answer(Refuter(self.solution, self.after, self.folders[1], self.stated, trials, extras))
         return replace(outcome, contract=self.texts)
 
-    def _answer(self, refuter: Refuter | None) -> Outcome:
-        if refuter and (found := refuter.at_first_sight()):
+    def _answer(self, refuter: Refuter) -> Outcome:
+        if found := refuter.quick_search():
             return self._refuted(found, refuter)
-        marks = refuter.marks() if refuter else [{}, {}]
+        marks = refuter.fingerprints()
 
         def labels(new: bool, name: str) -> list[Hashable]:
             """Of the tensors that look alike, the namesake comes first."""
@@ -127,49 +131,14 @@ class _Question:
             with suppress(Contradiction):
                 exact = self._prove(self._solve(self.before, exact=True), labels)
                 outcome, assumptions = exact if exact[0].verdict == "proved" else (outcome, assumptions)
-        if refuter is None:
-            note = f"; the models were not run: {self.unrun}" if outcome.verdict == "unknown" else ""
-            return replace(outcome, reason=outcome.reason + note)
-        found = None if outcome.verdict == "proved" else refuter.thoroughly(self.leads, self.stated)
-        needed = [entry.condition for entry in required(self.solution)] if assumptions else []
-        excluded = [*map(negate, assumptions), *[all_of(*lead.conditions) for lead in self.leads if assumptions]]
-        found = found or refuter.outside(list(dict.fromkeys(excluded)), needed, self.stated)
+        if refuter.obstacle and outcome.verdict == "unknown":
+            return replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
+        hints = [Hint(lead.conditions, lead.values) for lead in self.leads]
+        found = refuter.full_search(hints, assumptions, proved=outcome.verdict == "proved")
         return self._refuted(found, refuter) if found else replace(outcome, trials=refuter.trials)
 
     def _refuted(self, found: Counterexample, refuter: Refuter) -> Outcome:
-        sizes = {self.solution.names.name(name): size for name, size in found.sizes.items()}
-        notes = ("the weights whose file is absent were filled with noise",) * bool(refuter.before.absent)
-        notes += ("random nodes with the same output name were given the same seed",) * bool(refuter.after.draws)
-        return Outcome("refuted", assumes=notes, counterexample=replace(found, sizes=sizes), trials=refuter.trials)
-
-    def _refuter(self, trials: int) -> Refuter | None:
-        inputs = self._declared(self.before, [entry for entry in self.statements if entry.kind == "input"])
-        if not all(state.dtype in NUMERIC and state.dims is not None for state in inputs.values()):
-            self.unrun = "an input is not a tensor of numbers with a known rank"
-            return None
-        store = self.solution.store
-        solved = [eq(symbol(name), dim) for name, dim in store.known.solved.items()]
-        usual = [condition for condition in (*store.conditions(), *solved) if store.symbols.of_inputs(condition)]
-        work = list(costs(self.solution))
-        if len(self.after.graph.node) <= MAX_EXACT_NODES:
-            with suppress(Contradiction, FactoidError):
-                work += costs(self._solve(self.after, False, ()))
-        sampler = Sampler(inputs, thresholds([self.before, self.after]), work)
-
-        def rejects(sizes: Sizes) -> bool:
-            shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(self.after)]
-            try:
-                self._solve(self.after, True, shapes)
-            except Contradiction:
-                return True
-            return False
-
-        try:
-            models = list(zip((self.before, self.after), self.folders))
-            return Refuter(models, sampler, [*usual, *self.stated], rejects, trials)
-        except Unavailable as error:
-            self.unrun = str(error)
-            return None
+        return Outcome("refuted", assumes=refuter.notes, counterexample=found, trials=refuter.trials)
 
     def _prove(self, solution: Solution, labels: Labels) -> tuple[Outcome, list[Cond]]:
         """The outcome, and the assumptions on sizes that it rests on."""
@@ -185,7 +154,7 @@ class _Question:
             pool.add_graph(model.graph, side, names)
             return {name: names[name] for name in outputs}
 
-        for name, state in self._declared(self.after, ()).items():
+        for name, state in declared_inputs(self.after).items():
             for condition in _accepts(state, inputs[name].state):
                 if not pool.engine.store.implies(condition):
                     pool.findings.leads.append(Lead((negate(condition),)))

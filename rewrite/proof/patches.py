@@ -14,7 +14,7 @@ from infer.solving import State
 
 from ..ir.graph import Value
 from ..patch.patch import Gate, Patch, Verdict
-from ..replay.refuting import MAX_TRIALS
+from ..replay import MAX_TRIALS, CustomOps, libraries
 from .algebra.casts import PRECISION
 from .excerpts import SHAPING, Excerpt, is_listed, written
 from .kernel.regions import RegionProver, Tap
@@ -29,11 +29,11 @@ _LITERAL = 64
 """A constant with more elements is first taken for any tensor of its shape, as are floats that vary."""
 
 
-def proving_gate(prove: bool | Literal["strict"], then: Gate | None = None) -> Gate:
+def proving_gate(prove: bool | Literal["strict"], then: Gate | None = None, custom_ops: CustomOps = ()) -> Gate:
     """Keeps out what is refuted and, if `strict`, what is undecided. The gate `then` can still veto the rest."""
     if prove not in (True, "strict"):
         raise UsageError(f"prove is True, False or 'strict', not {prove!r}")
-    prover = PatchProver()
+    prover = PatchProver(custom_ops=custom_ops)
 
     def gate(patch: Patch) -> Verdict:
         outcome = prover.prove(patch)
@@ -59,9 +59,10 @@ class PatchProver:
     It reads the nodes of a patch and the solver's facts, and nothing of the rule that made it.
     """
 
-    def __init__(self, trials: int = MAX_TRIALS) -> None:
+    def __init__(self, trials: int = MAX_TRIALS, custom_ops: CustomOps = ()) -> None:
         """A patch that is not proved is run on at most `trials` inputs."""
         self._trials = trials
+        self._custom_ops = libraries(custom_ops)
         self._regions: RegionProver | None = None
         self._outcomes: dict[Hashable, Outcome] = {}
         self._searches: dict[Hashable, Outcome | None] = {}
@@ -112,7 +113,7 @@ class PatchProver:
         if key not in self._searches and own not in self._searches:
             found = None
             with suppress(FactoidError):
-                found = search(excerpt, self._trials)
+                found = search(excerpt, self._trials, self._custom_ops)
             self._searches[own if found else key] = found
         return self._searches.get(own)
 

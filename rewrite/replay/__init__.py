@@ -1,4 +1,14 @@
-"""Running models: inputs to try, comparing results, and counterexamples."""
+"""Running models: inputs to try, comparing results, and counterexamples. A run can refute, and never proves."""
 
-# The prover and this package import each other, and only this order of loading works.
-from .. import proof  # noqa: F401
+from .checking import RunCheck, check_rewrite
+from .counterexample import Counterexample, Difference
+from .preparing import without_claims
+from .programs import Program
+from .refuting import Hint, Refuter, declared_inputs
+from .runtimes import CustomOps, ExtraOperators, libraries, require_runtime
+from .trials import MAX_TRIALS
+
+__all__ = [
+    "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Hint", "Program", "Refuter",
+    "RunCheck", "check_rewrite", "declared_inputs", "libraries", "require_runtime", "without_claims",
+]  # fmt: skip

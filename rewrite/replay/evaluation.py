@@ -7,12 +7,13 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, numpy_helper
+from onnx import numpy_helper
 
 from ..ir.constants import Array
 from ..ir.graph import Node
 from ..ir.schemas import NUMPY_TYPES
 from ..match.patterns import numpy_type
+from ..reference import evaluate_node
 
 
 class Undefined(Exception):
@@ -178,19 +179,13 @@ def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
 
 
 def _by_reference(node: Node, inputs: list[Array | None]) -> list[Array]:
-    from onnx.reference import ReferenceEvaluator
-
     if any(array is not None and (not array.size or np.isnan(array).any()) for array in inputs):
         raise Undefined
     if node.op_type == "Pad" and (node.attr("mode") != "constant" or min(node.ints("pads") or [-1]) < 0):
         raise Undefined
     if node.op_type == "OneHot" and not _within_depth(*inputs):
         raise Undefined
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
-    proto = NodeProto(op_type=node.op_type, input=names, output=["y"], attribute=node.attributes)
-    try:
-        evaluator = ReferenceEvaluator(proto, opsets={"": node.graph.model.opset})
-        feeds = {name: array for name, array in zip(names, inputs) if name}
-        return [np.asarray(result) for result in evaluator.run(None, feeds)]
-    except Exception as error:  # the evaluator has no exceptions of its own
-        raise Undefined from error
+    results = evaluate_node(node.op_type, node.attributes, inputs, node.graph.model.opset)
+    if results is None:
+        raise Undefined
+    return results

@@ -2,192 +2,209 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 from onnx import ModelProto
 
-from infer.dims import Cond
+from infer import FactoidError
+from infer.constraints import Contradiction
+from infer.dims import Cond, all_of, eq, negate, symbol
+from infer.solving import Solution, State, Statement, required, solve
 
-from ..proof.kernel.equality import Lead
-from ..proof.verdict import Counterexample, Difference
-from .differences import (
-    LONG_AXIS,
-    LONG_NOISE,
-    NOISE,
-    UNCONFIRMED_NOISE,
-    confirmed,
-    differing,
-    earliest,
-    fingerprints,
-    unconfirmable,
-)
-from .programs import REFERENCE, Failure, Feeds, Program, Unavailable, runtimes
-from .samples import MODERATE, PLAIN, Sampler, Sizes, Style
+from .counterexample import Counterexample
+from .pairs import ModelPair
+from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Unavailable, runtimes
+from .samples import MODERATE, PLAIN, Sampler, costs
+from .thresholds import NUMBER_TYPES, thresholds
+from .trials import MAX_TRIALS, Trial, TrialRunner
 
-MAX_TRIALS = 600
-MAX_WORK, MAX_FIRST_WORK = 2**28, 2**33
-"""Roughly the elements that are computed: in all trials, and until the first has succeeded."""
+_MAX_HINTS = 12
+_MAX_EXCLUDED_CASES = 24
+_MAX_NODES_TO_COST = 60
+"""A larger second model is not solved to learn what a run costs; it is taken to cost as the first does."""
 
-NODE_WORK = 1_000
-LOADING_WORK = 50_000
-"""For each node of a random model, which is loaded anew for each trial."""
 
-MAX_LEADS = 12
-MAX_CASES = 24
+class Hint(NamedTuple):
+    """Where a counterexample may be: at sizes that meet the conditions, with these values among the elements."""
 
-Trial = tuple[Sizes | None, Style]
+    conditions: tuple[Cond, ...]
+    values: tuple[float, ...] = ()
 
 
 class Refuter:
-    """Raises Unavailable if no runtime takes both models."""
+    """Looks for inputs on which `after` fails or differs from the model that was solved.
+
+    Only inputs that meet the `stated` conditions are tried, and at most `trials` of them in all searches together.
+    """
 
     def __init__(
         self,
-        models: Sequence[tuple[ModelProto, Path | None]],
-        sampler: Sampler,
-        usual: Sequence[Cond],
-        rejects: Callable[[Sizes], bool],
-        most_trials: int,
+        solution: Solution,
+        after: ModelProto,
+        after_folder: Path | None,
+        stated: Sequence[Cond] = (),
+        trials: int = MAX_TRIALS,
+        extras: ExtraOperators = NO_EXTRAS,
     ) -> None:
-        """`usual` are conditions under which the first model should run. `rejects`: the second surely does not."""
-        self.sampler, self.usual, self.rejects = sampler, usual, rejects
-        self.trials, self._work, self._most_trials = 0, 0, most_trials
-        self._tried: set[Hashable] = set()
-        self._unloadable: str | None = None
-        self._good: Feeds | None = None
-        problem = ""
-        for runtime in runtimes():
-            try:
-                self.before = Program(*models[0], runtime)
-                try:
-                    self.after = Program(*models[1], runtime)
-                except Failure as failure:
-                    self.after, self._unloadable = self.before, str(failure)
-                break
-            except (Unavailable, Failure) as error:
-                problem = problem or str(error)
+        self._solution, self._after, self._stated = solution, after, list(stated)
+        self._accepted = [*_input_conditions(solution), *stated]
+        """The conditions under which the first model should run."""
+        self._runner: TrialRunner | None = None
+        self.obstacle = ""
+        """Why the models cannot be run, if they cannot. Every search then finds nothing."""
+        try:
+            sampler = self._sampler()
+            pair = _comparable_pair((solution.model, after), (solution.folder, after_folder), extras)
+        except Unavailable as error:
+            self.obstacle = str(error)
         else:
-            raise Unavailable(problem)
-        if not self.after.absent <= self.before.absent or (self.before.absent and not self.after.absent):
-            raise Unavailable("their weights are in absent files that are not the same")
-        if not self.after.draws <= self.before.draws:
-            raise Unavailable("they draw other random numbers")
+            self._runner = TrialRunner(pair, sampler, trials, lambda sizes: self._must_fail(sampler, sizes))
 
-    def at_first_sight(self) -> Counterexample | None:
-        """A few moderate inputs. If the first model rejects small ones, larger ones are tried."""
-        for wish in (self.sampler.distinct(), *[dict.fromkeys(self.sampler.names, size) for size in (1, 32)]):
-            sizes = self.sampler.solve(self.usual, wish)
-            if (found := self._first((sizes, style) for style in MODERATE)) or self._good is not None:
+    @property
+    def trials(self) -> int:
+        """How many inputs both models were run on."""
+        return self._runner.completed if self._runner else 0
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a counterexample rests on."""
+        notes = []
+        if self._runner and self._runner.pair.before.absent_weights:
+            notes.append("the weights whose file is absent were filled with noise")
+        if self._runner and self._runner.pair.after.random_nodes:
+            notes.append("random nodes with the same output name were given the same seed")
+        return tuple(notes)
+
+    def quick_search(self) -> Counterexample | None:
+        """Tries a few moderate inputs. If the first model rejects small ones, it goes on to larger ones."""
+        if self._runner is None:
+            return None
+        sampler = self._runner.sampler
+        for target in (sampler.distinct(), sampler.uniform(1), sampler.uniform(32)):
+            sizes = sampler.solve(self._accepted, target)
+            found = self._search(self._runner, [(sizes, fill) for fill in MODERATE])
+            if found or self._runner.valid_feeds is not None:
                 return found
         return None
 
-    def outside(self, cases: Sequence[Cond], required: Sequence[Cond], stated: Sequence[Cond]) -> Counterexample | None:
-        """In the cases that the assumptions of a proof exclude."""
-        sampler = self.sampler
-        wishes = [sampler.distinct(), dict.fromkeys(sampler.names, 1), *islice(sampler.empty_wishes(), 6)]
-        return self._first(
-            (sampler.solve([*premises, case], wish), PLAIN)
-            for wish in wishes
-            for premises in ([*stated, *required], stated)
-            for case in cases[:MAX_CASES]
-        )
+    def fingerprints(self) -> list[dict[str, Hashable]]:
+        """For each model, a mark for each tensor. Those that looked alike in an earlier search have the same."""
+        if self._runner is None or self._runner.valid_feeds is None:
+            return [{}, {}]
+        return self._runner.pair.fingerprints(self._runner.valid_feeds)
 
-    def thoroughly(self, leads: Sequence[Lead], stated: Sequence[Cond]) -> Counterexample | None:
-        return self._first(self._trials(list(dict.fromkeys(leads))[:MAX_LEADS], stated))
-
-    def _trials(self, leads: Sequence[Lead], stated: Sequence[Cond]) -> Iterator[Trial]:
-        sampler, usual = self.sampler, self.usual
-        for lead in leads:
-            for wish in (sampler.distinct(), {}):
-                sizes = sampler.solve([*usual, *lead.conditions], wish)
-                yield from ((sizes, style) for style in chain(MODERATE, islice(sampler.styles(lead.values), 1)))
-        roomy = [sampler.solve(usual, wish) for wish in (sampler.distinct(2), dict.fromkeys(sampler.names, 12))]
-        values = [value for lead in leads for value in lead.values]
-        yield from ((roomy[0], style) for style in sampler.styles(values))
-        for wish in sampler.wishes():
-            sizes = sampler.solve(usual, wish)
-            yield from ((sizes, style) for style in MODERATE[:2])
-        yield from ((roomy[1], style) for style in sampler.styles(values))
-        for wish in islice(sampler.empty_wishes(), 30):
-            yield from ((sampler.solve(premises, wish), PLAIN) for premises in (usual, stated))
-
-    def _first(self, trials: Iterable[Trial]) -> Counterexample | None:
-        for sizes, style in trials:
-            if len(self._tried) >= self._most_trials or (self.trials and self._work >= MAX_WORK):
-                break
-            if sizes is None or (key := (tuple(sizes.items()), style)) in self._tried:
-                continue
-            per_node = LOADING_WORK if self.before.draws else NODE_WORK
-            work = len(self.before.nodes) * per_node + self.sampler.work(sizes)
-            if self._work + work <= (MAX_WORK if self.trials else MAX_FIRST_WORK):
-                self._tried.add(key)
-                self._work += work
-                if found := self._replay(sizes, self.sampler.feeds(sizes, style, len(self._tried)), style.moderate):
-                    return found
-        return None
-
-    def _replay(self, sizes: Sizes, feeds: Feeds, moderate: bool) -> Counterexample | None:
-        runtime = self.before.runtime
-        try:
-            before = self.before.run(feeds)
-        except (Failure, Unavailable):
+    def full_search(self, hints: Sequence[Hint], assumptions: Sequence[Cond], proved: bool) -> Counterexample | None:
+        """Searches what a proof left open: the sizes that its `assumptions` exclude and, unless `proved`, all."""
+        if self._runner is None:
             return None
-        self._good = feeds if self._good is None else self._good
-        try:
-            if self._unloadable:
-                raise Failure(self._unloadable)
-            after = self.after.run(feeds)
-        except Unavailable:
+        sampler = self._runner.sampler
+        found = None if proved else self._search(self._runner, self._broad_trials(sampler, hints))
+        if found is None and assumptions:
+            excluded = [*map(negate, assumptions), *[all_of(*hint.conditions) for hint in hints]]
+            found = self._search(self._runner, self._excluded_trials(sampler, excluded))
+        return found
+
+    def _search(self, runner: TrialRunner, trials: Iterable[Trial]) -> Counterexample | None:
+        found = runner.first_counterexample(trials)
+        if found is None:
             return None
-        except Failure as failure:
-            # The reference evaluator also fails for faults of its own.
-            sure = runtime != REFERENCE or self.rejects(sizes)
-            self.trials += sure
-            return Counterexample(sizes, dict(feeds), runtime, failure=str(failure)) if sure else None
-        self.trials += 1
-        for name in self.before.outputs:
-            if output := self._difference(name, before[name], after[name], feeds, not moderate):
-                first = None
-                with suppress(Failure, Unavailable):
-                    first = earliest(self.after, name, self.before.trace(feeds), self.after.trace(feeds))
-                return Counterexample(sizes, dict(feeds), runtime, output, first or output)
-        return None
+        return replace(found, sizes={self._solution.names.name(name): size for name, size in found.sizes.items()})
 
-    def _difference(self, name: str, before: Any, after: Any, feeds: Feeds, finite_only: bool) -> Difference | None:
-        """Rounding can be amplified without bound, so a difference must also show in double precision."""
-        noiseless = self.before.noiseless and self.after.noiseless
-        longest = max([dim for array in feeds.values() for dim in array.shape], default=0)
-        noise = 0 if noiseless else LONG_NOISE if longest > LONG_AXIS else NOISE
-        found = differing(name, before, after, noise, finite_only)
-        if found is None or found.index is None or noiseless:
-            return found
-        if isinstance(before, np.ndarray):
-            if (self.before.rounds_integers or self.after.rounds_integers) and _has_large_integers(
-                before, after, *feeds.values()
-            ):
-                return None
-            with suppress(Failure, Unavailable):
-                first, second = (np.asarray(program.precise(feeds)[name]) for program in (self.before, self.after))
-                sure = confirmed((before, after), (first, second))
-                if sure.any() and before.dtype.kind == "f":
-                    floor = max(unconfirmable(program, feeds) for program in (self.before, self.after))
-                    with np.errstate(all="ignore"):
-                        sure = sure & ~(np.abs(before.astype(np.float64) - after) < floor)
-                return differing(name, before, after, noise, finite_only, sure)
-        return None if finite_only else differing(name, before, after, UNCONFIRMED_NOISE)
+    def _broad_trials(self, sampler: Sampler, hints: Sequence[Hint]) -> Iterator[Trial]:
+        """The likeliest first: the hints, many values at one size, many sizes, and at last empty tensors."""
+        hints = list(dict.fromkeys(hints))[:_MAX_HINTS]
+        for hint in hints:
+            fills = [*MODERATE, next(sampler.fills(hint.values))]
+            for target in (sampler.distinct(), {}):
+                sizes = sampler.solve([*self._accepted, *hint.conditions], target)
+                yield from ((sizes, fill) for fill in fills)
+        fills = list(sampler.fills(value for hint in hints for value in hint.values))
+        small = sampler.solve(self._accepted, sampler.distinct(2))
+        yield from ((small, fill) for fill in fills)
+        for target in sampler.nonempty_targets():
+            sizes = sampler.solve(self._accepted, target)
+            yield from ((sizes, fill) for fill in MODERATE[:2])
+        larger = sampler.solve(self._accepted, sampler.uniform(12))
+        yield from ((larger, fill) for fill in fills)
+        for target in islice(sampler.empty_targets(), 30):
+            for premises in (self._accepted, self._stated):
+                yield sampler.solve(premises, target), PLAIN
 
-    def marks(self) -> list[dict[str, Hashable]]:
-        """For each model, which of its tensors looked alike in one run."""
-        with suppress(Failure, Unavailable):
-            if self._good is not None and not self.after.draws:
-                return fingerprints([self.before.trace(self._good), self.after.trace(self._good)])
-        return [{}, {}]
+    def _excluded_trials(self, sampler: Sampler, cases: Sequence[Cond]) -> Iterator[Trial]:
+        """The requirements were found under the assumptions, so each case is also tried without them."""
+        cases = list(dict.fromkeys(cases))[:_MAX_EXCLUDED_CASES]
+        requirements = [entry.condition for entry in required(self._solution)]
+        for target in (sampler.distinct(), sampler.uniform(1), *islice(sampler.empty_targets(), 6)):
+            for premises in ([*self._stated, *requirements], self._stated):
+                for case in cases:
+                    yield sampler.solve([*premises, case], target), PLAIN
+
+    def _sampler(self) -> Sampler:
+        solution = self._solution
+        inputs = declared_inputs(solution.model, [entry for entry in solution.statements if entry.kind == "input"])
+        if not all(state.dtype in NUMBER_TYPES and state.dims is not None for state in inputs.values()):
+            raise Unavailable("an input is not a tensor of numbers with a known rank")
+        work = list(costs(solution))
+        if len(self._after.graph.node) <= _MAX_NODES_TO_COST:
+            with suppress(Contradiction, FactoidError):
+                work += costs(solve(self._after, folder=solution.folder))
+        return Sampler(inputs, thresholds([solution.model, self._after]), work)
+
+    def _must_fail(self, sampler: Sampler, sizes: dict[str, int]) -> bool:
+        """Whether inference, assuming nothing, finds that the second model cannot run at these sizes."""
+        shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(self._after)]
+        try:
+            solve(self._after, shapes, folder=self._solution.folder, exact=True)
+        except Contradiction:
+            return True
+        return False
 
 
-def _has_large_integers(*arrays: Any) -> bool:
-    return any(array.dtype.kind in "iu" and (np.abs(array.astype(np.float64)) >= 2**24).any() for array in arrays)
+def declared_inputs(model: ModelProto, statements: Sequence[Statement] = ()) -> dict[str, State]:
+    """The inputs that must be fed, as the model and the statements declare them, with no size solved for another."""
+    bare = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
+    bare.metadata_props.extend(model.metadata_props)
+    fed = _free_inputs(model) | {entry.subject for entry in statements if entry.kind == "input"}
+    bare.graph.input.extend(value for value in model.graph.input if value.name in fed)
+    return {tensor.name: tensor.state for tensor in solve(bare, statements, exact=True).inputs}
+
+
+def _free_inputs(model: ModelProto) -> set[str]:
+    return {value.name for value in model.graph.input} - {tensor.name for tensor in model.graph.initializer}
+
+
+def _input_conditions(solution: Solution) -> list[Cond]:
+    store = solution.store
+    solved = [eq(symbol(name), dim) for name, dim in store.known.solved.items()]
+    return [condition for condition in (*store.conditions(), *solved) if store.symbols.of_inputs(condition)]
+
+
+def _comparable_pair(models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators) -> ModelPair:
+    """Raises Unavailable if a difference between two runs might not be the fault of the second model."""
+    pair = _load(models, folders, extras)
+    absent_before, absent_after = pair.before.absent_weights, pair.after.absent_weights
+    if not absent_after <= absent_before or (absent_before and not absent_after):
+        raise Unavailable("their weights are in absent files that are not the same")
+    if not pair.after.random_nodes <= pair.before.random_nodes:
+        raise Unavailable("they draw other random numbers")
+    return pair
+
+
+def _load(models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators) -> ModelPair:
+    """In the first runtime that has all the operators of both."""
+    errors: list[Exception] = []
+    for runtime in runtimes():
+        try:
+            pair = ModelPair(models, folders, runtime, extras)
+        except (Failure, Unavailable) as error:
+            errors.append(error)
+            continue
+        if not isinstance(pair.load_error, Unavailable):
+            return pair
+        errors.append(pair.load_error)
+    raise Unavailable(str(errors[0]))

@@ -14,7 +14,7 @@ from infer import ConflictError
 from infer.dims import holds, symbols_of
 from infer.solving import assumed
 from rewrite.driver.registry import all_rules
-from rewrite.replay.programs import without_claims
+from rewrite.replay import without_claims
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
 from tests.fuzz.faults import Fault, real_runs, with_dims_erased, with_fixed_sizes
 from tests.fuzz.generator import OPTIMIZABLE, random_case

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ...ir.graph import Model
-from ...replay.programs import RUNTIME, Failure, Program, Unavailable, runtimes
-from ...replay.samples import PLAIN, Sampler, Thresholds
+from ...replay import Program
+from ...replay.runtimes import RUNTIME, Failure, Unavailable, runtimes
+from ...replay.samples import PLAIN, Sampler
 from ..algebra.casts import PRECISION
 from ..excerpts import SHAPING, is_listed
 
@@ -30,7 +31,7 @@ def cannot_run(model: Model, lacking_kernels: bool) -> bool:
     # A failure on random integers tells nothing, as they may be indices.
     if not lacking_kernels or not all(state.dtype in PRECISION and state.dims is not None for state in inputs.values()):
         return False
-    sampler, failures = Sampler(inputs, Thresholds([], [])), 0
+    sampler, failures = Sampler(inputs), 0
     for wish in (sampler.distinct(), *[dict.fromkeys(sampler.names, size) for size in (1, 2, 12)]):
         if (sizes := sampler.solve(model.graph.store.conditions(), wish)) is not None:
             try:

@@ -8,13 +8,14 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 from infer.dims import symbol
 from infer.graph import DOUBLE, SourceNode, comparable, element_limit
 from infer.solving import State
 
-from ...ir.constants import Stored
+from ...ir.constants import Stored, absent_identity
+from ...reference import evaluate_node
 from ..algebra.casts import INTEGERS, NUMERIC, PRECISION
 from ..algebra.numeric import EXACT_INTEGERS, MAX_GRID, Array, Grid
 from ..algebra.space import Space
@@ -47,17 +48,11 @@ def constant(name: str, array: Array, dtype: int, magnitude: Array | None = None
     return Value(name, State(dtype, array.shape, elements), array=array, magnitude=magnitude)
 
 
-def reference(name: str, tensor: TensorProto) -> Hashable:
-    """What identifies a tensor whose file is absent. Without an offset, only its name tells it from its neighbours."""
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    return "absent", tensor.data_type, tuple(tensor.dims), *sorted(entries.items()), "offset" in entries or name
-
-
 def read(name: str, tensor: TensorProto, folder: Path | None) -> tuple[Hashable, Value]:
     """A stored tensor, and a key that is the same only for equal ones."""
     array = Stored(tensor, folder).read()
     if array is None:
-        return reference(name, tensor), Value(name, State(tensor.data_type, tuple(tensor.dims)))
+        return absent_identity(name, tensor), Value(name, State(tensor.data_type, tuple(tensor.dims)))
     return digest(array), constant(name, array, tensor.data_type)
 
 
@@ -109,10 +104,5 @@ def by_reference(node: SourceNode, opsets: Mapping[str, int], operands: Sequence
         array is None or not array.size or (node.op_type == "NonZero" and not array.ndim) for array in arrays.values()
     ):
         return None
-    from onnx.reference import ReferenceEvaluator
-
-    proto = NodeProto(op_type=node.op_type, input=node.inputs, output=node.outputs, attribute=node.attributes)
-    try:
-        return [np.asarray(result) for result in ReferenceEvaluator(proto, opsets={"": opsets[""]}).run(None, arrays)]
-    except Exception:  # the evaluator has no exceptions of its own
-        return None
+    inputs = [arrays.get(name) for name in node.inputs]
+    return evaluate_node(node.op_type, node.attributes, inputs, opsets[""], len(node.outputs))

@@ -11,15 +11,16 @@ from infer.constraints import related
 from infer.dims import Cond, Dim, substitute, substitute_in, symbol, symbols_of
 
 from ...ir.graph import Node, Value
+from ...replay import Counterexample, CustomOps, Difference
 from ..excerpts import Excerpt, written
 from ..models import verify
-from ..verdict import Counterexample, Difference, Outcome
+from ..verdict import Outcome
 
 _LEAST_IR_VERSION = 4
 """From this one on, an initializer need not be an input."""
 
 
-def search(excerpt: Excerpt, trials: int) -> Outcome | None:
+def search(excerpt: Excerpt, trials: int, custom_ops: CustomOps = ()) -> Outcome | None:
     """A refutation within the model's contract, with the leaves of the excerpt as inputs."""
     patch, solution = excerpt.patch, excerpt.patch.graph.model.solution
     free = [leaf for leaf in excerpt.leaves if not leaf.stored]
@@ -34,7 +35,7 @@ def search(excerpt: Excerpt, trials: int) -> Outcome | None:
     olds, news = zip(*patch.replacements)
     before, after = _model(excerpt, excerpt.old, olds, plain), _model(excerpt, excerpt.new, news, plain)
     given: list[Cond] = [substitute_in(condition, plain) for condition in conditions]
-    outcome = verify(before, after, assume=given, folders=(solution.folder, solution.folder), trials=trials)
+    outcome = verify(before, after, assume=given, folders=(solution.folder,) * 2, trials=trials, custom_ops=custom_ops)
     if (found := outcome.counterexample) is None:
         return None
     names = {_result(at): old.name for at, old in enumerate(olds)}

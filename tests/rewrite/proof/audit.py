@@ -7,13 +7,14 @@ import numpy as np
 
 from infer.dims import evaluate, holds, symbol
 from infer.solving import solve
-from rewrite.proof import models, verify
+from rewrite.proof import verify
 from rewrite.proof.algebra.casts import NUMERIC
 from rewrite.proof.algebra.numeric import Grid
 from rewrite.proof.algebra.terms import Beyond
 from rewrite.proof.kernel import steps
 from rewrite.proof.kernel.regions import new_pool
 from rewrite.proof.semantics.values import Mode, Reader, Reading, Value
+from rewrite.replay import Refuter
 from tests.oracle import exposed, feeds, session
 
 
@@ -114,7 +115,7 @@ def wrong_formulas(model, points, given=None, depth=1, mode=Mode.REAL):
 
 def unaided(before, after):
     """The prover's own outcome, with no run of the models to correct it."""
-    with mock.patch.object(models._Question, "_refuter", lambda self, trials: None):
+    with mock.patch.object(Refuter, "_search", return_value=None):
         return verify(before, after)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, numpy_helper
 
-from rewrite.replay.programs import graphs
+from rewrite.replay.preparing import graphs
 
 RELATIVES = [
     ["Add", "Sub", "Mul", "Div", "Max", "Min"],

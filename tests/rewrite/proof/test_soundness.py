@@ -5,7 +5,9 @@ import random
 import pytest
 
 from infer import ModelError
-from rewrite.replay.programs import REFERENCE, Program
+from rewrite.proof.corrections import CORRECTIONS
+from rewrite.replay import ExtraOperators, Program
+from rewrite.replay.runtimes import REFERENCE
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.oracle import feeds, parse, session
 from tests.rewrite.proof.audit import differs_at, unaided, wrong_formulas
@@ -49,4 +51,5 @@ def test_a_mutant_that_differs_is_never_proved():
 def test_replay_without_the_runtime_gives_what_the_runtime_gives(nodes):
     model = parse(f"g (float[1,2,L] x, float[2] c) => (y) {{ {nodes} }}", 13)
     inputs = feeds(model, {"L": 7})
-    assert Program(model, None, REFERENCE).run(inputs)["y"] == pytest.approx(session(model).run(None, inputs)[0], 1e-5)
+    program = Program(model, None, REFERENCE, ExtraOperators(corrections=CORRECTIONS))
+    assert program.run(inputs)["y"] == pytest.approx(session(model).run(None, inputs)[0], 1e-5)

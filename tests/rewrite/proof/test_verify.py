@@ -10,7 +10,7 @@ from onnx import TensorProto, numpy_helper
 import rewrite
 from infer import UsageError
 from rewrite.proof import Grade, models, verify
-from rewrite.replay import programs as replay
+from rewrite.replay import runtimes
 from rewrite.replay.samples import Sampler
 from tests.oracle import parse
 from tests.rewrite.proof.pairs import model
@@ -179,7 +179,7 @@ def test_a_change_too_small_to_show_is_still_not_proved():
 
 
 def test_refuting_needs_no_onnxruntime(monkeypatch):
-    monkeypatch.setattr(replay, "find_spec", lambda name: None)
+    monkeypatch.setattr(runtimes, "find_spec", lambda name: None)
     assert verify(SLICED, WHOLE).counterexample.runtime == "onnx.reference"
     failing = verify(WHOLE, model("float[N] x", "y = Reshape(x, s)", s=[2]))
     assert failing.counterexample.failure

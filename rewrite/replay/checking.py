@@ -1,0 +1,99 @@
+"""Running a model and its rewrite in ONNX Runtime, at sizes that the solver picks. It is a test, not a proof."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+from onnx import ModelProto
+
+from infer.solving import Solution
+
+from ..ir.schemas import NUMPY_TYPES
+from .counterexample import Counterexample
+from .differences import Tolerance, first_difference
+from .pairs import Inconclusive, ModelPair
+from .runtimes import RUNTIME, CustomOps, ExtraOperators, Failure, Unavailable, libraries, require_runtime
+from .samples import PLAIN, Sampler
+
+TOLERANCE = Tolerance(1e-3, half=1e-2, plus_element=True)
+
+
+class RunCheck(NamedTuple):
+    """What came of running a model and its rewrite on the same inputs. It is true only if they gave the same."""
+
+    verdict: Literal["same", "different", "undecided"]
+    detail: str
+    sizes: list[dict[str, int]]
+    """The sizes at which both models were run. A difference is at the last of them."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "same"
+
+    def __str__(self) -> str:
+        return f"{self.verdict}; {self.detail}"
+
+
+def check_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps = ()) -> RunCheck:
+    """Compares the model that was solved with `after`, on inputs that meet the solution's conditions."""
+    require_runtime()
+    stored = {tensor.name for tensor in solution.model.graph.initializer}
+    inputs = {tensor.name: tensor.current() for tensor in solution.inputs if tensor.name not in stored}
+    for name, state in inputs.items():
+        if state.dims is None or state.dtype not in NUMPY_TYPES:
+            return RunCheck("undecided", f"input '{name}' is not a tensor of numbers with a known rank", [])
+    try:
+        pair = ModelPair(
+            (solution.model, after), (solution.folder,) * 2, RUNTIME, ExtraOperators(libraries(custom_ops))
+        )
+    except (Failure, Unavailable) as error:
+        return RunCheck("undecided", f"ONNX Runtime does not load the original: {error}", [])
+    if pair.load_error:
+        return RunCheck("different", f"ONNX Runtime loads only the original: {pair.load_error}", [])
+    return _run(pair, Sampler(inputs), solution)
+
+
+def _run(pair: ModelPair, sampler: Sampler, solution: Solution) -> RunCheck:
+    compared: list[dict[str, int]] = []
+    obstacle = "the solver found no sizes that are small enough"
+    for seed, sizes in enumerate(_sizes(sampler, solution)):
+        named = {solution.names.name(name): size for name, size in sizes.items()}
+        feeds = sampler.feeds(sizes, PLAIN, seed)
+        try:
+            found = pair.compare(named, feeds, partial(first_difference, tolerance=TOLERANCE))
+        except Inconclusive as error:
+            obstacle = f"the original ran on none of the inputs: {error}"
+            continue
+        except Unavailable as error:
+            # A rewrite must not need a kernel that the original does without.
+            found = Counterexample(named, feeds, RUNTIME, failure=str(error))
+        compared.append(named)
+        if found:
+            return RunCheck("different", _describe(found), compared)
+    if not compared:
+        return RunCheck("undecided", obstacle, compared)
+    detail = f"the outputs agree on {len(compared)} random input{'s' * (len(compared) > 1)}"
+    if pair.before.absent_weights:
+        detail += ", with noise for the weights that are absent"
+    return RunCheck("same", detail, compared)
+
+
+def _sizes(sampler: Sampler, solution: Solution) -> Iterator[dict[str, int]]:
+    """Distinct ones, 1, larger ones, and empty caches; each moved to the nearest that the model accepts."""
+    larger = {name: size + 9 for name, size in sampler.distinct(2).items()}
+    caches = [name for name in sampler.names if name in solution.store.symbols.may_be_empty]
+    seen = []
+    for target in (sampler.distinct(), sampler.uniform(1), larger, sampler.distinct_but(caches, 0, shift=1)):
+        sizes = sampler.solve(solution.store.conditions(), target)
+        if sizes is not None and sizes not in seen:
+            seen.append(sizes)
+            yield sizes
+
+
+def _describe(found: Counterexample) -> str:
+    at = f" at {', '.join(f'{name}={size}' for name, size in found.sizes.items())}" if found.sizes else ""
+    if (difference := found.output) is None:
+        return f"the rewritten model fails{at}: {found.failure}"
+    element = "" if difference.index is None else f" in element {list(difference.index)}"
+    return f"'{difference.tensor}' was {difference.before} and is {difference.after}{element}{at}"

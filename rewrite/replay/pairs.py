@@ -1,0 +1,84 @@
+"""Running two models on the same inputs and comparing what they give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from onnx import ModelProto
+
+from .counterexample import Counterexample, Difference
+from .differences import fingerprints, first_difference
+from .noise import NOISE
+from .programs import Program
+from .runtimes import ExtraOperators, Failure, Feeds, Unavailable
+
+Judge: TypeAlias = Callable[[str, Any, Any], Difference | None]
+"""Finds a difference that matters, given the name of an output and its two values."""
+
+
+class Inconclusive(Exception):
+    """The first model gives no result on these inputs, so they say nothing about the second."""
+
+
+class ModelPair:
+    """Two models in one runtime. Raises Failure or Unavailable if the first does not load."""
+
+    def __init__(
+        self, models: Sequence[ModelProto], folders: Sequence[Path | None], runtime: str, extras: ExtraOperators
+    ) -> None:
+        self.runtime = runtime
+        self.before = Program(models[0], folders[0], runtime, extras)
+        self.load_error: Failure | Unavailable | None = None
+        """Why the second model does not load. `after` is then the first model."""
+        try:
+            self.after = Program(models[1], folders[1], runtime, extras)
+        except (Failure, Unavailable) as error:
+            self.after, self.load_error = self.before, error
+
+    def compare(self, sizes: dict[str, int], feeds: Feeds, judge: Judge, locate: bool = False) -> Counterexample | None:
+        """None if the outputs agree. With `locate`, a difference is followed back to where it begins.
+
+        Raises Inconclusive, or Unavailable if the runtime cannot run the second model.
+        """
+        try:
+            before = self.before.run(feeds)
+        except (Failure, Unavailable) as error:
+            raise Inconclusive(str(error)) from None
+        try:
+            if self.load_error:
+                raise self.load_error
+            after = self.after.run(feeds)
+        except Failure as failure:
+            return Counterexample(sizes, dict(feeds), self.runtime, failure=str(failure))
+        for name in self.before.outputs:
+            if difference := judge(name, before[name], after[name]):
+                first = self._earliest_difference(name, feeds) if locate else None
+                return Counterexample(sizes, dict(feeds), self.runtime, difference, first or difference)
+        return None
+
+    def _earliest_difference(self, output: str, feeds: Feeds) -> Difference | None:
+        """Going back from an output through tensors that differ or that only one model names, the first to differ."""
+        try:
+            before, after = self.before.trace(feeds), self.after.trace(feeds)
+        except (Failure, Unavailable):
+            return None
+        suspects, earliest = {output}, None
+        for node in reversed(self.after.nodes):
+            for name in suspects.intersection(node.outputs):
+                if name in before:
+                    difference = first_difference(name, before[name], after[name], NOISE)
+                    if difference is None:
+                        continue
+                    earliest = difference
+                suspects.update(node.inputs, node.captures)
+        return earliest
+
+    def fingerprints(self, feeds: Feeds) -> list[dict[str, Hashable]]:
+        """For each model, a mark for each tensor. Tensors that look alike in this run have the same."""
+        if not self.after.random_nodes:
+            with suppress(Failure, Unavailable):
+                return fingerprints([self.before.trace(feeds), self.after.trace(feeds)])
+        return [{}, {}]

@@ -1,0 +1,69 @@
+"""The numbers in two models at which their behaviour may change, and which are therefore worth trying."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from onnx import AttributeProto, ModelProto, TensorProto, numpy_helper
+
+from ..ir.schemas import NUMPY_TYPES
+from .preparing import graphs, named_constants
+
+NUMBER_TYPES = NUMPY_TYPES | {TensorProto.BFLOAT16}
+
+_SMALL = 16
+
+
+class Thresholds(NamedTuple):
+    integers: Sequence[int] = ()
+    floats: Sequence[float] = ()
+
+
+def thresholds(models: Sequence[ModelProto]) -> Thresholds:
+    """The indices at which large constants differ, then the numbers that only one model has, then those of both."""
+    tables = [_numeric_constants(model) for model in models]
+    first, second = (dict.fromkeys(_small_numbers(model, table)) for model, table in zip(models, tables))
+    numbers: list[float] = []
+    for name, tensor in tables[0].items():
+        if name in tables[1]:
+            numbers += _first_change(tensor, tables[1][name])
+    numbers += sorted(first | second, key=lambda number: number in first and number in second)
+    integers = [int(number) for number in numbers if abs(number) < 2**62 and number == int(number)]
+    floats = [float(number) for number in numbers if 0 < abs(number) < 1e38]
+    return Thresholds(list(dict.fromkeys(integers)), floats)
+
+
+def _numeric_constants(model: ModelProto) -> dict[str, TensorProto]:
+    constants = named_constants(model)
+    return {name: tensor for name, tensor in constants if tensor.data_type in NUMBER_TYPES and not tensor.external_data}
+
+
+def _small_numbers(model: ModelProto, constants: Mapping[str, TensorProto]) -> Iterator[float]:
+    for tensor in constants.values():
+        if prod(tensor.dims) <= _SMALL:
+            array = numpy_helper.to_array(tensor).ravel()
+            yield from (array if array.dtype.kind in "iu" else array.astype(np.float64)).tolist()
+    for graph in graphs(model.graph):
+        for node in graph.node:
+            for attribute in node.attribute:
+                yield from _attribute_numbers(attribute)
+
+
+def _attribute_numbers(attribute: AttributeProto) -> list[float]:
+    numbers: list[float] = [*attribute.ints[:_SMALL], *attribute.floats[:_SMALL]]
+    if attribute.type == AttributeProto.FLOAT:
+        numbers.append(attribute.f)
+    elif attribute.name != "to":
+        numbers.append(attribute.i)
+    return numbers
+
+
+def _first_change(first: TensorProto, second: TensorProto) -> list[int]:
+    """The index of the first element in which two large tensors of one shape differ."""
+    if first.dims != second.dims or prod(first.dims) <= _SMALL or first == second:
+        return []
+    changes = np.argwhere(numpy_helper.to_array(first) != numpy_helper.to_array(second))
+    return list(changes[0].tolist()) if len(changes) else []
