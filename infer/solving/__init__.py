@@ -12,7 +12,7 @@ from .requirements import Assumption, Requirement, assumed, required
 from .retries import solve
 from .solution import Solution
 from .statements import Statement, Trust, collect
-from .vocabulary import no_such
+from .vocabulary import Vocabulary, no_such
 
 __all__ = [
     "Assumption",
@@ -30,6 +30,7 @@ __all__ = [
     "Statement",
     "Tensor",
     "Trust",
+    "Vocabulary",
     "assumed",
     "collect",
     "environment_of",

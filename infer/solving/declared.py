@@ -59,7 +59,7 @@ def trust(solution: Solution, values: Iterable[ValueInfoProto]) -> None:
     for value in values:
         if tensor := solution.scope.tensors.get(value.name):
             solution.engine.source = f"the trusted declaration of '{value.name}'"
-            tensor.has_fact(read_type(value.type, meaning))
+            solution.state_fact(tensor, read_type(value.type, meaning))
 
 
 def fill(solution: Solution) -> list[str]:

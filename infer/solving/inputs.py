@@ -46,10 +46,10 @@ def add_inputs(solution: Solution) -> None:
         solution.inputs.append(tensor)
         if name in replaced:
             engine.source = source = str(replaced[name])
-            tensor.has_fact(_replacement(solution, value, replaced[name]))
+            solution.state_fact(tensor, _replacement(solution, value, replaced[name]))
         else:
             engine.source = source = f"the declaration of input '{name}'"
-            tensor.has_fact(read_type(value.type, meanings.get))
+            solution.state_fact(tensor, read_type(value.type, meanings.get))
         solution.stated_dims[tensor] = (source, tensor.state.dims or tensor.state.prefix)
     if defaults and solution.model.ir_version >= _OVERRIDABLE_DEFAULTS:
         others = f" and {len(defaults) - 1} more" if len(defaults) > 1 else ""

@@ -57,6 +57,8 @@ class Solution:
         """Without those that stand for an initializer."""
         self.stated_dims: dict[Tensor, tuple[str, tuple[Dim | None, ...]]] = {}
         """For each input and each tensor with a stated fact: who gave its dims, and as what."""
+        self.stated_facts: list[tuple[str, Fact]] = []
+        """What the inputs' declarations and the user say of tensors, as they say it. No rule has a part in these."""
         self.filled: list[str] = []
         """The tensors whose declarations stand in for what an unknown operator leaves open."""
 
@@ -67,6 +69,10 @@ class Solution:
     @property
     def warnings(self) -> list[str]:
         return list(self.engine.context.warnings)
+
+    def state_fact(self, tensor: Tensor, fact: Fact) -> None:
+        self.stated_facts.append((tensor.name, fact))
+        tensor.has_fact(fact)
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.names, self.tensors)

@@ -40,7 +40,7 @@ def _state(solution: Solution, statement: Statement, vocabulary: Names) -> None:
         tensor = tensors[statement.subject]
         fact = stated_fact(solution, statement, Role.NAMED if tensor.is_input else Role.ALIAS)
         solution.stated_dims.setdefault(tensor, (str(statement), fact.shape.dims))
-        tensor.has_fact(fact)
+        solution.state_fact(tensor, fact)
     elif statement.kind == "set":
         size = parse_dim(statement.content, vocabulary)
         if isinstance(size, int) and size < 0:
