@@ -78,14 +78,14 @@ S = TypeVar("S", Rule, Pass, PassManager)
 
 @cache
 def _load_library() -> None:
-    for module in pkgutil.iter_modules(import_module(_LIBRARY).__path__):
-        import_module(f"{_LIBRARY}.{module.name}")
+    for module in pkgutil.walk_packages(import_module(_LIBRARY).__path__, f"{_LIBRARY}."):
+        import_module(module.name)
 
 
 def _origin(step: Step) -> str:
     function = step.action if isinstance(step, Rule) else step.function if isinstance(step, Pass) else None
     module = getattr(function, "__module__", None) or ""
-    return module.removeprefix(f"{_LIBRARY}.") if module.startswith(f"{_LIBRARY}.") else "user"
+    return module.rpartition(".")[2] if module.startswith(f"{_LIBRARY}.") else "user"
 
 
 def register(step: S) -> S:

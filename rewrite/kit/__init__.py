@@ -1,0 +1,40 @@
+"""What rewrite rules need beyond patterns, the match and the builder. The built-in rules use nothing else."""
+
+from ..ir.schemas import BROADCASTING, NUMPY_TYPES, QUANTIZING, UNARY
+from ..match.patterns import Pattern
+from ..patch.definition import Replacement
+from .constants import MAX_GROWTH, fold
+from .graph import always_runs, computation, inline, is_output, needs_identity, notes, position
+from .reading import INTEGER_TYPES, fixed_shape, given_attributes, reduced_axes
+from .sensitivity import rounding_matters, sign_of_zero_matters
+from .sizes import SizeBuilder, equal_values
+from .views import VIEWS, reshape_target, reshaped
+
+__all__ = [
+    "BROADCASTING",
+    "INTEGER_TYPES",
+    "MAX_GROWTH",
+    "NUMPY_TYPES",
+    "QUANTIZING",
+    "UNARY",
+    "VIEWS",
+    "Pattern",
+    "Replacement",
+    "SizeBuilder",
+    "always_runs",
+    "computation",
+    "equal_values",
+    "fixed_shape",
+    "fold",
+    "given_attributes",
+    "inline",
+    "is_output",
+    "needs_identity",
+    "notes",
+    "position",
+    "reduced_axes",
+    "reshape_target",
+    "reshaped",
+    "rounding_matters",
+    "sign_of_zero_matters",
+]

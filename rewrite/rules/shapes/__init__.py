@@ -1,0 +1,1 @@
+"""Rules for operators that move, repeat, cut or reduce axes, and for computations on sizes."""
