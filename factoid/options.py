@@ -69,6 +69,13 @@ plugin_option = click.option(
     callback=_load_plugins,
     help="Load rules from a Python file.",
 )
+custom_ops_option = click.option(
+    "--custom-ops",
+    multiple=True,
+    type=FILE,
+    metavar="LIBRARY",
+    help="Run models with this shared library of custom operators for ONNX Runtime.",
+)
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
 _STATEMENT_OPTIONS = (
     click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration."),

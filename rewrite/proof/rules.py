@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from onnx import ModelProto, printer, shape_inference
 
-from infer import FactoidError
+from infer import FactoidError, UsageError
 from infer.constraints import Contradiction
 from infer.facts import type_name
 from infer.solving import solve
@@ -17,12 +17,13 @@ from infer.solving import solve
 from ..driver.session import Session
 from ..driver.sweeps import run_rules
 from ..errors import Rejected, RuleError
-from ..ir.graph import Model
+from ..ir.graph import Model, Node
 from ..ir.reading import read_model
 from ..match.patterns import operator_name
 from ..patch.definition import Rule
 from ..patch.patch import Patch, Verdict
-from .instances import Source
+from ..replay import CustomOps, ExtraOperators, libraries
+from .instances import InstanceGenerator
 from .instances.screening import cannot_run, has_open_parameter
 from .patches import PatchProver, describe
 from .verdict import Grade, Outcome
@@ -33,56 +34,74 @@ INSTANCES = 300
 _DRAWS_PER_INSTANCE = 8
 _LEAST_DRAWS = 300
 _MOST_UNDECIDED = 25
-_TRIALS, _FEW_TRIALS, _THOROUGH = 200, 12, 3
-"""On how many inputs a patch without a proof is run, and for how many instances the larger number holds."""
+_TRIALS, _FEW_TRIALS = 200, 12
+"""On how many inputs a patch without a proof is run."""
+_THOROUGH_SEARCHES = 3
+"""After so many instances without a proof, the rest get few trials."""
 _PARAMETERS = frozenset({"axes", "pads", "repeats", "steps"})
 """Inputs that say how an operator works, as attributes do."""
 
 
 @dataclass
 class Coverage:
-    """What the patches that were proved had."""
+    """The ranks, types, opsets, operators and attributes of the patches that were proved."""
 
     ranks: set[int] = field(default_factory=set)
-    """Of the tensors that the matched nodes start from and end in."""
+    """Those of the tensors that the matched nodes start from and end in."""
     types: set[str] = field(default_factory=set)
     opsets: set[int] = field(default_factory=set)
     operators: set[str] = field(default_factory=set)
     attributes: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
-    """By `Operator.name`, defaults included."""
+    """The values of each `Operator.name`, defaults included."""
 
     def add(self, patch: Patch) -> None:
         nodes = patch.matched or [patch.root]
         data = [value for node in nodes for value in node.operands[:1] if not value.stored]
-        for value in (*data, *[old for old, _ in patch.replacements]):
-            self.ranks |= {value.rank} if value.rank is not None else set()
-            self.types |= {type_name(value.dtype)} if value.dtype else set()
+        values = [*data, *[old for old, _ in patch.replacements]]
+        self.ranks.update(value.rank for value in values if value.rank is not None)
+        self.types.update(type_name(value.dtype) for value in values if value.dtype)
         self.opsets.add(patch.graph.model.opset)
         for node in nodes:
             self.operators.add(operator_name(node))
-            found = {name: node.attr(name) for name in (*node.schema.attributes, *[a.name for a in node.attributes])}
-            found |= {name: node.ints(name) for name in _PARAMETERS & node.schema.positions.keys()}
-            for name, item in found.items():
-                plain = all(
-                    isinstance(part, int | float | str) for part in (item if isinstance(item, list) else [item])
-                )
-                if plain and item not in self.attributes[key := f"{operator_name(node)}.{name}"]:
-                    self.attributes[key].append(item)
+            for name, item in _plain_parameters(node).items():
+                seen = self.attributes[f"{operator_name(node)}.{name}"]
+                if item not in seen:
+                    seen.append(item)
 
 
-@dataclass
+def _plain_parameters(node: Node) -> dict[str, Any]:
+    """The parameters of a node that are numbers, strings or lists of them."""
+    names = [*node.schema.attributes, *[attribute.name for attribute in node.attributes]]
+    found = {name: node.attr(name) for name in names}
+    found |= {name: node.ints(name) for name in _PARAMETERS & node.schema.positions.keys()}
+    return {name: item for name, item in found.items() if _is_plain(item)}
+
+
+def _is_plain(item: object) -> bool:
+    return all(map(_is_plain, item)) if isinstance(item, list) else isinstance(item, int | float | str)
+
+
+def _extent(instances: int, max_rank: int | None) -> str:
+    ranks = "" if max_rank is None else f", up to rank {max_rank}"
+    return f"proved on {instances:,} instance{'s' * (instances != 1)}{ranks}"
+
+
+@dataclass(repr=False)
 class RuleProof:
-    """A rule is proved if it fired, and each of its patches was proved for all sizes and values."""
+    """A rule is proved on its instances if it fired, and each patch was proved for all sizes and values.
+
+    That says nothing of other ranks, attributes and constants. It is true only if the verdict is `proved`.
+    """
 
     rule: str
     verdict: Literal["proved", "refuted", "unknown"] = "unknown"
     grade: Grade | None = None
     """The weakest among the proofs."""
     reason: str = ""
-    instance: ModelProto | None = field(default=None, repr=False)
+    instance: ModelProto | None = None
     """The one that refutes the rule, or the smallest that is undecided."""
-    outcome: Outcome | None = field(default=None, repr=False)
-    """Of the patch for that instance."""
+    outcome: Outcome | None = None
+    """The outcome of the patch for that instance."""
     tried: int = 0
     proved: int = 0
     undecided: int = 0
@@ -90,7 +109,28 @@ class RuleProof:
     """Instances without a proof that ONNX Runtime refuses anyway."""
     only_tested: int = 0
     """Generated instances that take a shape or axes from an input. They can refute the rule, and nothing more."""
-    coverage: Coverage = field(default_factory=Coverage, repr=False)
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def max_rank(self) -> int | None:
+        """The highest rank among the instances that were proved."""
+        return max(self.coverage.ranks, default=None)
+
+    @property
+    def summary(self) -> str:
+        """The verdict with its extent or its reason."""
+        if self.verdict == "proved":
+            return f"{_extent(self.proved, self.max_rank)}; {self.grade}"
+        return f"{self.verdict}: {self.reason}"
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __str__(self) -> str:
+        return f"{self.rule}: {self.summary}"
+
+    def __repr__(self) -> str:
+        return f"<RuleProof {self}>"
 
     def instance_text(self) -> str:
         """In ONNX text, which can be saved as a `.onnxtxt` file."""
@@ -102,16 +142,68 @@ class RuleProof:
         return "\n".join([" ".join(header.split()).replace("< ", "<") + ">", *map(str.rstrip, graph.splitlines())])
 
 
-class _Audit(Session):
+class RuleProofs(tuple[RuleProof, ...]):
+    """The proofs of several rules. It is true only if there are some and all are proved."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many rules have each verdict, from the best to the worst."""
+        verdicts = [proof.verdict for proof in self]
+        return {verdict: verdicts.count(verdict) for verdict in ("proved", "unknown", "refuted")}
+
+    @property
+    def verdict(self) -> str:
+        """The worst among those of the rules."""
+        return next((verdict for verdict, count in reversed(self.counts.items()) if count), "unknown")
+
+    @property
+    def proved(self) -> int:
+        """The number of instances of all the rules that are proved."""
+        return sum(proof.proved for proof in self if proof)
+
+    @property
+    def max_rank(self) -> int | None:
+        """The highest rank among those instances."""
+        return max((proof.max_rank for proof in self if proof and proof.max_rank is not None), default=None)
+
+    @property
+    def summary(self) -> str:
+        counts = self.counts
+        proved = counts.pop("proved")
+        parts = [f"{proved:,} of {len(self):,} rules {_extent(self.proved, self.max_rank) if proved else 'proved'}"]
+        return "; ".join(parts + [f"{count:,} {verdict}" for verdict, count in counts.items() if count])
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def __repr__(self) -> str:
+        return f"<RuleProofs {self}>"
+
+
+class _Judgement(NamedTuple):
+    patch: Patch | None
+    """None if the rule raised an exception, or made a patch that the re-check rejected."""
+    outcome: Outcome
+
+    @property
+    def speaks_against_rule(self) -> bool:
+        """Whether there is more wrong than the lack of a proof."""
+        return self.patch is None or self.outcome.counterexample is not None
+
+
+class _JudgingSession(Session):
     """Proves patches and applies none, so each is judged on the instance itself."""
 
-    def __init__(self, model: Model, trials: int) -> None:
+    def __init__(self, model: Model, prover: PatchProver) -> None:
         super().__init__(model, gate=self._judge)
-        self.prover = PatchProver(trials)
-        self.findings: list[tuple[Patch | None, Outcome]] = []
+        self._prover = prover
+        self._judgements: list[_Judgement] = []
 
     def _judge(self, patch: Patch) -> Verdict:
-        self.findings.append((patch, self.prover.prove(patch)))
+        self._judgements.append(_Judgement(patch, self._prover.prove(patch)))
         return Verdict(False, "judged")
 
     def check(self, patch: Patch) -> None:
@@ -119,68 +211,87 @@ class _Audit(Session):
         try:
             super().check(patch)
         except Rejected:
-            if not patch.rule.tentative and (outcome := self.prover.prove(patch)).verdict == "refuted":
-                self.findings.append((patch, outcome))
+            if not patch.rule.tentative and (outcome := self._prover.prove(patch)).verdict == "refuted":
+                self._judgements.append(_Judgement(patch, outcome))
             raise
 
-    def run(self, rule: Rule) -> Iterator[tuple[Patch | None, Outcome]]:
+    def judge(self, rule: Rule) -> Iterator[_Judgement]:
         try:
             run_rules(self, [rule])
         except RuleError as error:
-            yield None, Outcome("unknown", reason=str(error))
-        yield from self.findings
+            yield _Judgement(None, Outcome("unknown", reason=str(error)))
+        yield from self._judgements
         for record in self.records:
             if record.verdict is None:
-                yield None, Outcome("unknown", reason=f"the re-check rejects a patch: {record.reason}")
+                yield _Judgement(None, Outcome("unknown", reason=f"the re-check rejects a patch: {record.reason}"))
 
 
-def prove_rule(rule: Rule, instances: int = INSTANCES) -> RuleProof:
-    """Runs the rule on its examples and on generated models, until it has fired on so many or is refuted."""
-    proof, source = RuleProof(rule.name), Source(rule)
-    for instance in source.instances(max(instances * _DRAWS_PER_INSTANCE, _LEAST_DRAWS)):
-        try:
-            model = read_model(solve(instance))
-        except (Contradiction, FactoidError):
-            continue
-        proof.tried += 1
-        is_probe = has_open_parameter(model) and not source.is_example(instance)
-        trials = _FEW_TRIALS if is_probe or proof.undecided + proof.unrunnable >= _THOROUGH else _TRIALS
-        findings = list(_Audit(model, trials).run(rule))
-        source.report(instance, fired=bool(findings) and not is_probe)
-        verdicts = {outcome.verdict for _, outcome in findings}
-        if verdicts - {"proved"} and cannot_run(model, lacking_kernels="refuted" not in verdicts):
-            proof.unrunnable += 1
-        elif is_probe and "unknown" in verdicts and all(_is_silent(*finding) for finding in findings):
-            proof.only_tested += 1
-        elif findings:
-            _record(proof, instance, findings)
+def prove_rule(rule: Rule, instances: int = INSTANCES, *, custom_ops: CustomOps = ()) -> RuleProof:
+    """Runs the rule on its examples and on generated models, until it has fired on so many or is refuted.
+
+    With 0 instances only the examples are run, which can refute the rule but do not prove it. `custom_ops` is the path
+    of a library of custom operators for ONNX Runtime, or several.
+    """
+    if instances < 0:
+        raise UsageError(f"the number of instances cannot be {instances}")
+    extras = ExtraOperators(libraries(custom_ops))
+    proof, generator = RuleProof(rule.name), InstanceGenerator(rule)
+    draws = max(instances * _DRAWS_PER_INSTANCE, _LEAST_DRAWS) if instances else 0
+    for instance in generator.instances(draws):
+        _try_instance(proof, generator, instance, extras)
         enough = proof.proved + proof.undecided >= instances + len(rule.examples)
         if proof.verdict == "refuted" or enough or proof.undecided >= _MOST_UNDECIDED:
             break
-    if proof.instance is None and proof.proved:
-        proof.verdict = "proved"
-    elif proof.instance is None:
-        proof.reason = f"it fired on none of {proof.tried} instances; give it an example"
+    if proof.instance is None:
+        if not instances:
+            proof.reason = "it was tried on no generated instance"
+        elif not proof.proved:
+            proof.reason = f"it fired on none of {proof.tried} instances; give it an example"
+        else:
+            proof.verdict = "proved"
     if proof.verdict != "proved":
         proof.grade = None
     return proof
 
 
-def _is_silent(patch: Patch | None, outcome: Outcome) -> bool:
-    """Whether nothing speaks against the rule but the lack of a proof."""
-    return patch is not None and outcome.counterexample is None
-
-
-def _record(proof: RuleProof, instance: ModelProto, findings: list[tuple[Patch | None, Outcome]]) -> None:
-    failures = [outcome for _, outcome in findings if outcome.verdict != "proved"]
-    if not failures:
-        proof.proved += 1
-        for patch, outcome in findings:
-            assert patch is not None and outcome.grade is not None
-            proof.coverage.add(patch)
-            proof.grade = max(outcome.grade, proof.grade or Grade.EXACT)
+def _try_instance(proof: RuleProof, generator: InstanceGenerator, instance: ModelProto, extras: ExtraOperators) -> None:
+    try:
+        model = read_model(solve(instance))
+    except (Contradiction, FactoidError):
         return
+    proof.tried += 1
+    can_only_refute = has_open_parameter(model) and not generator.is_example(instance)
+    thorough = not can_only_refute and proof.undecided + proof.unrunnable < _THOROUGH_SEARCHES
+    prover = PatchProver(_TRIALS if thorough else _FEW_TRIALS, extras.libraries)
+    judgements = list(_JudgingSession(model, prover).judge(generator.rule))
+    generator.report(instance, fired=bool(judgements) and not can_only_refute)
+    if not judgements:
+        return
+    verdicts = {judgement.outcome.verdict for judgement in judgements}
+    if verdicts == {"proved"}:
+        _count_proved(proof, judgements)
+    elif cannot_run(model, extras, invalid_only="refuted" in verdicts):
+        proof.unrunnable += 1
+    elif can_only_refute and not any(judgement.speaks_against_rule for judgement in judgements):
+        proof.only_tested += 1
+    else:
+        _count_failure(proof, instance, judgements)
+
+
+def _count_proved(proof: RuleProof, judgements: list[_Judgement]) -> None:
+    proof.proved += 1
+    for patch, outcome in judgements:
+        assert patch is not None and outcome.grade is not None
+        proof.coverage.add(patch)
+        proof.grade = max(outcome.grade, proof.grade or Grade.EXACT)
+
+
+def _count_failure(proof: RuleProof, instance: ModelProto, judgements: list[_Judgement]) -> None:
+    """Keeps the instance if it refutes the rule, or is the smallest undecided one so far."""
+    failures = [outcome for _, outcome in judgements if outcome.verdict != "proved"]
     worst = max(failures, key=lambda outcome: outcome.verdict == "refuted")
-    proof.undecided += worst.verdict == "unknown"
+    if worst.verdict == "unknown":
+        proof.undecided += 1
     if worst.verdict == "refuted" or proof.instance is None or instance.ByteSize() < proof.instance.ByteSize():
-        proof.verdict, proof.reason, proof.instance, proof.outcome = worst.verdict, describe(worst), instance, worst
+        proof.verdict, proof.reason = worst.verdict, describe(worst)
+        proof.instance, proof.outcome = instance, worst

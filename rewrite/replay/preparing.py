@@ -15,14 +15,9 @@ from ..ir.constants import Array, Stored, absent_identity
 from ..operators import may_be_random
 
 
-def graphs(graph: GraphProto) -> list[GraphProto]:
-    """The graph and those nested in it, without the bodies of functions."""
-    return [body for body in graphs_in(graph) if isinstance(body, GraphProto)]
-
-
 def named_constants(model: ModelProto) -> Iterator[tuple[str, TensorProto]]:
     """Initializers, and the tensors in attributes under the name of their node's output."""
-    for graph in graphs(model.graph):
+    for graph in graphs_in(model.graph):
         for tensor in graph.initializer:
             yield tensor.name, tensor
         for node in graph.node:
@@ -35,7 +30,7 @@ def without_claims(model: ModelProto) -> ModelProto:
     """A copy without the declared shapes of its outputs and inner tensors."""
     bare = ModelProto()
     bare.CopyFrom(model)
-    for graph in graphs(bare.graph):
+    for graph in graphs_in(bare.graph):
         del graph.value_info[:]
     for value in bare.graph.output:
         if value.type.HasField("tensor_type"):
@@ -115,7 +110,7 @@ def in_double_precision(model: ModelProto) -> ModelProto:
     for _, tensor in named_constants(wide):
         if tensor.data_type == TensorProto.FLOAT:
             tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float64), tensor.name))
-    for graph in graphs(wide.graph):
+    for graph in graphs_in(wide.graph):
         for value in (*graph.input, *graph.output):
             if value.type.tensor_type.elem_type == TensorProto.FLOAT:
                 value.type.tensor_type.elem_type = TensorProto.DOUBLE

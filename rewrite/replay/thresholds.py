@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from onnx import AttributeProto, ModelProto, TensorProto, numpy_helper
 
+from infer.graph import graphs_in
+
 from ..ir.schemas import NUMPY_TYPES
-from .preparing import graphs, named_constants
+from .preparing import named_constants
 
 NUMBER_TYPES = NUMPY_TYPES | {TensorProto.BFLOAT16}
 
@@ -46,7 +48,7 @@ def _small_numbers(model: ModelProto, constants: Mapping[str, TensorProto]) -> I
         if prod(tensor.dims) <= _SMALL:
             array = numpy_helper.to_array(tensor).ravel()
             yield from (array if array.dtype.kind in "iu" else array.astype(np.float64)).tolist()
-    for graph in graphs(model.graph):
+    for graph in graphs_in(model.graph):
         for node in graph.node:
             for attribute in node.attribute:
                 yield from _attribute_numbers(attribute)

@@ -1,5 +1,5 @@
 """Small models to try a rule on: grown from its pattern, and varied from those that it fires on."""
 
-from .source import Source
+from .generator import InstanceGenerator
 
-__all__ = ["Source"]
+__all__ = ["InstanceGenerator"]

@@ -8,11 +8,12 @@ from typing import TypeVar
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, defs, numpy_helper
 
+from ...ir.constants import Array
 from ...ir.schemas import BROADCASTING, UNARY
-from .dice import Dice
-from .draft import Draft, Invalid, Kind, connect, typed
-from .growing import OPSETS, takes
-from .parameters import Parameters
+from .choices import Chooser
+from .draft import InvalidDraft, ModelDraft, TensorType, as_array, connect
+from .growing import OPSETS, allows
+from .parameters import ParameterChooser
 
 T = TypeVar("T")
 
@@ -28,163 +29,184 @@ _FAMILIES = (
 _MOST_RANK = 5
 
 
-def vary(model: ModelProto, dice: Dice) -> Draft:
-    changes = _Changes(Draft(model), dice)
-    for change in dice.choices(list(_WEIGHTS), list(_WEIGHTS.values()), k=dice.either(1, 1, 1, 2, 2, 3)):
+def vary(model: ModelProto, chooser: Chooser) -> ModelDraft:
+    changes = _Changes(ModelDraft(model), chooser)
+    for change in chooser.choices(list(_WEIGHTS), list(_WEIGHTS.values()), k=chooser.one_of(1, 1, 1, 2, 2, 3)):
         change(changes)
     return changes.draft
 
 
 class _Changes:
-    """Each raises Invalid if the model has nothing that it could change."""
+    """Each public method is one kind of change. It raises InvalidDraft if it finds nothing to change."""
 
-    def __init__(self, draft: Draft, dice: Dice) -> None:
-        self.draft, self.dice, self.graph = draft, dice, draft.graph
+    def __init__(self, draft: ModelDraft, chooser: Chooser) -> None:
+        self.draft, self.chooser, self.graph = draft, chooser, draft.graph
 
-    def _one(self, options: Sequence[T]) -> T:
+    def _pick(self, options: Sequence[T]) -> T:
         if not options:
-            raise Invalid
-        return self.dice.choice(options)
+            raise InvalidDraft
+        return self.chooser.choice(options)
 
-    def _kind(self, name: str) -> Kind:
-        if (kind := self.draft.kinds().get(name)) is None:
-            raise Invalid
-        return kind
+    def _type_of(self, name: str) -> TensorType:
+        if (tensor := self.draft.tensor_types().get(name)) is None:
+            raise InvalidDraft
+        return tensor
 
-    def _inputs(self) -> dict[str, Kind]:
-        kinds = self.draft.kinds()
-        return {value.name: kinds[value.name] for value in self.graph.input if value.name in kinds}
+    def _inputs(self) -> dict[str, TensorType]:
+        types = self.draft.tensor_types()
+        return {value.name: types[value.name] for value in self.graph.input if value.name in types}
 
-    def _constant(self) -> tuple[TensorProto, np.ndarray[tuple[int, ...], np.dtype[np.generic]]]:
-        tensor = self._one([tensor for tensor in self.graph.initializer if tensor.data_type != TensorProto.STRING])
+    def _constant(self) -> tuple[TensorProto, Array]:
+        tensor = self._pick([tensor for tensor in self.graph.initializer if tensor.data_type != TensorProto.STRING])
         return tensor, numpy_helper.to_array(tensor)
 
     def parameter(self) -> None:
         """Draws an attribute or a later input anew, adds it, or leaves it out."""
-        draft, dice = self.draft, self.dice
+        draft, chooser = self.draft, self.chooser
         options: list[tuple[NodeProto, defs.OpSchema, str]] = []
         for node in self.graph.node:
             if node.input and (schema := draft.schema(node)):
                 later = [] if node.op_type in BROADCASTING else [formal.name for formal in schema.inputs[1:]]
                 options += [(node, schema, name) for name in (*sorted(schema.attributes), *later)]
-        node, schema, name = self._one(options)
-        first, given = self._kind(node.input[0]), draft.parameters(node) | {"outputs": len(node.output)}
-        drawn = None if name in given and dice.chance(0.2) else Parameters(dice, schema, first.dims, given).draw(name)
+        node, schema, name = self._pick(options)
+        first = self._type_of(node.input[0])
+        given = draft.parameters(node) | {"outputs": len(node.output)}
+        leave_out = name in given and chooser.chance(0.2)
+        drawn = None if leave_out else ParameterChooser(chooser, schema, first.dims, given).draw(name)
+        dtype = self._parameter_type(schema, name, first.dtype)
+        if isinstance(drawn, tuple):
+            drawn = chooser.array(dtype, chooser.fixed_shape(drawn))
+        draft.set_parameter(node, name, drawn, dtype)
+
+    def _parameter_type(self, schema: defs.OpSchema, name: str, first_type: int) -> int:
         variable = next((formal.type_str for formal in schema.inputs if formal.name == name), "")
-        dtype = first.dtype
-        if variable and variable != schema.inputs[0].type_str:
-            is_index = takes(schema, variable, TensorProto.INT64)
-            dtype = TensorProto.INT64 if is_index else dice.dtype(lambda dtype: takes(schema, variable, dtype))
-        draft.put(node, name, dice.array(dtype, dice.fixed(drawn)) if isinstance(drawn, tuple) else drawn, dtype)
+        if not variable or variable == schema.inputs[0].type_str:
+            return first_type
+        if allows(schema, variable, TensorProto.INT64):
+            return TensorProto.INT64
+        return self.chooser.dtype(lambda dtype: allows(schema, variable, dtype))
 
     def element(self) -> None:
         """Changes one element of a constant, or all of them."""
-        (tensor, array), dice = self._constant(), self.dice
+        (tensor, array), chooser = self._constant(), self.chooser
         items = array.ravel().tolist()
-        old = self._one(items)
+        old = self._pick(items)
         steps = (old + 1, old - 1) if array.dtype.kind in "iub" else (old + 1, old * 1.125)
-        new = dice.either(*steps, -old, 0, dice.number(), dice.number())
+        new = chooser.one_of(*steps, -old, 0, chooser.number(), chooser.number())
         if not -(2**63) <= new < 2**63:
-            raise Invalid
-        items = [new] * len(items) if dice.chance(0.3) else items
-        items[dice.randrange(len(items))] = new
-        self.draft.set_constant(typed(items, tensor.data_type).reshape(array.shape), tensor.name)
+            raise InvalidDraft
+        items = [new] * len(items) if chooser.chance(0.3) else items
+        items[chooser.randrange(len(items))] = new
+        self.draft.set_constant(as_array(items, tensor.data_type).reshape(array.shape), tensor.name)
 
     def broadcast(self) -> None:
         """Gives an operand of an elementwise operator another shape."""
-        draft, dice = self.draft, self.dice
-        node = self._one([node for node in self.graph.node if node.op_type in BROADCASTING])
-        name = self._one(node.input)
-        dims, dtype = dice.broadcasting(self._kind(node.output[0]).dims), self._kind(name).dtype
+        draft, chooser = self.draft, self.chooser
+        node = self._pick([node for node in self.graph.node if node.op_type in BROADCASTING])
+        name = self._pick(node.input)
+        dims, dtype = chooser.broadcastable(self._type_of(node.output[0]).dims), self._type_of(name).dtype
         if (array := draft.constant(name)) is not None:
-            resized = np.resize(array, shape := dice.fixed(dims))
-            draft.set_constant(resized if dice.chance(0.7) else dice.array(dtype, shape), name)
+            resized = np.resize(array, shape := chooser.fixed_shape(dims))
+            draft.set_constant(resized if chooser.chance(0.7) else chooser.array(dtype, shape), name)
         elif name in self._inputs():
-            draft.set_input(Kind(dtype, dims), name)
+            draft.set_input(TensorType(dtype, dims), name)
 
     def sizes(self) -> None:
         """Replaces one size in one place or everywhere, or makes all sizes alike."""
-        inputs, dice = self._inputs(), self.dice
-        places = [(name, axis) for name, kind in inputs.items() for axis in range(len(kind.dims))]
-        name, axis = self._one(places)
-        old, other = inputs[name].dims[axis], self._one([dim for kind in inputs.values() for dim in kind.dims])
-        new, reach = dice.either(dice.size(), dice.size(), 1, other), dice.either("here", "same", "same", "all")
-        for owner, kind in inputs.items():
-            dims = [
-                new if (owner, at) == (name, axis) or (reach == "same" and dim == old) else dim
-                for at, dim in enumerate(kind.dims)
-            ]
-            self.draft.set_input(kind._replace(dims=(old,) * len(dims) if reach == "all" else tuple(dims)), owner)
+        inputs, chooser = self._inputs(), self.chooser
+        places = [(name, axis) for name, tensor in inputs.items() for axis in range(len(tensor.dims))]
+        name, axis = self._pick(places)
+        old = inputs[name].dims[axis]
+        other = self._pick([dim for tensor in inputs.values() for dim in tensor.dims])
+        new = chooser.one_of(chooser.size(), chooser.size(), 1, other)
+        mode = chooser.one_of("one place", "everywhere", "everywhere", "all alike")
+        for owner, tensor in inputs.items():
+            dims = list(tensor.dims)
+            if mode == "all alike":
+                dims = [old] * len(dims)
+            elif mode == "everywhere":
+                dims = [new if dim == old else dim for dim in dims]
+            elif owner == name:
+                dims[axis] = new
+            self.draft.set_input(TensorType(tensor.dtype, tuple(dims)), owner)
 
     def higher_rank(self) -> None:
         """Puts a new axis in front, and moves along what counts axes from there."""
         draft, inputs = self.draft, self._inputs()
-        rank = max([len(kind.dims) for kind in inputs.values()], default=_MOST_RANK)
+        rank = max([len(tensor.dims) for tensor in inputs.values()], default=_MOST_RANK)
         if rank >= _MOST_RANK:
-            raise Invalid
-        for name, kind in inputs.items():
-            if len(kind.dims) == rank:
-                draft.set_input(kind._replace(dims=(f"R{rank}", *kind.dims)), name)
+            raise InvalidDraft
+        for name, tensor in inputs.items():
+            if len(tensor.dims) == rank:
+                draft.set_input(tensor._replace(dims=(f"R{rank}", *tensor.dims)), name)
         for node in self.graph.node:
             for name, value in draft.parameters(node).items():
                 if name in ("axis", "start", "end") and isinstance(value, int):
-                    draft.put(node, name, value + (value >= 0))
+                    draft.set_parameter(node, name, value + (value >= 0))
                 elif name in ("axes", "perm") and isinstance(value, list):
-                    draft.put(node, name, [0] * (name == "perm") + [axis + (axis >= 0) for axis in value])
+                    draft.set_parameter(node, name, [0] * (name == "perm") + [axis + (axis >= 0) for axis in value])
                 elif name in ("shape", "repeats") and isinstance(value, list):
-                    draft.put(node, name, [int(node.op_type != "Reshape"), *value])
+                    draft.set_parameter(node, name, [int(node.op_type != "Reshape"), *value])
                 elif name == "pads" and node.op_type == "Pad":
-                    draft.put(node, name, [0, *value[: len(value) // 2], 0, *value[len(value) // 2 :]])
+                    draft.set_parameter(node, name, [0, *value[: len(value) // 2], 0, *value[len(value) // 2 :]])
 
     def element_type(self) -> None:
         inputs = self._inputs()
-        old = self._one([kind.dtype for kind in inputs.values()])
-        new = self.dice.dtype(lambda dtype: dtype != old)
-        for name, kind in inputs.items():
-            self.draft.set_input(Kind(new if kind.dtype == old else kind.dtype, kind.dims), name)
+        old = self._pick([tensor.dtype for tensor in inputs.values()])
+        new = self.chooser.dtype(lambda dtype: dtype != old)
+        for name, tensor in inputs.items():
+            self.draft.set_input(TensorType(new if tensor.dtype == old else tensor.dtype, tensor.dims), name)
         for name in [tensor.name for tensor in self.graph.initializer if tensor.data_type == old != TensorProto.STRING]:
-            self.draft.set_constant(typed(self.draft.constant(name), new), name)
+            self.draft.set_constant(as_array(self.draft.constant(name), new), name)
 
     def operator(self) -> None:
-        node = self._one(self.graph.node)
-        node.op_type = self._one(self._one([family for family in _FAMILIES if node.op_type in family][:2]))
+        """Swaps an operator for a related one."""
+        node = self._pick(self.graph.node)
+        node.op_type = self._pick(self._pick([family for family in _FAMILIES if node.op_type in family][:2]))
 
     def operand_order(self) -> None:
-        node = self._one([node for node in self.graph.node if len(node.input) > 1])
-        node.input[:] = self.dice.sample(list(node.input), len(node.input))
+        node = self._pick([node for node in self.graph.node if len(node.input) > 1])
+        node.input[:] = self.chooser.sample(list(node.input), len(node.input))
 
     def other_operand(self) -> None:
         """One node reads an input of its own, or an earlier value, in place of what it read."""
-        at, node = self._one([(at, node) for at, node in enumerate(self.graph.node) if node.input])
-        position = self.dice.randrange(len(node.input))
-        kinds, kind = self.draft.kinds(), self._kind(node.input[position])
+        at, node = self._pick([(at, node) for at, node in enumerate(self.graph.node) if node.input])
+        position = self.chooser.randrange(len(node.input))
+        types, tensor = self.draft.tensor_types(), self._type_of(node.input[position])
         earlier = [*self._inputs(), *[name for other in self.graph.node[:at] for name in other.output]]
-        alike = [name for name in earlier if kinds.get(name) == kind and name != node.input[position]]
-        connect(node, position, self._one(alike) if alike and self.dice.chance(0.5) else self.draft.set_input(kind))
+        alike = [name for name in earlier if types.get(name) == tensor and name != node.input[position]]
+        connect(
+            node, position, self._pick(alike) if alike and self.chooser.chance(0.5) else self.draft.set_input(tensor)
+        )
 
     def fixed_input(self) -> None:
-        """One input stays, or the instance would be a matter of constant folding."""
+        """Makes a constant of an input. One input stays, or the instance would be a matter of constant folding."""
         inputs = list(self._inputs().items())
-        name, kind = self._one(inputs if len(inputs) > 1 else [])
-        self.draft.set_constant(self.dice.array(kind.dtype, self.dice.fixed(kind.dims)), name)
+        name, tensor = self._pick(inputs if len(inputs) > 1 else [])
+        self.draft.set_constant(self.chooser.array(tensor.dtype, self.chooser.fixed_shape(tensor.dims)), name)
 
     def shared_result(self) -> None:
+        """Makes an output of an inner tensor, so that its node cannot go away."""
         outputs = {output.name for output in self.graph.output} | {""}
-        self.graph.output.add(name=self._one([n for node in self.graph.node for n in node.output if n not in outputs]))
+        self.graph.output.add(name=self._pick([n for node in self.graph.node for n in node.output if n not in outputs]))
 
     def opset(self) -> None:
-        """The meaning may change with it, as that of Softmax does."""
-        draft, kinds = self.draft, self.draft.kinds()
+        """Moves to another opset. The meaning may change with it, as that of Softmax does."""
+        draft, types = self.draft, self.draft.tensor_types()
         nodes = [node for node in self.graph.node if not node.domain and node.input]
         before = [(draft.parameters(node), draft.schema(node)) for node in nodes]
-        self._one([entry for entry in draft.model.opset_import if not entry.domain]).version = self._one(OPSETS)
+        self._pick([entry for entry in draft.model.opset_import if not entry.domain]).version = self._pick(OPSETS)
         for node, (given, old) in zip(nodes, before):
-            new = draft.schema(node)
-            for name in given if old and new else ():
-                if old and new and (name in old.attributes) != (name in new.attributes):
-                    del node.input[1 if name in new.attributes else len(node.input) :]
-                    dtype = kinds[node.input[0]].dtype if node.input[0] in kinds else TensorProto.FLOAT
-                    draft.put(node, name, given[name], TensorProto.INT64 if isinstance(given[name], list) else dtype)
+            if old is None or (new := draft.schema(node)) is None:
+                continue
+            dtype = types[node.input[0]].dtype if node.input[0] in types else TensorProto.FLOAT
+            # A parameter may be an attribute in one opset and an input in the other.
+            moved = [name for name in given if (name in old.attributes) != (name in new.attributes)]
+            for name in moved:
+                if name in new.attributes:
+                    del node.input[1:]
+                value = given[name]
+                draft.set_parameter(node, name, value, TensorProto.INT64 if isinstance(value, list) else dtype)
 
 
 _WEIGHTS: dict[Callable[[_Changes], None], int] = {

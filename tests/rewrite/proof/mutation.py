@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, numpy_helper
 
-from rewrite.replay.preparing import graphs
+from infer.graph import graphs_in
 
 RELATIVES = [
     ["Add", "Sub", "Mul", "Div", "Max", "Min"],
@@ -62,7 +62,7 @@ def mutated(rng, model):
         copy.CopyFrom(model)
         change = rng.choice([change_operator, change_attribute, change_constant, drop_node, drop_node, swap_inputs])
         try:
-            change(rng, rng.choice(list(graphs(copy.graph))))
+            change(rng, rng.choice(list(graphs_in(copy.graph))))
         except (IndexError, ValueError, OverflowError):
             continue
         if copy != model:
