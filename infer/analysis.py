@@ -31,7 +31,7 @@ from .solving import (
     requirements,
     solve,
 )
-from .solving.declared import Mismatch
+from .solving.declared import DeclarationMismatch
 from .writing import annotation
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class Analysis:
         return gaps.gaps(self._solution)
 
     @cached_property
-    def false_declarations(self) -> list[Mismatch]:
+    def false_declarations(self) -> list[DeclarationMismatch]:
         """The declared outputs and `value_info` that do not hold. An annotated model has them replaced."""
         return list(declared.mismatches(self._solution))
 

@@ -1,12 +1,16 @@
 """Rewriting ONNX models by rules that read symbolic facts, with every patch re-checked."""
 
+from .driver.decorators import model_pass, node_pass, rule
+from .driver.loading import load_graph, to_model
 from .driver.passes import Pass
 from .driver.pipeline import optimize, run
-from .driver.registry import PassManager, model_pass, node_pass, register, rule
-from .driver.result import Result
+from .driver.registry import PassManager, find_pass, register
+from .driver.result import RefutedError, Result
+from .driver.rewriter import Rewriter
+from .driver.session import Session
 from .errors import RuleError
-from .ir.graph import Node, Value
-from .match.matching import Match
+from .ir.graph import Graph, Node, Value
+from .match.matching import Match, Mismatch
 from .match.patterns import Any, Call, Const, Imm, NewParameter, NewTensor, NoneOf, OneOf, Prim
 from .match.search import GraphMatcher
 from .patch.builder import Builder
@@ -14,7 +18,8 @@ from .patch.definition import Rule
 from .patch.patch import Patch, Record, Verdict
 
 __all__ = [
-    "Any", "Builder", "Call", "Const", "GraphMatcher", "Imm", "Match", "NewParameter", "NewTensor", "Node", "NoneOf",
-    "OneOf", "Pass", "PassManager", "Patch", "Prim", "Record", "Result", "Rule", "RuleError", "Value", "Verdict",
-    "model_pass", "node_pass", "optimize", "register", "rule", "run",
+    "Any", "Builder", "Call", "Const", "Graph", "GraphMatcher", "Imm", "Match", "Mismatch", "NewParameter", "NewTensor",
+    "Node", "NoneOf", "OneOf", "Pass", "PassManager", "Patch", "Prim", "Record", "RefutedError", "Result", "Rewriter",
+    "Rule", "RuleError", "Session", "Value", "Verdict", "find_pass", "load_graph", "model_pass", "node_pass",
+    "optimize", "register", "rule", "run", "to_model",
 ]  # fmt: skip

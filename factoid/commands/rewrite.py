@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,14 +12,15 @@ import click
 
 from .. import output, proof_output
 from ..options import FILE, Stated, check_report_path, json_option, plugin_option, report_option, statement_options
+from .verify import outcome_as_json
 
 if TYPE_CHECKING:
     from rewrite import Record, Result
-    from rewrite.replay import RunCheck
+    from rewrite.proof import Outcome
 
 _MOST_ROWS = 20
 _PROVE: dict[str, bool | Literal["strict"]] = {"on": True, "strict": "strict"}
-_STATUS = {"same": output.DONE, "different": output.REFUTED, "undecided": output.UNDECIDED}
+_CHECK_STATUS = {"same": output.DONE, "different": output.REFUTED, "undecided": output.UNDECIDED}
 
 
 class _Command(click.Command):
@@ -45,7 +46,8 @@ class _Command(click.Command):
     "--prove",
     type=click.Choice(list(_PROVE)),
     metavar="[=strict]",
-    help="Prove each patch, and leave out those that are refuted; with =strict, the undecided too.",
+    help="Prove each patch, and leave out those that are refuted; with =strict, the undecided too, and "
+    "verify the whole result.",
 )
 @click.option("--freeze-defaults", is_flag=True, help="Make constants of the inputs that have an initializer.")
 @report_option
@@ -72,17 +74,15 @@ def command(
     Example:
       factoid rewrite model.onnx -o optimized.onnx --check
 
-    NAMES are separated by commas; `factoid rules` lists them. If --check finds a difference, nothing is written.
-    With --prove, the exit status is 1 if a patch was refuted, and 3 if an undecided one was applied.
+    NAMES are separated by commas; `factoid rules` lists them. If --check finds a difference, or the verification of
+    the whole result does, nothing is written and the exit status is 1. With --prove it is also 1 if a patch was
+    refuted, and 3 if an undecided patch was applied or the verification is undecided.
     """
     import infer
     import rewrite
     from infer.graph import load
-    from rewrite.replay import check_rewrite, require_runtime
 
     check_report_path(report, model, target)
-    if check:
-        require_runtime()
     source = load(model)
     try:
         with _progress() as progress:
@@ -93,6 +93,7 @@ def command(
                 stop_after=stop_after,
                 explain=explain,
                 prove=_PROVE[prove] if prove else False,
+                check=check,
                 progress=progress,
                 freeze_defaults=freeze_defaults,
                 data_folder=model.parent,
@@ -100,25 +101,31 @@ def command(
             )
     except infer.ModelError as error:
         raise infer.ModelError(f"{model}: {error}") from error
-    compared = check_rewrite(result.solution, result.model) if check else None
-    status = _STATUS[compared.verdict] if compared is not None else output.DONE
-    target = None if status == output.REFUTED else target
-    if prove and status != output.REFUTED:
-        status = proof_output.patch_status(result.records) or status
+    except rewrite.RefutedError as error:
+        result, target = error.result, None
     if report:
         _write_report(report, model, result)
-    for warning in (*result.warnings, *(result.save(target) if target else ())):
+    warnings = [*result.warnings, *result.save(target)] if target else result.warnings
+    for warning in warnings:
         output.warn(warning)
     if as_json:
-        proofs = {"proofs": proof_output.patch_counts(result.records)} if prove else {}
-        output.print_json(_as_json(result, compared, explain, target) | proofs)
+        output.print_json(_as_json(result, bool(prove), explain, target))
     else:
-        _print(result, compared, explain, stop_after)
-        if prove:
-            proof_output.print_patches(result.records)
+        _print_changes(result, explain, stop_after)
+        _print_verdicts(result, bool(prove))
         for written in filter(None, (target, report)):
             output.say(f"Wrote {written}")
-    click.get_current_context().exit(status)
+    click.get_current_context().exit(_status(result))
+
+
+def _status(result: Result) -> int:
+    """A refutation outweighs what is undecided."""
+    statuses = {proof_output.patch_status(result.records)}
+    if result.check is not None:
+        statuses.add(_CHECK_STATUS[result.check.verdict])
+    if result.outcome is not None:
+        statuses.add(output.VERDICTS[result.outcome.verdict][0])
+    return output.REFUTED if output.REFUTED in statuses else max(statuses)
 
 
 def _names(options: tuple[str, ...]) -> list[str]:
@@ -139,39 +146,61 @@ def _progress() -> Iterator[Callable[[str, int, int], None] | None]:
         yield lambda stage, done, total: bar.update(task, description=output.plain(stage), completed=done, total=total)
 
 
-def _print(result: Result, compared: RunCheck | None, explain: str | None, stop_after: int | None) -> None:
+def _print_changes(result: Result, explain: str | None, stop_after: int | None) -> None:
     before, after, applied = result.before, result.after, result.applied
     output.heading(f"Nodes: {before.total():,} -> {after.total():,}")
-    changed = sorted(
-        (op for op in {*before, *after} if before[op] != after[op]), key=lambda op: (after[op] - before[op], op)
-    )
-    output.table([(op, f"{before[op]:>6,} -> {after[op]:,}") for op in changed])
-    sections: dict[str, list[Any]] = {
-        f"Applied {len(applied):,} patch{'es' * (len(applied) != 1)}": [
-            (name, f"{count:>6,}") for name, count in result.fired.most_common()
-        ],
-        "Last patch": [(record,) for record in applied[-1:] if stop_after is not None],
-        "Rejected": [(record,) for record in result.rejected],
-        "Input contract": [(kind, text) for kind, texts in result.contract.as_json().items() for text in texts],
-    }
-    for index, (title, rows) in enumerate(sections.items()):
-        if rows:
-            output.heading(title)
-            output.table(rows, _MOST_ROWS if index else None)
+    changed = [op for op in sorted({*before, *after}) if before[op] != after[op]]
+    changed.sort(key=lambda op: after[op] - before[op])
+    output.table([(_spelled(op), f"{before[op]:>6,} -> {after[op]:,}") for op in changed])
+    if applied:
+        output.heading(f"Applied {len(applied):,} patch{'es' * (len(applied) != 1)}")
+        output.table([(name, f"{count:>6,}") for name, count in result.fired.most_common()])
+    if stop_after is not None:
+        _section("Last patch", [(record,) for record in applied[-1:]])
+    _section("Rejected", [(record,) for record in result.rejected])
+    _section("Input contract", [(kind, text) for kind, texts in result.contract.as_json().items() for text in texts])
     if explain:
         output.heading(f"{explain} fired {output.count(result.fired[explain], 'time')}")
         output.table(result.explanations or [("No node is left that it could start from.",)])
-    if compared is not None:
-        color = {"same": "green", "different": "red"}.get(compared.verdict, "yellow")
-        output.say(f"Check: {compared.verdict}; {compared.detail}", color, bold=True)
+
+
+def _spelled(counted_as: str) -> str:
+    """The counts have `domain.Op` for keys, and people are shown `domain::Op`."""
+    return "::".join(counted_as.rsplit(".", 1))
+
+
+def _section(title: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        output.heading(title)
+        output.table(rows, _MOST_ROWS)
+
+
+def _print_verdicts(result: Result, proved: bool) -> None:
+    if result.check is not None:
+        color = {"same": "green", "different": "red"}.get(result.check.verdict, "yellow")
+        output.say(f"Check: {result.check}", color, bold=True)
+    if proved:
+        proof_output.print_patches(result.records)
+    if result.outcome is not None:
+        _print_verification(result.outcome)
+
+
+def _print_verification(outcome: Outcome) -> None:
+    from rewrite.driver.verification import gist
+
+    output.say(f"Whole model: {outcome.verdict}; {gist(outcome)}", output.VERDICTS[outcome.verdict][1], bold=True)
+    label = "note" if outcome.verdict == "refuted" else "assumes"
+    output.table([(label, text) for text in outcome.assumes], _MOST_ROWS)
 
 
 def _patch(record: Record) -> dict[str, Any]:
-    outcome = "applied" if record.applied else f"rejected: {record.reason}"
-    verdict = record.verdict and record.verdict.label
-    return {"rule": record.rule, "node": record.node, "outcome": outcome, "verdict": verdict} | proof_output.evidence(
-        record
-    )
+    return {
+        "rule": record.rule,
+        "node": record.node,
+        "outcome": "applied" if record.applied else f"rejected: {record.reason}",
+        "verdict": record.verdict and record.verdict.label,
+        **proof_output.evidence(record),
+    }
 
 
 def _summary(result: Result) -> dict[str, Any]:
@@ -179,12 +208,16 @@ def _summary(result: Result) -> dict[str, Any]:
     return {"before": before, "after": after, "patches": list(map(_patch, result.records))}
 
 
-def _as_json(result: Result, compared: RunCheck | None, explain: str | None, written: Path | None) -> dict[str, Any]:
+def _as_json(result: Result, proved: bool, explain: str | None, written: Path | None) -> dict[str, Any]:
     data = _summary(result) | {"contract": result.contract.as_json(), "written": written and str(written)}
     if explain:
         data["explanations"] = [{"node": node, "reason": reason} for node, reason in result.explanations]
-    if compared is not None:
-        data["check"] = compared._asdict()
+    if result.check is not None:
+        data["check"] = result.check._asdict()
+    if proved:
+        data["proofs"] = proof_output.patch_counts(result.records)
+    if result.outcome is not None:
+        data["verification"] = outcome_as_json(result.outcome)
     return data
 
 

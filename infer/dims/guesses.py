@@ -106,7 +106,8 @@ class GuessLog:
         if not self._uses:
             return []
         call = None if anywhere else _users_call()
-        taken, left = [], []
+        taken: list[Guess] = []
+        left: list[tuple[Guess, _Span | None]] = []
         for guess, span in self._uses:
             if call is None or span is None or call.contains(span):
                 taken.append(guess)

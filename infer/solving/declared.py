@@ -29,7 +29,7 @@ class FalseDeclaration(Exception):
         self.name = name
 
 
-class Mismatch(NamedTuple):
+class DeclarationMismatch(NamedTuple):
     tensor: str
     declared: str
     inferred: str
@@ -134,7 +134,7 @@ def name_sizes(solution: Solution) -> None:
                 taken.add(name)
 
 
-def mismatches(solution: Solution) -> Iterator[Mismatch]:
+def mismatches(solution: Solution) -> Iterator[DeclarationMismatch]:
     """The declarations that the graph contradicts, or that fix a size which the graph leaves free."""
     graph, store = solution.model.graph, solution.store
     for value in {value.name: value for value in (*graph.value_info, *graph.output)}.values():
@@ -152,4 +152,4 @@ def mismatches(solution: Solution) -> Iterator[Mismatch]:
         if false:
             as_written = read_type(value.type, symbol)
             shown = None if dims is None else [solution.names.dim(dim, store) for dim in dims]
-            yield Mismatch(value.name, str(as_written), str(InferenceFact.of(dtype, shown)))
+            yield DeclarationMismatch(value.name, str(as_written), str(InferenceFact.of(dtype, shown)))

@@ -13,9 +13,14 @@ class Pass:
     """A step that sees the whole model. `function` returns whether it changed anything."""
 
     name: str
-    function: Callable[[Session], bool]
+    function: Callable[[Session], bool | None]
     summary: str = ""
 
     def run(self, session: Session) -> bool:
+        """Returns whether anything changed, as it has if the function applied a patch."""
+        applied = session.applied
         with session.running(self.name):
-            return bool(self.function(session))
+            return bool(self.function(session)) or session.applied > applied
+
+    def __repr__(self) -> str:
+        return f"<Pass {self.name}>"

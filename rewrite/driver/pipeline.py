@@ -2,41 +2,48 @@
 
 from __future__ import annotations
 
-import json
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from inspect import signature
 from os import PathLike
-from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from onnx import GraphProto, ModelProto
+from onnx import ModelProto
 
 from infer import InferenceFact, UsageError
 from infer.dims import Cond, Dim
-from infer.graph import files, subgraphs
-from infer.solving import PausedCollector, Trust, collect, no_such
+from infer.graph import graphs_in
+from infer.solving import Solution, Trust, no_such
 
-from ..contract import CONTRACT_KEY, contract_of
-from ..ir.reading import read_model
-from ..ir.writing import write_model
+from ..ir.graph import Graph
+from ..ir.names import dotted_name
 from ..patch.definition import Rule
 from ..patch.patch import Gate
 from . import registry
-from .registry import Step
-from .result import Result
+from .loading import load_graph, to_model
+from .registry import PassManager, Step
+from .result import RefutedError, Result
 from .session import Session, Stop
 from .solving import overridable, solve
 
+if TYPE_CHECKING:
+    from ..replay import CustomOps
+
 
 def run(
-    model: ModelProto | str | PathLike[str],
+    model: ModelProto | str | PathLike[str] | Graph,
     *,
     passes: Iterable[str | Step] | None = None,
     skip: Iterable[str] = (),
     context: Any = None,
     gate: Gate | None = None,
     prove: bool | Literal["strict"] = False,
+    check: bool = False,
+    custom_ops: CustomOps = (),
     stop_after: int | None = None,
     explain: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
@@ -48,60 +55,135 @@ def run(
     trust: Trust = "inputs",
     data_folder: str | PathLike[str] | None = None,
 ) -> Result:
-    """Rewrites a copy of the model by the default pipeline, or by `passes`, less those to `skip`.
+    """Rewrites a copy of a model, or a loaded graph in place, by the default pipeline or by `passes`, less `skip`.
 
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
-    With `prove`, each patch is proved first and a refuted one is left out; with `"strict"`, an undecided one too.
-    `freeze_defaults` makes constants of the inputs that have an initializer. The rest is as in `infer.analyze`.
+    With `prove`, each patch is proved first and a refuted one is left out. With `"strict"` an undecided one is too,
+    and the whole result is verified. `check` runs both models. If either finds them different, RefutedError is
+    raised. `custom_ops` are libraries of operators for those runs. The rest is as in `load_graph`.
     """
-    manager = registry.pipeline(
-        [passes] if isinstance(passes, str) else passes, [skip] if isinstance(skip, str) else skip
-    )
-    if explain is not None and explain not in (rules := [s.name for s in manager.walk() if isinstance(s, Rule)]):
-        raise no_such("rule to be run", explain, rules)
-    if stop_after is not None and stop_after < 0:
-        raise UsageError(f"the number of patches to stop after cannot be {stop_after}")
+    manager = registry.pipeline(passes, skip)
+    _check_options(manager, explain, stop_after)
+    has_foreign_code = gate is not None or not all(map(registry.is_built_in, manager.walk()))
+    if prove or check:
+        custom_ops = _prepare_runs(custom_ops, check)
     if prove:
         from ..proof.patches import proving_gate
 
-        gate = proving_gate(prove, gate)
-    folder = None if data_folder is None else Path(data_folder)
-    if isinstance(model, str | PathLike):
-        model, folder = files.load(model), folder or Path(model).parent
-    if not isinstance(model, ModelProto):
-        raise TypeError(f"a model is a ModelProto or a path, not {type(model).__name__}")
-    solution = solve(model, collect(inputs, facts, sizes, assume), trust, folder, freeze_defaults)
-    contract, warnings = contract_of(solution), list(solution.engine.context.warnings)
-    if not freeze_defaults and (names := overridable(model)):
-        warnings.append(
+        gate = proving_gate(prove, gate, custom_ops)
+    graph = _graph_of(
+        model, freeze_defaults=freeze_defaults, inputs=inputs, facts=facts, sizes=sizes, assume=assume, trust=trust,
+        data_folder=data_folder,
+    )  # fmt: skip
+    solution, notes = graph.model.solution, _warnings(graph)
+    # Nodes lead back to the protobuf that they were read from, so a rule or a pass can change the original too.
+    as_read = deepcopy(solution.model) if has_foreign_code and (prove or check) else None
+
+    session = Session(graph.model, context, gate, stop_after, explain, progress)
+    with suppress(Stop):
+        manager.run(session)
+
+    edited = graph.model.guard.direct_edits > 0
+    if as_read is not None and as_read != solution.model:
+        # The statements already say which defaults stay inputs.
+        solution = solve(as_read, solution.statements, solution.trust, solution.folder, freeze_defaults=True)
+        edited = True
+    if prove and edited:
+        notes.append("the model was changed without a patch, which only the verification of the whole covers")
+    result = _result(session, solution, notes)
+    return _judged(result, verify=prove == "strict" or bool(prove and edited), check=check, custom_ops=custom_ops)
+
+
+def optimize(model: ModelProto | str | PathLike[str] | Graph, **options: Any) -> ModelProto:
+    """A smaller model that gives the same results. Takes the options of `run`, which also tells what was done."""
+    result = run(model, **options)
+    if result.outcome is not None and result.outcome.verdict == "unknown":
+        warnings.warn(f"the rewritten model could not be verified: {result.outcome.reason}", stacklevel=2)
+    if result.check is not None and result.check.verdict == "undecided":
+        warnings.warn(f"the rewritten model could not be checked: {result.check.detail}", stacklevel=2)
+    return result.model
+
+
+def _check_options(manager: PassManager, explain: str | None, stop_after: int | None) -> None:
+    rules = [step.name for step in manager.walk() if isinstance(step, Rule)]
+    if explain is not None and explain not in rules:
+        raise no_such("rule to be run", explain, rules)
+    if stop_after is not None and stop_after < 0:
+        raise UsageError(f"the number of patches to stop after cannot be {stop_after}")
+
+
+def _prepare_runs(custom_ops: CustomOps, needs_runtime: bool) -> CustomOps:
+    """What is missing is reported now, and not after the whole rewrite."""
+    from ..replay import libraries, require_runtime
+
+    if needs_runtime:
+        require_runtime()
+    return libraries(custom_ops)
+
+
+def _graph_of(model: ModelProto | str | PathLike[str] | Graph, **options: Any) -> Graph:
+    if not isinstance(model, Graph):
+        return load_graph(model, **options)
+    parameters = signature(load_graph).parameters
+    for name, given in options.items():
+        default = parameters[name].default
+        if type(given) is not type(default) or given != default:
+            raise UsageError(f"a loaded graph has its facts already, so `{name}` goes to load_graph")
+    return model.model.graph
+
+
+def _warnings(graph: Graph) -> list[str]:
+    model = graph.model
+    notes = model.solution.warnings
+    stated = {entry.subject for entry in model.solution.statements if entry.kind == "input"}
+    if names := [name for name in overridable(model.source) if name in stated]:
+        notes.append(
             f"inputs with a default value, such as '{names[0]}', stay inputs ({len(names)} in all); "
             "freezing the defaults makes constants of them, which allows more rewrites"
         )
-    with PausedCollector():
-        session = Session(read_model(solution), context, gate, stop_after, explain, progress)
-    with suppress(Stop):
-        manager.run(session)
-    result = write_model(session.model)
-    if contract:
-        files.set_metadata(result, CONTRACT_KEY, json.dumps(contract.as_json()))
-    explanations = [(str(node), reason) for node, reason in session.explanations.items() if node.live]
-    counts = count_operators(model), count_operators(result)
-    return Result(result, *counts, session.records, contract, explanations, warnings, solution)
+    return notes
 
 
-def optimize(model: ModelProto | str | PathLike[str], **options: Any) -> ModelProto:
-    """A smaller model that gives the same results. Takes the options of `run`, which also tells what was done."""
-    return run(model, **options).model
+def _result(session: Session, solution: Solution, notes: list[str]) -> Result:
+    after = to_model(session.graph)
+    return Result(
+        model=after,
+        before=count_operators(solution.model),
+        after=count_operators(after),
+        records=session.records,
+        contract=session.model.contract,
+        explanations=[(str(node), reason) for node, reason in session.explanations.items() if node.live],
+        warnings=notes,
+        solution=solution,
+    )
+
+
+def _judged(result: Result, verify: bool, check: bool, custom_ops: CustomOps) -> Result:
+    """The result with the verdicts that were asked for. Raises RefutedError."""
+    fault = None
+    if check:
+        from ..replay import check_rewrite
+
+        compared = check_rewrite(result.solution, result.model, custom_ops)
+        result = replace(result, check=compared)
+        if compared.verdict == "different":
+            fault = compared.detail
+    if verify:
+        from .verification import gist, verify_result
+
+        outcome = verify_result(result.solution, result.model, custom_ops)
+        result = replace(result, outcome=outcome)
+        if outcome.verdict == "refuted":
+            fault = gist(outcome)
+    if fault is not None:
+        raise RefutedError(f"the rewritten model differs from the original: {fault}", result)
+    return result
 
 
 def count_operators(model: ModelProto) -> Counter[str]:
     counts: Counter[str] = Counter()
-    bodies: list[GraphProto | Any] = [model.graph, *model.functions]
-    while bodies:
-        for node in bodies.pop().node:
-            op_type, domain = node.op_type, node.domain
-            counts[op_type if domain in ("", "ai.onnx") else f"{domain}.{op_type}"] += 1
-            if domain or op_type in ("If", "Loop", "Scan", "SequenceMap"):
-                bodies += subgraphs(node.attribute)
+    for body in graphs_in(model):
+        for node in body.node:
+            counts[dotted_name("" if node.domain == "ai.onnx" else node.domain, node.op_type)] += 1
     del counts["Constant"]
     return counts

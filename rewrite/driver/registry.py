@@ -1,8 +1,7 @@
-"""Rules, passes and managers by name, and the decorators that register them."""
+"""Rules, passes and managers by name. A manager looks up its steps, and is looked up, so it is defined here."""
 
 from __future__ import annotations
 
-import inspect
 import pkgutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +14,8 @@ from infer import UsageError
 from infer.solving import no_such
 
 from ..errors import RuleError
-from ..ir.graph import Node
-from ..match.patterns import Pattern, Prim
-from ..patch.builder import Builder
-from ..patch.definition import Action, Replacement, Rule
+from ..patch.definition import Rule
+from ..wording import listed
 from .passes import Pass
 from .session import Session
 from .sweeps import MAX_ROUNDS, run_rules
@@ -26,11 +23,12 @@ from .sweeps import MAX_ROUNDS, run_rules
 DEFAULT = "default"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class PassManager:
     """Rules, passes and other managers, in order. If it is to `repeat`, it does so until nothing changes.
 
-    Rules that stand next to each other run together, to a fixed point.
+    A step can be given by the name that it is registered under, and a group's name stands for its rules. Rules that
+    stand next to each other run together, to a fixed point.
     """
 
     name: str
@@ -38,7 +36,23 @@ class PassManager:
     summary: str = ""
     repeat: bool = False
 
+    def __init__(self, name: str, steps: Iterable[Step | str], summary: str = "", repeat: bool = False) -> None:
+        # The class is frozen, so its fields cannot be assigned.
+        vars(self).update(name=name, steps=resolve(steps), summary=summary, repeat=repeat)
+
+    def __repr__(self) -> str:
+        names = listed([step.name for step in self.steps]) or "no steps"
+        return f"<PassManager {self.name}{', repeated' if self.repeat else ''}: {names}>"
+
+    def find(self, name: str) -> Step:
+        """The first rule, pass or manager of this name in it, at any depth. Raises UsageError."""
+        for step in self.walk():
+            if step.name == name:
+                return step
+        raise no_such(f"step of {self.name}", name, [step.name for step in self.walk()])
+
     def walk(self) -> Iterator[Step]:
+        """Its steps, each followed by its own if it is a manager."""
         for step in self.steps:
             yield step
             if isinstance(step, PassManager):
@@ -82,10 +96,16 @@ def _load_library() -> None:
         import_module(module.name)
 
 
-def _origin(step: Step) -> str:
-    function = step.action if isinstance(step, Rule) else step.function if isinstance(step, Pass) else None
+def group_of(function: object) -> str:
+    """The name of the library's module that defines the function of a rule or a pass, or else `user`."""
     module = getattr(function, "__module__", None) or ""
     return module.rpartition(".")[2] if module.startswith(f"{_LIBRARY}.") else "user"
+
+
+def _origin(step: Step) -> str:
+    if isinstance(step, PassManager):
+        return "user"
+    return group_of(step.action if isinstance(step, Rule) else step.function)
 
 
 def register(step: S) -> S:
@@ -133,60 +153,35 @@ def find(name: str) -> list[Step]:
     return group
 
 
+def find_pass(name: str) -> Step:
+    """The registered rule, pass or manager of this name, or a manager of a group's rules. Raises UsageError."""
+    found = find(name)
+    return found[0] if name == DEFAULT or name in _STEPS else PassManager(name, found)
+
+
+def resolve(items: Iterable[Step | str] | str) -> list[Step]:
+    """The steps, with each name replaced by what it stands for."""
+    steps: list[Step] = []
+    if isinstance(items, str):
+        items = [items]
+    for item in items:
+        if isinstance(item, str):
+            steps += find(item)
+        elif isinstance(item, Rule | Pass | PassManager):
+            steps.append(item)
+        else:
+            raise UsageError(f"a step is a rule, a pass, a manager or the name of one, not {item!r}")
+    return steps
+
+
+def is_built_in(step: Step) -> bool:
+    """A manager does nothing of its own, so it counts as built in."""
+    return isinstance(step, PassManager) or _origin(step) != "user"
+
+
 def pipeline(passes: Iterable[str | Step] | None, skip: Iterable[str] = ()) -> PassManager:
-    skipped = list(skip)
-    for name in skipped:
-        find(name)
-    if passes is None:
-        return default_pipeline().without(skipped)
-    steps = [step for item in passes for step in (find(item) if isinstance(item, str) else [item])]
-    return PassManager("passes", steps).without(skipped)
-
-
-def _summary(function: object) -> str:
-    return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
-
-
-def rule(
-    pattern: Pattern | Sequence[Pattern],
-    *,
-    name: str | None = None,
-    examples: str | Sequence[str] = (),
-    shared: bool = False,
-    must_shrink: bool = False,
-    tentative: bool = False,
-    priority: int = 0,
-    since: int = 7,
-    registered: bool = True,
-) -> Callable[[Action], Rule]:
-    """Makes a rule of `function(match, builder)`, which returns the replacement, or None to decline.
-
-    Several patterns match a region with several outputs. `examples` are graphs in ONNX text on which the rule fires.
-    A rule that adds nodes waits for the matched nodes to have no other users, unless they may be `shared`. With
-    `must_shrink` it fires only where more nodes go than come. A `tentative` rule counts on the re-check to turn down
-    some of its patches, which are then not reported. A higher `priority` is tried first, and a negative one only once
-    no other rule fires. `since` is the first opset that the rule is right for.
-    """
-    patterns = (pattern,) if isinstance(pattern, Pattern) else tuple(pattern) if isinstance(pattern, Sequence) else ()
-    if not patterns or not all(isinstance(item, Pattern) for item in patterns):
-        raise UsageError(f"a rule starts from a pattern, as in @rule(Call('Neg', Any('x'))), not from {pattern!r}")
-
-    def define(action: Action) -> Rule:
-        group = _origin(Pass("", action))  # type: ignore[arg-type]
-        texts = (examples,) if isinstance(examples, str) else tuple(examples)
-        flags = shared, must_shrink, tentative
-        made = Rule(name or action.__name__, patterns, action, _summary(action), group, texts, *flags, priority, since)
-        return register(made) if registered else made
-
-    return define
-
-
-def model_pass(function: Callable[[Session], bool]) -> Pass:
-    """Registers `function(session)` as a pass of its name."""
-    return register(Pass(function.__name__, function, _summary(function)))
-
-
-def node_pass(name: str, verify: Callable[[Node], bool], rewrite: Callable[[Node, Builder], Replacement]) -> Rule:
-    """Registers a pass that calls `rewrite` on each node for which `verify` holds. Its patches are checked as usual."""
-    pattern = Prim(where=lambda value: value.node is not None and bool(verify(value.node)))
-    return register(Rule(name, (pattern,), lambda match, new: rewrite(match.root, new), _summary(rewrite)))
+    skipped = [skip] if isinstance(skip, str) else list(skip)
+    # This refuses a misspelt name.
+    resolve(skipped)
+    manager = default_pipeline() if passes is None else PassManager("passes", passes)
+    return manager.without(skipped)

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
+from typing import TYPE_CHECKING
 
 from onnx import ModelProto
 
+from infer import FactoidError
 from infer.graph import files
 from infer.solving import Solution
 
 from ..contract import Contract
 from ..patch.patch import Record
+from ..wording import counted
+
+if TYPE_CHECKING:
+    from ..proof.verdict import Outcome
+    from ..replay import RunCheck
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,23 @@ class Result:
     explanations: list[tuple[str, str]]
     """For the rule to `explain`: each node that it left, and why."""
     warnings: list[str]
-    solution: Solution = field(repr=False)
+    solution: Solution
     """The facts of the original model."""
+    outcome: Outcome | None = None
+    """The verdict on the whole model, if it was verified."""
+    check: RunCheck | None = None
+    """What came of running both models, if that was asked for."""
+
+    def __repr__(self) -> str:
+        parts = [f"{self.before.total():,} -> {counted(self.after.total(), 'node')}"]
+        parts.append(f"{counted(len(self.applied), 'patch')} applied")
+        if self.rejected:
+            parts.append(f"{len(self.rejected):,} rejected")
+        if self.outcome is not None:
+            parts.append(self.outcome.verdict)
+        if self.check is not None:
+            parts.append(f"check: {self.check.verdict}")
+        return f"<Result: {', '.join(parts)}>"
 
     @property
     def applied(self) -> list[Record]:
@@ -47,3 +69,16 @@ class Result:
     def save(self, path: str | PathLike[str]) -> list[str]:
         """Writes the model whole or not at all, with its external data if need be. Returns warnings."""
         return files.save(self.model, path, self.solution.folder)
+
+
+class RefutedError(FactoidError):
+    """The rewritten model is not equivalent to the original. `result` holds it, for finding out why."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message, result)
+        self.result = result
+        self.outcome = result.outcome
+        """The refutation; None if the model was checked and not verified."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])

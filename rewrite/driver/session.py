@@ -1,9 +1,8 @@
-"""One run of passes over one model: every change goes through here, to be checked, gated and recorded."""
+"""One run of passes over one model: every patch goes through here, to be checked, gated and recorded."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,26 +11,33 @@ from infer import FactoidError
 from infer.dims.forms import GuessLog
 
 from ..errors import Rejected, RuleError, Skipped
-from ..ir.graph import Model, Node, Value
+from ..ir.editing import relink, remove_unused
+from ..ir.graph import Graph, Model, Node, Value
 from ..match.matching import Descent, Match
-from ..match.patterns import Pattern
+from ..match.patterns import Prim
 from ..match.search import GraphMatcher
 from ..patch.builder import Builder
 from ..patch.checks import check
 from ..patch.commit import commit
 from ..patch.definition import Replacement, Rule
-from ..patch.patch import Gate, Patch, Record, upstream
+from ..patch.patch import Gate, Patch, Record
+from ..patch.proposal import propose
+from ..wording import counted
 
 MAX_LINEAGE = 100
 """A node that has been replaced this often is taken for the work of rules that never finish."""
+
+_ANY_NODE = Prim()
 
 
 class Stop(Exception):
     """As many patches as were asked for have been applied."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Session:
+    """What a pass is given. It reads `graph` and `context`, and makes changes with `replace` and `remove_unused`."""
+
     model: Model
     context: Any = None
     gate: Gate | None = None
@@ -43,23 +49,57 @@ class Session:
     records: list[Record] = field(default_factory=list)
     applied: int = 0
     explanations: dict[Node, str] = field(default_factory=dict)
-    _refused: set[tuple[object, ...]] = field(default_factory=set)
+    _refused: set[tuple[str, Node]] = field(default_factory=set)
+    _pass_name: str = "pass"
+    _relinked_at: int = 0
+    """The number of direct edits that the graph's users and positions take account of."""
+
+    def __repr__(self) -> str:
+        return f"<Session on {self.graph}: {counted(self.applied, 'patch')} applied>"
+
+    @property
+    def graph(self) -> Graph:
+        """The main graph."""
+        return self.model.graph
+
+    def replace(self, old: Node | Value, replacement: Value | Callable[[Builder], Replacement]) -> bool:
+        """Makes a patch that replaces a value, or the outputs of a node. Returns whether it was applied.
+
+        `replacement` is a value, or a function of a builder that returns what a rule's function does. The patch is
+        checked, gated and recorded as a rule's is, under the name of the pass. A constant can be replaced by another.
+        """
+        self._take_in_direct_edits()
+        value = old.output if isinstance(old, Node) else old
+        root = self._root_for(value)
+        if root is None:
+            return False
+
+        def action(match: Match, new: Builder) -> Replacement:
+            return replacement if isinstance(replacement, Value) else replacement(new)
+
+        rule = Rule(self._pass_name, (_ANY_NODE,), action, shared=True)
+        match = Match(root, [value], {_ANY_NODE: value}, self.context)
+        return self._apply_first(rule, root, iter([match])) is not None
+
+    def _root_for(self, value: Value) -> Node | None:
+        """The node that a patch for the value is filed under. None if the value is gone, or out of reach."""
+        if value.node is not None:
+            return value.node if value.node.live and value.graph.inferred else None
+        if not value.is_constant:
+            raise RuleError(f"pass {self._pass_name} cannot replace '{value.name}', which is an input")
+        return next((user.seen_from(self.graph) for user in value.users), None)
+
+    def remove_unused(self) -> int:
+        """Removes the nodes that no output depends on. Returns how many went."""
+        self._take_in_direct_edits()
+        with self.model.guard.allowing():
+            return remove_unused([node for graph in self.graph.walk() for node in graph.nodes])
 
     def apply(self, rule: Rule, node: Node) -> list[Node] | None:
         """Tries a rule at a node. Returns the nodes that it added, or None if it did not fire."""
         if len(node.outputs) == 1 and not rule.patterns[0].may_match(node.outputs[0]) and rule.name != self.explain:
             return None
-        try:
-            for match in self._matches(rule, node):
-                if patch := self._propose(rule, match):
-                    break
-            else:
-                return None
-        except FactoidError:
-            raise
-        except Exception as error:
-            raise RuleError(f"rule {rule.name} failed at {node}: {type(error).__name__}: {error}") from error
-        return self._decide(patch)
+        return self._apply_first(rule, node, self._matches(rule, node))
 
     def _matches(self, rule: Rule, node: Node) -> Iterator[Match]:
         explain, first = rule.name == self.explain, rule.patterns[0]
@@ -69,10 +109,7 @@ class Session:
             found = finder.matches()
         else:
             finder = Descent(node.graph, explain)
-            if len(node.outputs) == 1:
-                found = finder.readings(first, node.outputs[0], {})
-            else:
-                found = (captures for value in node.outputs for captures in finder.readings(first, value, {}))
+            found = (captures for value in node.outputs for captures in finder.readings(first, value, {}))
         matched = False
         for captures in found:
             matched = True
@@ -80,35 +117,55 @@ class Session:
         if explain and not matched:
             self.explanations[node] = str(finder.failure)
 
-    def _propose(self, rule: Rule, match: Match) -> Patch | None:
-        root, new = match.root, Builder(match)
+    def _apply_first(self, rule: Rule, node: Node, matches: Iterator[Match]) -> list[Node] | None:
+        """Applies the patch of the first match that has a sound one, if the gate agrees."""
+        opsets, applied = self.model.opsets, self.applied
+        domains = len(opsets)
         try:
-            with GuessLog():
-                replacement = rule.action(match, new)
-            pairs = [] if replacement is None else _pairs(match, new, replacement)
-            if not pairs:
-                return self._decline(rule, root, "the pattern matches, but the rule declines")
-            made = set(new.nodes)
-            needed = set(upstream([value for _, value in pairs if value.node in made], lambda v: v.node in made))
-            nodes = [node for node in new.nodes if node in needed]
-            patch = Patch(rule, root, match.nodes, nodes, pairs, new.trial if nodes else None, new.inlined)
-            self.check(patch)
+            patch = self._first_patch(rule, node, matches)
+            return None if patch is None else self._decide(patch)
+        finally:
+            # A builder adds the domains that it needs, and they stay only with its patch.
+            while self.applied == applied and len(opsets) > domains:
+                opsets.popitem()
+
+    def _first_patch(self, rule: Rule, node: Node, matches: Iterator[Match]) -> Patch | None:
+        guard = self.model.guard
+        was_locked, guard.locked = guard.locked, True
+        try:
+            for match in matches:
+                if patch := self._checked_patch(rule, match):
+                    return patch
+            return None
+        except FactoidError:
+            raise
+        except Exception as error:
+            raise RuleError(f"rule {rule.name} failed at {node}: {type(error).__name__}: {error}") from error
+        finally:
+            guard.locked = was_locked
+
+    def _checked_patch(self, rule: Rule, match: Match) -> Patch | None:
+        root = match.root
+        try:
+            if patch := propose(rule, match):
+                self.check(patch)
+                return patch
+            self._decline(rule, root, "the pattern matches, but the rule declines")
         except Skipped as skipped:
-            return self._decline(rule, root, str(skipped))
+            self._decline(rule, root, str(skipped))
         except Rejected as rejected:
             if not rule.tentative:
                 self._refuse(Record(rule.name, root.label, root.op_type, False, str(rejected)), root)
-            return self._decline(rule, root, f"its patch is rejected: {rejected}")
-        return patch
+            self._decline(rule, root, f"its patch is rejected: {rejected}")
+        return None
 
     def check(self, patch: Patch) -> None:
         """Raises Skipped or Rejected."""
         check(patch)
 
-    def _decline(self, rule: Rule, node: Node, reason: str) -> Patch | None:
+    def _decline(self, rule: Rule, node: Node, reason: str) -> None:
         if rule.name == self.explain:
             self.explanations[node] = reason
-        return None
 
     def _refuse(self, record: Record, root: Node) -> None:
         """Later rounds meet the same patch again; it is reported once."""
@@ -122,21 +179,19 @@ class Session:
             raise Stop
         verdict = self.gate(patch) if self.gate else None
         if verdict is not None and not verdict.allowed:
-            reason = f"{verdict.label}: {verdict.detail}" if verdict.detail else verdict.label
-            self._refuse(Record(rule.name, root.label, root.op_type, False, reason, verdict), root)
-            self._decline(rule, root, reason)
+            self._refuse(Record(rule.name, root.label, root.op_type, False, str(verdict), verdict), root)
+            self._decline(rule, root, str(verdict))
             return None
         if len(root.lineage) >= MAX_LINEAGE:
-            names = list(Counter(root.lineage[-MAX_LINEAGE // 2 :]))
-            who = f"rules {' and '.join(sorted(names))} undo each other" if names[1:] else f"rule {names[0]} never ends"
-            raise RuleError(f"{who}: {root} has been replaced {MAX_LINEAGE} times")
+            raise _endless(root)
         self.records.append(Record(rule.name, root.label, root.op_type, True, verdict=verdict))
         self.applied += 1
         return commit(patch)
 
     @contextmanager
     def running(self, name: str) -> Iterator[None]:
-        """Names a pass in what it raises."""
+        """Names a pass in its patches and in what it raises."""
+        outer, self._pass_name = self._pass_name, name
         try:
             with GuessLog():
                 yield
@@ -144,22 +199,18 @@ class Session:
             raise
         except Exception as error:
             raise RuleError(f"pass {name} failed: {type(error).__name__}: {error}") from error
+        finally:
+            self._pass_name = outer
+        self._take_in_direct_edits()
+
+    def _take_in_direct_edits(self) -> None:
+        """A pass that rewires nodes itself leaves the users of their values out of date."""
+        if self.model.guard.direct_edits != self._relinked_at:
+            relink(self.model)
+            self._relinked_at = self.model.guard.direct_edits
 
 
-def _pairs(match: Match, new: Builder, replacement: Replacement) -> list[tuple[Value, Value]]:
-    """Without those that would change nothing."""
-    olds: Sequence[Value]
-    news: Sequence[Any]
-    if isinstance(replacement, Mapping):
-        olds, news = list(replacement), list(replacement.values())
-    elif isinstance(replacement, Sequence):
-        olds, news = match.outputs if len(match.outputs) > 1 else match.root.outputs, replacement
-    else:
-        olds, news = match.outputs, [replacement]
-    if len(olds) != len(news):
-        raise ValueError(f"it returned {len(news)} values to replace {len(olds)}")
-    for item in news:
-        if item is not None and not isinstance(item, Value | Pattern):
-            raise TypeError(f"it returned {item!r}, which is not a value")
-    pairs = [(old, new.build(item)) for old, item in zip(olds, news) if item is not None and old.is_used]
-    return [(old, value) for old, value in pairs if old is not value]
+def _endless(node: Node) -> RuleError:
+    names = sorted(set(node.lineage[-MAX_LINEAGE // 2 :]))
+    who = f"rules {' and '.join(names)} undo each other" if len(names) > 1 else f"rule {names[0]} never ends"
+    return RuleError(f"{who}: {node} has been replaced {MAX_LINEAGE} times")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from ..errors import RuleError
 from ..ir.graph import Graph, Node
-from ..match.patterns import operator_name
 from ..patch.definition import Rule
 from .session import Session
 
@@ -22,13 +21,17 @@ class _Index:
         self._by_operator: dict[str, list[Rule]] = {}
 
     def __getitem__(self, node: Node) -> list[Rule]:
-        operator = operator_name(node)
-        found = self._by_operator.get(operator)
-        if found is None:
-            right = [rule for rule in self.rules if rule.since <= self._opset or node.domain]
-            found = [rule for rule in right if operator in (rule.patterns[0].operators() or (operator,))]
-            self._by_operator[operator] = found
-        return found
+        operator = node.operator
+        if operator not in self._by_operator:
+            self._by_operator[operator] = [rule for rule in self.rules if self._can_start(rule, node)]
+        return self._by_operator[operator]
+
+    def _can_start(self, rule: Rule, node: Node) -> bool:
+        # `since` counts in the standard domain's opsets, which say nothing of another domain.
+        if rule.since > self._opset and not node.domain:
+            return False
+        operators = rule.patterns[0].operators()
+        return not operators or node.is_one_of(operators)
 
 
 def run_rules(session: Session, rules: Sequence[Rule], name: str = "rules") -> bool:

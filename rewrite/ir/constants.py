@@ -10,32 +10,28 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import AttributeProto, TensorProto, checker, external_data_helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
-from infer import ModelError
 from infer.facts import type_number
+from infer.graph import BOOL, INTEGER_RANGES, comparable, data_file, element_limit, read_array
+from infer.solving import State, stored_state
 
 Array: TypeAlias = NDArray[Any]
 
 SMALL = 1024
 """Constants of up to this many elements are compared on sight, and equal ones are one value."""
 
-_LITERALS: dict[str, Any] = {
-    "value_int": np.int64,
-    "value_ints": np.int64,
-    "value_float": np.float32,
-    "value_floats": np.float32,
-}
-
 
 class Stored:
     """A tensor of the model as it was read, or an array that a rule made."""
 
     def __init__(self, data: TensorProto | Array, folder: Path | None = None) -> None:
-        self.proto = data if isinstance(data, TensorProto) else None
-        self._array = None if isinstance(data, TensorProto) else data
-        self.dims = tuple(data.dims) if isinstance(data, TensorProto) else data.shape
-        self.dtype = data.data_type if isinstance(data, TensorProto) else type_number(data.dtype)
+        self.proto: TensorProto | None = None
+        self._array: Array | None = None
+        if isinstance(data, TensorProto):
+            self.proto, self.dtype, self.dims = data, data.data_type, tuple(data.dims)
+        else:
+            self._array, self.dtype, self.dims = _read_only(data), type_number(data.dtype), data.shape
         self.count: int = prod(self.dims)
         self.folder = folder
 
@@ -46,26 +42,27 @@ class Stored:
     @property
     def available(self) -> bool:
         """Whether its data is at hand. Reads none of it."""
-        if self.proto is None or not self.external:
-            return True
-        location = next((entry.value for entry in self.proto.external_data if entry.key == "location"), "")
-        return self.folder is not None and (self.folder / location).is_file()
+        return self.proto is None or not self.external or data_file(self.proto, self.folder) is not None
 
     def read(self) -> Array | None:
+        """None if its file is absent. An array that is kept for the next reader cannot be written to."""
         if self._array is not None or self.proto is None or not self.available:
             return self._array
-        tensor = self.proto
-        try:
-            if self.external:
-                tensor = TensorProto()
-                tensor.CopyFrom(self.proto)
-                external_data_helper.load_external_data_for_tensor(tensor, str(self.folder))
-            array = numpy_helper.to_array(tensor)
-        except (OSError, ValueError, TypeError, checker.ValidationError) as error:
-            raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
+        array = read_array(self.proto, self.folder)
         if self.count <= SMALL:
-            self._array = array
+            self._array = array = _read_only(array)
         return array
+
+    def state(self) -> State:
+        """What the solver knows of it."""
+        if self.proto is not None:
+            return stored_state(self.proto, self.folder)
+        if self._array is None or self.count > element_limit(self.dtype):
+            return State(self.dtype, self.dims)
+        elements = self._array.ravel().tolist()
+        if self.dtype == BOOL or self.dtype in INTEGER_RANGES:
+            return State(self.dtype, self.dims, tuple(elements))
+        return State(self.dtype, self.dims, comparable(map(float, elements)))
 
     def uniform(self) -> Any:
         """The number that all elements are, bit for bit. A large weight in a file is not read to find out."""
@@ -77,7 +74,10 @@ class Stored:
         if array is None or not array.size or array.dtype.kind in "OUS":
             return None
         bits = np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(array.size, -1)
-        return array.flat[0].item() if (bits[0] == bits[-1]).all() and (bits == bits[0]).all() else None
+        # The last element tells most weights from a uniform tensor, without a look at the others.
+        if (bits[0] == bits[-1]).all() and (bits == bits[0]).all():
+            return array.flat[0].item()
+        return None
 
     def content(self) -> bytes | None:
         """Equal for equal tensors of one type and shape. None for strings and for data in a file."""
@@ -105,11 +105,7 @@ def absent_identity(name: str, tensor: TensorProto) -> Hashable:
     return "absent", tensor.data_type, tuple(tensor.dims), *sorted(entries.items()), "offset" in entries or name
 
 
-def literal(attribute: AttributeProto) -> TensorProto | Array | None:
-    """What a Constant node with this attribute holds; None for sparse tensors and strings."""
-    if attribute.name == "value":
-        return attribute.t
-    if attribute.name not in _LITERALS:
-        return None
-    given = {"value_int": attribute.i, "value_float": attribute.f, "value_ints": attribute.ints[:]}
-    return np.array(given.get(attribute.name, attribute.floats[:]), _LITERALS[attribute.name])
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,22 +1,30 @@
-"""A mutable graph in which each value knows its producer, its users and its facts."""
+"""A mutable model in which each value knows its producer, its users and its facts.
+
+Values, nodes, graphs and the model all refer to each other, which is why they share a module.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto
 
 from infer.constraints import Store
 from infer.dims import Cond, Dim, Expr, product
-from infer.facts import Fact
-from infer.graph import BOOL, INTEGER_RANGES, attribute_value, comparable, element_limit
-from infer.solving import Engine, Solution, State, Tensor, map_symbolic, stored_state
+from infer.facts import Fact, InferenceFact, TypedFact
+from infer.graph import BOOL, INTEGER_RANGES, attribute_value, topological_order
+from infer.solving import Engine, Solution, Tensor, no_such
 
+from ..contract import Contract
+from ..wording import counted
 from . import schemas
 from .constants import SMALL, Array, Stored
+from .guard import EditGuard, GuardedList
+from .names import UniqueNames, dotted_name, operator_name, operator_set
 
 BEFORE_ALL = -1
 """The position of what exists before any node of a graph runs."""
@@ -28,12 +36,17 @@ class Value:
     __slots__ = ("exits", "graph", "index", "name", "node", "stored", "tensor", "users")
 
     def __init__(self, name: str, graph: Graph, tensor: Tensor, node: Node | None = None, index: int = 0) -> None:
-        self.name, self.graph, self.tensor, self.node, self.index = name, graph, tensor, node, index
-        self.stored: Stored | None = None
         self.users: dict[Node, None] = {}
-        """Nodes inside subgraphs too."""
+        """The nodes that read it, those inside subgraphs too."""
         self.exits: tuple[Graph, ...] = ()
         """The graphs that return it."""
+        self.name, self.graph, self.tensor, self.node, self.index = name, graph, tensor, node, index
+        self.stored: Stored | None = None
+
+    def __setattr__(self, name: str, content: Any) -> None:
+        if name not in ("users", "exits") and (self.users or self.exits):
+            self.graph.model.guard.note(f"'{self.name}'")
+        object.__setattr__(self, name, content)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or self.node is None:
@@ -46,6 +59,16 @@ class Value:
     @property
     def fact(self) -> Fact:
         return self.tensor.fact
+
+    @property
+    def typed_fact(self) -> TypedFact | None:
+        """None unless it is a tensor whose type and rank are known. Only a small constant has its elements in it."""
+        fact = self.fact
+        if not isinstance(fact, InferenceFact) or not self.dtype or self.dims is None:
+            return None
+        if self.stored and self.stored.count <= SMALL and (array := self.stored.read()) is not None:
+            fact = replace(fact, value=InferenceFact.from_array(array).value)
+        return fact.to_typed()
 
     @property
     def dtype(self) -> int:
@@ -65,7 +88,9 @@ class Value:
     def size(self) -> Dim | None:
         """The number of elements."""
         dims = self.dims
-        return None if dims is None else product(dims) if Expr in map(type, dims) else prod(dims)
+        if dims is None:
+            return None
+        return product(dims) if Expr in map(type, dims) else prod(dims)
 
     @property
     def elements(self) -> tuple[Any, ...] | None:
@@ -96,7 +121,9 @@ class Value:
     @property
     def array(self) -> Array | None:
         """The data of a constant, read now if it is in a file. None if that file is absent."""
-        return self.stored.read() if self.stored else None
+        array = self.stored.read() if self.stored else None
+        # Writing to the array must not change the constant. A large one is read anew, or is read-only.
+        return array.copy() if array is not None and array.size <= SMALL else array
 
     @property
     def is_used(self) -> bool:
@@ -121,19 +148,21 @@ class Node:
 
     __slots__ = (
         "attributes", "bodies", "domain", "graph", "inputs", "lineage", "live", "name", "op_type", "order", "outputs",
-        "position", "source",
+        "position", "sealed", "source",
     )  # fmt: skip
 
     def __init__(
         self, graph: Graph, op_type: str, domain: str, name: str, attributes: Sequence[AttributeProto]
     ) -> None:
+        self.sealed = False
+        """True once it is wired. From then on the model's guard hears of each change."""
         self.graph, self.op_type, self.domain, self.name, self.attributes = graph, op_type, domain, name, attributes
         self.inputs: list[Value | None] = []
         self.outputs: list[Value] = []
-        """One that the node leaves out has no name."""
+        """An output that the node leaves out has no name."""
         self.bodies: dict[str, list[Graph]] = {}
         self.source: NodeProto | None = None
-        """What it was read from."""
+        """What it was read from; None for a node that a patch made."""
         self.position = 0
         """Never less than that of a node which it depends on."""
         self.order = 0
@@ -141,6 +170,18 @@ class Node:
         self.lineage: tuple[str, ...] = ()
         """The rules that led to it."""
         self.live = False
+        """Whether it is part of the graph."""
+
+    def __setattr__(self, name: str, content: Any) -> None:
+        if name not in ("position", "order", "sealed"):
+            self._before_change()
+            if name in ("inputs", "outputs", "attributes"):
+                content = GuardedList(content, self._before_change)
+        object.__setattr__(self, name, content)
+
+    def _before_change(self) -> None:
+        if self.sealed:
+            self.graph.model.guard.note(self)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (name in self.schema.attributes or self.has_attr(name)):
@@ -153,6 +194,17 @@ class Node:
     @property
     def label(self) -> str:
         return self.name or next((value.name for value in self.outputs if value.name), self.op_type)
+
+    @property
+    def operator(self) -> str:
+        """`Relu`, or `com.microsoft::Gelu` outside the standard domain."""
+        return operator_name(self.domain, self.op_type)
+
+    def is_one_of(self, operators: frozenset[str]) -> bool:
+        """Whether its operator is in the set, under either spelling."""
+        if not self.domain:
+            return self.op_type in operators
+        return self.operator in operators or dotted_name(self.domain, self.op_type) in operators
 
     @property
     def schema(self) -> schemas.Schema:
@@ -202,7 +254,9 @@ class Node:
     def reads(self) -> list[Value]:
         """Its inputs, and the outer values that its subgraphs capture."""
         values = self.operands
-        for body in self.subgraphs if self.bodies else ():
+        if not self.bodies:
+            return values
+        for body in self.subgraphs:
             inner = [*body.outputs, *(value for node in body.nodes for value in node.reads())]
             values += [value for value in inner if value.graph is not body]
         return values
@@ -221,13 +275,43 @@ class Graph:
     def __init__(self, model: Model, source: GraphProto, engine: Engine, owner: Node | None, inferred: bool) -> None:
         self.model, self.source, self.engine, self.owner = model, source, engine, owner
         self.inferred = inferred
-        """False of a body that the solver did not enter; such a one is left alone."""
+        """False for a body that the solver did not enter, which rules leave alone."""
         self.inputs: list[Value] = []
         self.outputs: list[Value] = []
         self.output_names: list[str] = []
         self.nodes: dict[Node, None] = {}
         self.notes: dict[Any, Any] = {}
         """What rules remember about this graph during one round."""
+
+    def __setattr__(self, name: str, content: Any) -> None:
+        if name in ("inputs", "outputs", "output_names"):
+            self._before_change()
+            content = GuardedList(content, self._before_change)
+        object.__setattr__(self, name, content)
+
+    def _before_change(self) -> None:
+        self.model.guard.note(f"the inputs or outputs of graph '{self.source.name}'")
+
+    def __repr__(self) -> str:
+        return f"<Graph '{self.source.name}': {counted(len(self.nodes), 'node')}>"
+
+    def find(self, *operators: str) -> list[Node]:
+        """The nodes of these operators, or with none named all nodes, in evaluation order. Subgraphs come last."""
+        wanted = operator_set(operators)
+        nodes = [node for graph in self.walk() for node in graph.in_order()]
+        return [node for node in nodes if not wanted or node.is_one_of(wanted)]
+
+    def value(self, name: str) -> Value:
+        """The value of this name, here or in a subgraph. Raises UsageError."""
+        values = dict(self.model.shared_constants)
+        for graph in self.walk():
+            values.update((value.name, value) for value in graph.inputs)
+            for node in graph.nodes:
+                values.update((value.name, value) for value in (*node.operands, *node.outputs) if value.name)
+        values.update(zip(self.output_names, self.outputs))
+        if name not in values:
+            raise no_such("tensor", name, values)
+        return values[name]
 
     @property
     def store(self) -> Store:
@@ -243,28 +327,26 @@ class Graph:
         """Itself and all graphs inside it."""
         yield self
         for node in [node for node in self.nodes if node.bodies]:
-            for body in node.subgraphs if node.live else ():
-                yield from body.walk()
+            # The caller may have removed the node by now.
+            if node.live:
+                for body in node.subgraphs:
+                    yield from body.walk()
+
+    def in_order(self) -> list[Node]:
+        """Its nodes in evaluation order, as close to the file's as the wiring allows."""
+
+        def producers(node: Node) -> list[Node | None]:
+            return [value.node for value in node.reads() if value.graph is self]
+
+        return topological_order(sorted(self.nodes, key=attrgetter("order")), producers)
 
     def compact(self) -> list[Node]:
-        """Puts the nodes in evaluation order, as close to the file's as the wiring allows, and returns them."""
-        done: dict[Node, None] = {}
-        for start in sorted(self.nodes, key=lambda node: node.order):
-            stack = [] if start in done else [start]
-            while stack:
-                node = stack[-1]
-                waiting = [
-                    maker
-                    for value in node.reads()
-                    if (maker := value.node) and maker not in done and maker.graph is self
-                ]
-                if waiting:
-                    stack += reversed(waiting)
-                elif stack.pop() not in done:
-                    node.position = node.order = len(done)
-                    done[node] = None
-        self.nodes, self.notes = done, {}
-        return list(done)
+        """Puts the nodes in evaluation order and numbers them anew. Returns them."""
+        nodes = self.in_order()
+        for position, node in enumerate(nodes):
+            node.position = node.order = position
+        self.nodes, self.notes = dict.fromkeys(nodes), {}
+        return nodes
 
 
 class Model:
@@ -272,42 +354,47 @@ class Model:
 
     def __init__(self, solution: Solution) -> None:
         self.solution, self.source = solution, solution.model
-        self.opsets = solution.scope.opsets
+        self.opsets = dict(solution.opsets)
+        """The version of each domain, those that patches have brought in included."""
         self.opset = self.opsets.get("", 0)
+        self.contract = Contract()
         self.defaults: dict[Value, TensorProto] = {}
-        """Of the inputs that a caller may leave out."""
+        """The initializers of the inputs that a caller may leave out."""
         self.sparse: dict[Value, SparseTensorProto] = {}
+        self.shared_constants: dict[str, Value] = {}
+        """The small constants that were read as another, equal one, by the name that the file gives them."""
         self.weight_count = 0
-        """The elements of all the constants that the model came with."""
+        """The number of elements in all the constants that the model came with."""
+        self.guard = EditGuard()
         self._small: dict[tuple[Any, ...], Value] = {}
         self._assumed = {entry.condition for entry in solution.store.log if entry.assumed}
-        self._names: set[str] = {""}
-        self._numbers: Counter[str] = Counter()
+        self._names = UniqueNames()
         self.graph = Graph(self, self.source.graph, solution.engine, None, inferred=True)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.graph}, opset {self.opset}>"
 
     def claim(self, wanted: str) -> str:
         """A name that nothing else has."""
-        name = wanted
-        while name in self._names:
-            self._numbers[wanted] += 1
-            name = f"{wanted}_{self._numbers[wanted]}"
-        self._names.add(name)
-        return name
+        return self._names.claim(wanted)
 
     def constant(self, data: TensorProto | Array, name: str = "constant", shared: bool = True) -> Value:
-        """A small one that is `shared` may be a value that exists already."""
-        stored, key = Stored(data, self.solution.folder), None
-        if shared and stored.count <= SMALL and (content := stored.content()) is not None:
-            key = (stored.dtype, stored.dims, content)
-            if key in self._small:
-                return self._small[key]
-        name = self.claim(name)
-        state = stored_state(data, stored.folder) if isinstance(data, TensorProto) else _state_of(data, stored.dtype)
-        value = Value(name, self.graph, Tensor(name, self.graph.engine, None, state))
+        """A value that holds the data. If it is small and may be `shared`, that can be one which exists already."""
+        stored = Stored(data, self.solution.folder)
+        content = stored.content() if shared and stored.count <= SMALL else None
+        if content is None:
+            return self._new_constant(stored, name)
+        key = (stored.dtype, stored.dims, content)
+        if key not in self._small:
+            self._small[key] = self._new_constant(stored, name)
+        return self._small[key]
+
+    def _new_constant(self, stored: Stored, wanted: str) -> Value:
+        name = self.claim(wanted)
+        value = Value(name, self.graph, Tensor(name, self.graph.engine, None, stored.state()))
         value.stored = stored
-        self.weight_count += stored.count if stored.proto is not None else 0
-        if key:
-            self._small[key] = value
+        if stored.proto is not None:
+            self.weight_count += stored.count
         return value
 
     def assumes(self, condition: Cond) -> bool:
@@ -316,16 +403,4 @@ class Model:
         return store.view.condition(condition) in {store.view.condition(entry) for entry in self._assumed}
 
     def show(self, fact: Fact) -> str:
-        names = self.solution.names
-        return str(
-            map_symbolic(fact, lambda item: names.dim(item) if isinstance(item, Expr) else names.condition(item))
-        )
-
-
-def _state_of(array: Array, dtype: int) -> State:
-    if array.size > element_limit(dtype):
-        return State(dtype, array.shape)
-    elements = array.ravel().tolist()
-    return State(
-        dtype, array.shape, tuple(elements) if dtype in (BOOL, *INTEGER_RANGES) else comparable(map(float, elements))
-    )
+        return str(self.solution.shown(fact))

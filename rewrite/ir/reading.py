@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import ChainMap
 
+from onnx import TensorProto
+
 from infer import ModelError
-from infer.graph import SourceNode
+from infer.graph import SourceNode, constant_tensor, subgraphs
 from infer.solving import Scope, Solution, Tensor
 
-from .constants import literal
 from .graph import Graph, Model, Node, Value
 
 
@@ -16,12 +17,15 @@ def read_model(solution: Solution) -> Model:
     model = Model(solution)
     _Reader(model.graph, solution.scope, ChainMap()).read()
     for graph in model.graph.walk():
-        graph.compact()
+        for node in graph.compact():
+            node.sealed = True
+    # The guard has counted the wiring of the graphs.
+    model.guard.direct_edits = 0
     return model
 
 
 class _Reader:
-    """Of one graph. It names all its own values before any subgraph can, so the main graph's keep their names."""
+    """Reads one graph. It names its own values before any subgraph can, so those of the main graph keep their names."""
 
     def __init__(self, graph: Graph, scope: Scope | None, visible: ChainMap[str, Value]) -> None:
         self.graph, self.scope, self.visible = graph, scope, visible
@@ -32,22 +36,33 @@ class _Reader:
         graph, source = self.graph, self.graph.source
         self._read_given()
         listed = self._read_nodes()
-        # A constant that is shared has another name, and the output's must stay free for it.
-        for declared in source.output if graph.owner is None else ():
-            self.model.claim(declared.name)
+        if graph.owner is None:
+            # A constant that is shared has another name, and the output's must stay free for it.
+            for declared in source.output:
+                self.model.claim(declared.name)
         bodies = {site.node: site.bodies for site in self.scope.sites if site.bodies} if self.scope else {}
         for node, entry in listed:
-            node.inputs = [self._find(name) if name else None for name in entry.inputs]
-            while node.inputs and node.inputs[-1] is None:
-                node.inputs.pop()
-            for value in node.operands:
-                value.users[node] = None
+            self._connect(node, entry.inputs)
+            # Only a node with a subgraph or a large tensor lacks a signature.
             if entry.signature is None:
                 self._read_bodies(node, bodies.get(entry) or {})
         graph.outputs = [self._find(value.name) for value in source.output]
         graph.output_names = [value.name for value in (graph.outputs if graph.owner else source.output)]
         for value in dict.fromkeys(graph.outputs):
             value.exits += (graph,)
+
+    def _connect(self, node: Node, names: list[str]) -> None:
+        inputs = [self._find(name) if name else None for name in names]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        node.inputs = inputs
+        for value in node.operands:
+            value.users[node] = None
+
+    def _define_constant(self, name: str, tensor: TensorProto) -> None:
+        self.own[name] = value = self.model.constant(tensor, name)
+        if value.name != name:
+            self.model.shared_constants.setdefault(name, value)
 
     def _define(self, name: str, node: Node | None = None, index: int = 0) -> Value:
         tensor = self.tensors.get(name) or Tensor(name, self.graph.engine)
@@ -73,16 +88,14 @@ class _Reader:
             model.sparse[self.own.get(sparse.values.name) or self._define(sparse.values.name)] = sparse
         for name, tensor in stored.items():
             if name not in self.own:
-                self.own[name] = model.constant(tensor, name)
+                self._define_constant(name, tensor)
 
     def _read_nodes(self) -> list[tuple[Node, SourceNode]]:
         graph, listed = self.graph, list[tuple[Node, SourceNode]]()
         for entry in self.scope.nodes if self.scope else map(SourceNode, graph.source.node):
-            if entry.op_type == "Constant" and not entry.domain and len(entry.attributes) == len(entry.outputs) == 1:
-                data = literal(entry.attributes[0])
-                if data is not None:
-                    self.own[entry.outputs[0]] = self.model.constant(data, entry.outputs[0])
-                    continue
+            if (tensor := _constant_of(entry)) is not None:
+                self._define_constant(entry.outputs[0], tensor)
+                continue
             node = Node(graph, entry.op_type, entry.domain, entry.proto.name, entry.attributes)
             node.source, node.order, node.live = entry.proto, len(listed), True
             node.outputs = [self._define(name, node, index) for index, name in enumerate(entry.outputs)]
@@ -92,8 +105,15 @@ class _Reader:
 
     def _read_bodies(self, node: Node, scopes: dict[str, Scope]) -> None:
         for attribute in node.attributes:
-            for source in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            for source in subgraphs([attribute]):
                 scope = scopes.get(attribute.name) if attribute.HasField("g") else None
                 body = Graph(self.model, source, scope.engine if scope else node.graph.engine, node, scope is not None)
                 node.bodies.setdefault(attribute.name, []).append(body)
                 _Reader(body, scope, self.visible.new_child()).read()
+
+
+def _constant_of(node: SourceNode) -> TensorProto | None:
+    """What a Constant node holds. A sparse one stays a node."""
+    if node.op_type == "Constant" and not node.domain and len(node.attributes) == len(node.outputs) == 1:
+        return constant_tensor(node.attributes[0])
+    return None

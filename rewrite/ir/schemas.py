@@ -31,12 +31,16 @@ QUANTIZING = frozenset({"QuantizeLinear", "DequantizeLinear"})
 class Schema(NamedTuple):
     exists: bool
     positions: dict[str, int]
-    """Of the inputs, by name."""
+    """The position of each input, by its name."""
     input_types: list[str]
     """A type variable such as `T`, or a type."""
     attributes: dict[str, Any]
-    """Their types, by name."""
+    """The type of each attribute, by its name."""
     defaults: dict[str, Any]
+
+    def input_type(self, position: int) -> str:
+        """The last input of a schema may repeat. Empty if there is no schema."""
+        return self.input_types[min(position, len(self.input_types) - 1)] if self.input_types else ""
 
 
 @cache

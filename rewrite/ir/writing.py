@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorShapeProto, ValueInfoProto, helper
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorShapeProto, ValueInfoProto
 
-from infer.dims import eq, text
-from infer.solving import has_rule
+from infer.dims import Dim, eq, text
+from infer.graph import graphs_in, subgraphs
+from infer.solving import Solution, has_rule
 
 from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
 """The IR version from which an initializer need not be an input."""
+
+_CONSTANT_OF_ANY_TYPE = 9
+"""The opset from which a Constant node can hold more than floats."""
 
 _REBUILT = frozenset({"node", "initializer", "sparse_initializer", "input", "output", "value_info"})
 
@@ -23,10 +27,12 @@ def write_model(model: Model) -> ModelProto:
     result.ir_version = max(result.ir_version, _INITIALIZERS_APART)
     writer = _Writer(model)
     writer.graph(model.graph, result.graph)
-    for value, name in writer.constants.items():
+    for value in writer.constants:
         assert value.stored
-        value.stored.write(result.graph.initializer.add(), name)
+        value.stored.write(result.graph.initializer.add(), value.name)
     result.functions.extend(_called_functions(model.source, result.graph))
+    for domain in sorted(writer.domains & (model.opsets.keys() - model.solution.opsets.keys())):
+        result.opset_import.add(domain=domain, version=model.opsets[domain])
     return result
 
 
@@ -44,66 +50,72 @@ def _copy_fields(source: Any, target: Any, but: frozenset[str] | set[str]) -> No
             setattr(target, field.name, content.decode(errors="replace") if damaged else content)
 
 
-def _called_functions(source: ModelProto, graph: GraphProto) -> list[Any]:
-    unseen = {(function.domain, function.name, function.overload): function for function in source.functions}
-    bodies: list[Any] = [graph] if unseen else []
-    while bodies:
-        body = bodies.pop()
-        attributes = [*getattr(body, "attribute_proto", ())]
-        for node in body.node:
-            attributes += node.attribute
-            if function := unseen.pop((node.domain, node.op_type, node.overload), None):
-                bodies.append(function)
-        bodies += [inner for attribute in attributes for inner in (attribute.g, *attribute.graphs) if inner.node]
-    return [f for f in source.functions if (f.domain, f.name, f.overload) not in unseen]
+def _called_functions(source: ModelProto, graph: GraphProto) -> list[FunctionProto]:
+    """The functions that the graph calls, itself or through others."""
+    if not source.functions:
+        return []
+    uncalled = {(function.domain, function.name, function.overload): function for function in source.functions}
+    callers: list[GraphProto | FunctionProto] = [graph]
+    while callers:
+        for body in graphs_in(callers.pop()):
+            keys = [(node.domain, node.op_type, node.overload) for node in body.node]
+            callers += [uncalled.pop(key) for key in keys if key in uncalled]
+    return [f for f in source.functions if (f.domain, f.name, f.overload) not in uncalled]
 
 
 class _Writer:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.constants: dict[Value, str] = {}
+        self.constants: dict[Value, None] = {}
+        """Those that the written graphs read."""
+        self.domains: set[str] = set()
+        """Those that the written nodes belong to."""
         self._renamed: dict[Value, str] = {}
 
-    def name(self, value: Value | None) -> str:
+    def _read(self, value: Value | None) -> str:
+        """The name to read a value by. A constant that is read gets an initializer."""
         if value is None:
             return ""
         if value.stored:
-            self.constants[value] = value.name
+            self.constants[value] = None
         return self._renamed.get(value, value.name)
 
     def graph(self, graph: Graph, target: GraphProto) -> None:
-        source, model = graph.source, self.model
-        _copy_fields(source, target, _REBUILT)
+        _copy_fields(graph.source, target, _REBUILT)
         self._inputs(graph, target)
         names, copies = self._name_outputs(graph)
-        declared = {value.name: value for value in source.value_info}
-        for node in graph.compact():
+        nodes = graph.compact()
+        for node in nodes:
             self._node(node, target.node.add())
-            if declared and node.domain and not has_rule(node.domain, node.op_type):
-                # Nothing else can tell a runtime what an operator of one's own gives.
-                kept = [value for value in node.outputs if value.name in declared and not value.exits]
-                target.value_info.extend(declared[value.name] for value in kept)
+        target.value_info.extend(_declarations_to_keep(graph, nodes))
         for name, value in copies.items():
-            if value.stored and model.opset >= 9:
-                constant = target.node.add(op_type="Constant", output=[name]).attribute.add(name="value")
-                constant.type = constant.TENSOR
-                value.stored.write(constant.t, "")
-            else:
-                target.node.append(helper.make_node("Identity", [self.name(value)], [name]))
-        for value, name, old in zip(graph.outputs, names, source.output):
+            self._copy(value, name, target.node.add())
+        for value, name, declared in zip(graph.outputs, names, graph.source.output):
             if name not in copies:
-                self.name(value)
-            output = target.output.add()
-            output.CopyFrom(old)
-            output.name = name
-            if graph.owner is None:
-                self._correct(output, value)
-            elif graph.owner.op_type == "If" and output.type.HasField("tensor_type"):
-                output.type.tensor_type.ClearField("shape")
-        for value, sparse in model.sparse.items():
+                self._read(value)
+            target.output.append(declared)
+            self._output(graph, value, name, target.output[-1])
+        for value, sparse in self.model.sparse.items():
             if value.graph is graph and (value.is_used or value in graph.inputs):
                 target.sparse_initializer.append(sparse)
                 target.sparse_initializer[-1].values.name = value.name
+
+    def _copy(self, value: Value, name: str, target: NodeProto) -> None:
+        """Writes a node that gives a value a second name."""
+        target.output.append(name)
+        if value.stored and self.model.opset >= _CONSTANT_OF_ANY_TYPE:
+            target.op_type = "Constant"
+            value.stored.write(target.attribute.add(name="value", type=AttributeProto.TENSOR).t, "")
+        else:
+            target.op_type = "Identity"
+            target.input.append(self._read(value))
+
+    def _output(self, graph: Graph, value: Value, name: str, declared: ValueInfoProto) -> None:
+        declared.name = name
+        if graph.owner is None:
+            self._correct(declared, value)
+        elif graph.owner.op_type == "If" and declared.type.HasField("tensor_type"):
+            declared.type.tensor_type.ClearField("shape")
 
     def _inputs(self, graph: Graph, target: GraphProto) -> None:
         by_name = {value.name: value for value in graph.source.input}
@@ -148,21 +160,24 @@ class _Writer:
             target.CopyFrom(node.source)
             del target.input[:], target.output[:]
         else:
-            target.op_type, target.name = node.op_type, node.name
+            target.name = node.name
             target.attribute.extend(node.attributes)
             if node.domain:
                 target.domain = node.domain
-        target.input.extend([self.name(value) for value in node.inputs])
+        target.op_type = node.op_type
+        self.domains.add(node.domain)
+        target.input.extend([self._read(value) for value in node.inputs])
         target.output.extend([self._renamed.get(value, value.name) for value in node.outputs])
-        for attribute in target.attribute if node.bodies else ():
-            sources = [attribute.g] if attribute.HasField("g") else attribute.graphs
-            for body, inner in zip(node.bodies.get(attribute.name, ()), sources):
+        if not node.bodies:
+            return
+        for attribute in target.attribute:
+            for body, inner in zip(node.bodies.get(attribute.name, ()), subgraphs([attribute])):
                 inner.Clear()
                 self.graph(body, inner)
 
     def _correct(self, declared: ValueInfoProto, value: Value, keep_names: bool = True) -> None:
         """What the facts do not bear out is replaced. The names that the model gives its sizes stay."""
-        dims, solution = value.dims, self.model.solution
+        dims = value.dims
         if not value.dtype or declared.type.WhichOneof("value") not in (None, "tensor_type"):
             return
         tensor = declared.type.tensor_type
@@ -174,11 +189,28 @@ class _Writer:
             tensor.shape.dim.extend(TensorShapeProto.Dimension() for _ in dims)
         tensor.shape.SetInParent()
         for entry, dim in zip(tensor.shape.dim, dims):
-            meant = solution.names.declared(entry.dim_param) if entry.dim_param else None
-            if keep_names and entry.dim_param and (meant is None or solution.store.decide(eq(meant, dim))):
-                if isinstance(dim, int) and meant is not None:
-                    entry.dim_value = dim
-            elif isinstance(dim, int):
-                entry.dim_value = dim
-            elif entry.HasField("value") or not keep_names:
-                entry.dim_param = text(solution.names.dim(dim, solution.store))
+            _correct_dim(entry, dim, self.model.solution, keep_names)
+
+
+def _correct_dim(entry: TensorShapeProto.Dimension, dim: Dim, solution: Solution, keep_name: bool) -> None:
+    if keep_name and entry.dim_param:
+        meant = solution.names.declared(entry.dim_param)
+        # A name that no input has claims nothing.
+        if meant is None:
+            return
+        if not isinstance(dim, int) and solution.store.decide(eq(meant, dim)):
+            return
+    if isinstance(dim, int):
+        entry.dim_value = dim
+    elif entry.HasField("value") or not keep_name:
+        entry.dim_param = text(solution.names.dim(dim, solution.store))
+
+
+def _declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto]:
+    """Those after an operator without a rule: nothing else can tell a runtime what it gives."""
+    declared = {value.name: value for value in graph.source.value_info}
+    if not declared:
+        return []
+    unknown = [node for node in nodes if node.domain and not has_rule(node.domain, node.op_type)]
+    made = [value for node in unknown for value in node.outputs]
+    return [declared[value.name] for value in made if value.name in declared and not value.exits]

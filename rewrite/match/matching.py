@@ -12,7 +12,7 @@ from ..ir.graph import Graph, Node, Value
 from .patterns import Call, NoneOf, OneOf, Pattern, input_orders
 
 Captures: TypeAlias = dict[object, Value]
-"""By name and by pattern."""
+"""The matched values, by name and by pattern."""
 
 
 class Match:
@@ -28,6 +28,10 @@ class Match:
         self.context = context
         """The caller's own object."""
         self._captures = captures
+
+    def __repr__(self) -> str:
+        named = ", ".join(f"{key}='{value.name}'" for key, value in self._captures.items() if isinstance(key, str))
+        return f"<Match at {self.root}: {named}>" if named else f"<Match at {self.root}>"
 
     def __getitem__(self, key: str | Pattern) -> Value:
         if key not in self._captures:
@@ -53,7 +57,7 @@ class Match:
 
     @property
     def nodes(self) -> list[Node]:
-        """All that the pattern's operators matched."""
+        """The nodes that the pattern's operators matched."""
         found = (value.node for key, value in self._captures.items() if isinstance(key, Call))
         return [node for node in dict.fromkeys(found) if node is not None]
 
@@ -79,14 +83,22 @@ class Match:
 
 
 class Mismatch(NamedTuple):
-    progress: int
-    """How many captures were made before it."""
+    """A part of a pattern that does not fit, and why."""
+
     pattern: Pattern
     value: Value | None
+    """None if there is nothing to try it on."""
     reason: str
+    progress: int = 0
+    """How many captures were made before it."""
 
     def __str__(self) -> str:
-        return f"{self.pattern} does not match {repr(self.value.name) if self.value else 'an input'}: {self.reason}"
+        if self.value is None:
+            return f"{self.pattern} has no match: {self.reason}"
+        return f"{self.pattern} does not match {self.value.name!r}: {self.reason}"
+
+    def __repr__(self) -> str:
+        return f"<Mismatch: {self}>"
 
 
 class Descent:
@@ -95,7 +107,7 @@ class Descent:
     def __init__(self, graph: Graph, explain: bool = False) -> None:
         self.graph, self._explain = graph, explain
         self.failure: Mismatch | None = None
-        """If it is to `explain`: the one that came nearest to a match."""
+        """If it is to `explain`: the mismatch of the reading that came nearest to a match."""
 
     def readings(self, pattern: Pattern, value: Value, captures: Captures) -> Iterator[Captures]:
         bound = captures.get(pattern.key)
@@ -110,12 +122,17 @@ class Descent:
             return self._call(pattern, value, captures)
         if isinstance(pattern, OneOf):
             return (found for option in pattern.options for found in self.readings(option, value, captures))
-        if isinstance(pattern, NoneOf):
-            quiet = Descent(self.graph)
-            for excluded in pattern.excluded:
-                if next(quiet.readings(excluded, value, captures), None) is not None:
-                    return self.fail(pattern, value, f"it matches {excluded}", captures)
+        if isinstance(pattern, NoneOf) and (matching := self.first_matching(pattern.excluded, value, captures)):
+            return self.fail(pattern, value, f"it matches {matching}", captures)
         return iter((captures,))
+
+    def first_matching(self, patterns: Sequence[Pattern], value: Value, captures: Captures) -> Pattern | None:
+        """Why the others fail is not noted."""
+        quiet = Descent(self.graph)
+        for pattern in patterns:
+            if next(quiet.readings(pattern, value, captures), None) is not None:
+                return pattern
+        return None
 
     def _call(self, pattern: Call, value: Value, captures: Captures) -> Iterator[Captures]:
         node = value.node
@@ -123,8 +140,10 @@ class Descent:
         if node.graph is not self.graph:
             self.fail(pattern, value, "it is made outside this subgraph", captures)
             return
-        for start in self.readings(pattern.prim, node.output, captures) if pattern.prim else (captures,):
-            for inputs in input_orders(node) if pattern.inputs else ((),):
+        starts = self.readings(pattern.prim, node.output, captures) if pattern.prim else [captures]
+        orders = input_orders(node) if pattern.inputs else ([],)
+        for start in starts:
+            for inputs in orders:
                 yield from self._inputs(pattern, inputs, 0, start)
 
     def _inputs(self, call: Call, values: Sequence[Value | None], at: int, captures: Captures) -> Iterator[Captures]:
@@ -142,5 +161,5 @@ class Descent:
 
     def fail(self, pattern: Pattern, value: Value | None, reason: str, captures: Captures) -> Iterator[Captures]:
         if self._explain and (self.failure is None or len(captures) > self.failure.progress):
-            self.failure = Mismatch(len(captures), pattern, value, reason)
+            self.failure = Mismatch(pattern, value, reason, len(captures))
         return iter(())

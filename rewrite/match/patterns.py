@@ -6,7 +6,7 @@ A pattern stands for one value. A pattern that is used twice, or two that share 
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import EllipsisType
 from typing import TypeAlias
 
@@ -18,14 +18,20 @@ from infer import InferenceFact, UsageError
 from infer.dims import Cond, all_of, eq, symbols_of
 from infer.dims.forms import GuessLog, to_prove
 
+from ..ir.constants import Array
 from ..ir.graph import Node, Value
+from ..ir.names import operator_set
 from ..ir.schemas import COMMUTATIVE
 
 Test: TypeAlias = Callable[[Value], Cond]
 """Gives a bool, or a condition on sizes that the solver must prove."""
 
+_NOT_PROVED = "its condition is not known to hold"
+
 
 class Pattern:
+    """What all patterns have: a `name` to capture the value under, and a test `where` that it must pass."""
+
     def __init__(self, name: str | None, where: Test | None = None, optional: bool = False) -> None:
         self.name, self.where, self.optional = name, where, optional
         self.key: object = name or self
@@ -41,7 +47,7 @@ class Pattern:
             yield from part.walk()
 
     def operators(self) -> frozenset[str] | None:
-        """Those that can produce its value; None for any."""
+        """The operators that can produce its value; None for any."""
         return None
 
     def may_match(self, value: Value) -> bool:
@@ -51,7 +57,7 @@ class Pattern:
     def objection(self, value: Value) -> str | None:
         """Why it cannot stand for a value, going by that value and its producer alone."""
         if self.where and not _passes(self.where, value):
-            return "its condition is not known to hold"
+            return _NOT_PROVED
         return None
 
     def __repr__(self) -> str:
@@ -89,12 +95,13 @@ class Any(Pattern):
 
 def _meets(value: Value, fact: InferenceFact) -> bool:
     """A name in the fact is the model's size of that name."""
-    dims, wanted, model = value.dims, fact.shape.dims, value.graph.model
-    if fact.dtype not in (None, value.dtype) or fact.rank not in (None, value.rank) or len(dims or ()) < len(wanted):
+    dims, wanted, names = value.dims or (), fact.shape.dims, value.graph.model.solution.names
+    if fact.dtype not in (None, value.dtype) or fact.rank not in (None, value.rank) or len(dims) < len(wanted):
         return False
-    if any(model.solution.names.declared(name) is None for dim in wanted if dim for name in symbols_of(dim)):
+    pairs = [(dim, other) for dim, other in zip(dims, wanted) if other is not None]
+    if any(names.declared(name) is None for _, other in pairs for name in symbols_of(other)):
         return False
-    return value.graph.store.implies(all_of(*[eq(a, b) for a, b in zip(dims or (), wanted) if b is not None]))
+    return value.graph.store.implies(all_of(*[eq(dim, other) for dim, other in pairs]))
 
 
 class Const(Any):
@@ -119,19 +126,25 @@ class Imm(Pattern):
         return value.stored is not None or state.elements is not None or state.sketch is not None
 
     def objection(self, value: Value) -> str | None:
-        wanted = self.value
-        found = value.uniform if wanted.ndim == 0 else value.array if value.dims == wanted.shape else None
-        if found is not None and value.dtype:
-            found = np.asarray(found)
-            if found.dtype.kind == "f" or found.dtype.kind == "V":
-                with np.errstate(all="ignore"):
-                    rounded = wanted.astype(numpy_type(value.dtype)).astype(np.float64)
-                kept = np.array_equal(rounded == 0, wanted == 0) and np.array_equal(np.isinf(rounded), np.isinf(wanted))
-                if kept and found.astype(np.float64).tobytes() == rounded.tobytes():
-                    return None
-            elif found.tolist() == wanted.tolist():
-                return None
+        found = None
+        if self.value.ndim == 0:
+            found = value.uniform
+        elif value.dims == self.value.shape:
+            found = value.array
+        if found is not None and value.dtype and self._equals(np.asarray(found), value.dtype):
+            return None
         return "it is not exactly that constant"
+
+    def _equals(self, found: Array, dtype: int) -> bool:
+        wanted = self.value
+        # numpy gives the float types that it lacks, such as bfloat16, the kind "V".
+        if found.dtype.kind not in "fV":
+            return bool(found.tolist() == wanted.tolist())
+        with np.errstate(all="ignore"):
+            rounded = wanted.astype(numpy_type(dtype)).astype(np.float64)
+        underflows = not np.array_equal(rounded == 0, wanted == 0)
+        overflows = not np.array_equal(np.isinf(rounded), np.isinf(wanted))
+        return not underflows and not overflows and found.astype(np.float64).tobytes() == rounded.tobytes()
 
     def __repr__(self) -> str:
         return f"Imm({self.value.tolist()})"
@@ -144,7 +157,7 @@ def numpy_type(dtype: int) -> np.dtype[typing.Any]:
 class Call(Pattern):
     """An output of an operator whose inputs match `inputs`; with none given, any inputs do.
 
-    `op` is a name (`"com.microsoft.Gelu"` outside the standard domain), several, or a `Prim`. A last `...` allows
+    `op` is a name (`"com.microsoft::Gelu"` outside the standard domain), several, or a `Prim`. A last `...` allows
     more inputs, and None stands for one that is left out. A keyword gives an attribute's value, or a test of it.
     """
 
@@ -159,7 +172,7 @@ class Call(Pattern):
     ) -> None:
         super().__init__(name, where)
         self.prim = op if isinstance(op, Prim) else None
-        self.ops: frozenset[str] = op.ops if isinstance(op, Prim) else frozenset([op] if isinstance(op, str) else op)
+        self.ops: frozenset[str] = op.ops if isinstance(op, Prim) else operator_set([op] if isinstance(op, str) else op)
         self.open = not inputs or inputs[-1] is ...
         self.inputs = [part for part in inputs if not isinstance(part, EllipsisType)]
         self.output, self.attributes = output, attributes
@@ -178,33 +191,46 @@ class Call(Pattern):
         node = value.node
         if node is None or (self.ops and not node.domain and node.op_type not in self.ops):
             return False
-        for inputs in input_orders(node) if self.inputs else ():
+        if not self.inputs:
+            return True
+        for inputs in input_orders(node):
             for part, operand in zip(self.inputs, inputs):
                 if part is not None and operand is not None and not part.may_match(operand):
                     break
             else:
                 return True
-        return not self.inputs
+        return False
 
     def objection(self, value: Value) -> str | None:
+        return next(self.objections(value), None)
+
+    def objections(self, value: Value) -> Iterator[str]:
+        """Every reason why it cannot stand for a value, going by that value and its producer alone."""
         node = value.node
-        if node is None or (self.ops and operator_name(node) not in self.ops):
-            return "another operator makes it" if node else "no node makes it"
+        if node is None or (self.ops and not node.is_one_of(self.ops)):
+            yield "another operator makes it" if node else "no node makes it"
+            return
+        reasons = []
         if value.index != self.output:
-            return f"it is not output {self.output} of its node"
+            reasons.append(f"it is not output {self.output} of its node")
         if not self.open and len(node.inputs) > len(self.inputs):
-            return "its node has more inputs"
+            reasons.append("its node has more inputs")
+        yield from reasons
         for name, wanted in self.attributes.items():
-            found = node.attr(name)
-            if not (found is not None and wanted(found) if callable(wanted) else _same_attribute(found, wanted)):
-                return f"its attribute {name} is {found!r}"
-        return super().objection(value) if self.where else None
+            if not _fits_attribute(found := node.attr(name), wanted):
+                reasons.append(f"its attribute {name} is {found!r}")
+                yield reasons[-1]
+        # The test may count on all else being right.
+        if self.where and not reasons and not _passes(self.where, value):
+            yield _NOT_PROVED
 
     def __repr__(self) -> str:
-        return f"{'|'.join(sorted(self.ops)) or 'any operator'}{f' ({self.name})' if self.name else ''}"
+        operators = "|".join(sorted(self.ops)) or "any operator"
+        return f"{operators} ({self.name})" if self.name else operators
 
 
 def input_orders(node: Node) -> tuple[list[Value | None], ...]:
+    """Its inputs, and for a commutative operator the same the other way round."""
     inputs = node.inputs
     if node.op_type in COMMUTATIVE and len(inputs) == 2 and inputs[0] is not inputs[1] and not node.domain:
         # Before opset 7, only the second input could broadcast.
@@ -212,11 +238,9 @@ def input_orders(node: Node) -> tuple[list[Value | None], ...]:
     return (inputs,)
 
 
-def operator_name(node: Node) -> str:
-    return f"{node.domain}.{node.op_type}" if node.domain else node.op_type
-
-
-def _same_attribute(found: object, wanted: object) -> bool:
+def _fits_attribute(found: object, wanted: object) -> bool:
+    if callable(wanted):
+        return found is not None and bool(wanted(found))
     if isinstance(found, float) and isinstance(wanted, int | float):
         return found == float(np.float32(wanted))
     return found == (list(wanted) if isinstance(wanted, tuple) else wanted)
@@ -270,3 +294,18 @@ class NewParameter(Pattern):
     def __init__(self, name: str, value: ArrayLike) -> None:
         super().__init__(None)
         self.label, self.value = name, value
+
+
+def source_patterns(given: Pattern | Sequence[Pattern]) -> tuple[Pattern, ...]:
+    """One pattern or several, checked to be something that a graph can be searched for. Raises UsageError."""
+    patterns = tuple(given) if isinstance(given, Sequence) else (given,)
+    if not patterns or not all(isinstance(item, Pattern) for item in patterns):
+        raise UsageError(f"a search starts from a pattern, such as Call('Neg', Any('x')), not from {given!r}")
+    waiting = list(patterns)
+    while waiting:
+        pattern = waiting.pop()
+        if isinstance(pattern, NewTensor | NewParameter):
+            kind = type(pattern).__name__
+            raise UsageError(f"{kind} makes a constant in a replacement; to match one, use Imm or Const")
+        waiting += pattern.excluded if isinstance(pattern, NoneOf) else pattern.parts
+    return patterns

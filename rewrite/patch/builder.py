@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike
 from onnx import AttributeProto, helper, numpy_helper
 
 from infer.facts import DTypeLike, type_number
+from infer.graph import opset_versions
 from infer.solving import Tensor
 
 from ..errors import Rejected, Skipped
 from ..ir import schemas
-from ..ir.graph import Graph, Node, Value
+from ..ir.graph import Graph, Model, Node, Value
+from ..ir.names import split_operator
 from ..match import patterns
 from ..match.matching import Match
+from ..wording import counted
 from .inference import Trial
 
 
@@ -25,7 +28,8 @@ class Builder:
     """`new.Add(x, 1)` makes a node and returns its output, with the facts inferred.
 
     A number or a list becomes a constant of the type that the operator wants. A keyword such as `axes=[0]` becomes
-    an attribute or an input, whichever the model's opset has; one that is None is left out.
+    an attribute or an input, whichever the model's opset has; one that is None is left out. An operator of a
+    domain that the model lacks brings in that domain.
     """
 
     __slots__ = ("_match", "_trial", "inlined", "nodes")
@@ -41,38 +45,49 @@ class Builder:
             raise AttributeError(f"the builder has no '{op_type}'; an operator's name starts with a capital")
         return partial(self.op, op_type)
 
+    def __repr__(self) -> str:
+        return f"<Builder at {self._match.root}: {counted(len(self.nodes), 'new node')}>"
+
     @property
     def trial(self) -> Trial | None:
         """The solver that inferred the new nodes, if there are any."""
         return self._trial
 
     def has(self, op_type: str) -> bool:
-        """Whether the model's opset has an operator."""
-        domain, _, name = op_type.rpartition(".")
+        """Whether the model's opset has an operator, or for one of another domain, whether it imports that."""
+        domain, name = split_operator(op_type)
         version = self._match.graph.model.opsets.get(domain)
         return version is not None and (bool(domain) or schemas.schema(domain, name, version).exists)
+
+    def import_domain(self, domain: str, version: int) -> None:
+        """Says which version of a domain the new nodes need. The patch is skipped if the model has another."""
+        imported = self._match.graph.model.opsets.setdefault("" if domain == "ai.onnx" else domain, version)
+        if imported != version:
+            raise Skipped(f"the model imports version {imported} of {domain or 'ai.onnx'}, not {version}")
 
     def constant(self, data: ArrayLike, dtype: DTypeLike | None = None, name: str = "constant") -> Value:
         """Without a `dtype`, an array keeps its own, and Python's numbers become int64 or float32."""
         return self._match.graph.model.constant(_as_array(data, dtype), name)
 
     def op(self, op_type: str, *inputs: Any, **attributes: Any) -> Value:
-        """The same as `new.OpType(...)`. An operator of another domain is written `com.microsoft.Gelu`."""
+        """The same as `new.OpType(...)`. An operator of another domain is written `com.microsoft::Gelu`."""
         return self.outputs(op_type, 1, *inputs, **attributes)[0]
 
     def like(self, node: Node, *inputs: Any, **changes: Any) -> Value:
         """The operator of `node` on other inputs, with its attributes but for `changes`."""
         kept = {attribute.name: attribute for attribute in node.attributes}
-        return self.op(patterns.operator_name(node), *inputs, **{**kept, **changes})
+        return self.op(node.operator, *inputs, **{**kept, **changes})
 
     def outputs(self, op_type: str, count: int, /, *inputs: Any, **attributes: Any) -> list[Value]:
         """Makes a node with `count` outputs."""
         root, graph = self._match.root, self._match.graph
+        domain, name = split_operator(op_type)
+        if domain and domain not in graph.model.opsets:
+            self.import_domain(domain, _usual_version(domain, graph.model))
         if not self.has(op_type):
-            if "." not in op_type and not schemas.ever_has(op_type):
+            if not schemas.ever_has(name):
                 raise ValueError(f"no operator is named '{op_type}'")
             raise Skipped(f"the model's opsets have no {op_type}")
-        domain, _, name = op_type.rpartition(".")
         label = graph.model.claim(f"{root.label.partition('~')[0]}~{name}")
         node = Node(graph, name, domain, label, ())
         given, node.attributes = _sort_arguments(node, inputs, attributes)
@@ -83,6 +98,7 @@ class Builder:
         self._trial = self._trial or Trial(graph)
         for value, tensor in zip(node.outputs, self._trial.infer(node)):
             value.tensor = tensor
+        node.sealed = True
         self.nodes.append(node)
         return list(node.outputs)
 
@@ -109,33 +125,50 @@ class Builder:
         raise ValueError(f"{item} is neither a capture nor something to build")
 
     def _operands(self, schema: schemas.Schema, given: list[Any]) -> list[Value | None]:
-        items = [item.value if isinstance(item, patterns.NewTensor) else item for item in given]
-        items = [self.build(item) if isinstance(item, patterns.Pattern) else item for item in items]
-        variables = [
-            schema.input_types[min(i, len(schema.input_types) - 1)] if schema.input_types else ""
-            for i in range(len(items))
-        ]
-        types = {
-            variable: item.dtype for variable, item in zip(variables, items) if variable and isinstance(item, Value)
-        }
+        """Python's numbers take the type that the schema wants, or that of a value with the same type variable."""
+        items = [self._resolved(item) for item in given]
+        wanted = [schema.input_type(position) for position in range(len(items))]
+        bound = {name: item.dtype for name, item in zip(wanted, items) if name and isinstance(item, Value)}
         operands: list[Value | None] = []
-        for variable, item in zip(variables, items):
+        for name, item in zip(wanted, items):
             if item is None or isinstance(item, Value):
                 operands.append(item)
             elif isinstance(item, np.ndarray | np.generic):
                 operands.append(self.constant(item))
+            elif name.startswith("tensor("):
+                operands.append(self.constant(item, name))
             else:
-                operands.append(self.constant(item, variable if "(" in variable else types.get(variable) or None))
+                operands.append(self.constant(item, bound.get(name) or None))
         while operands and operands[-1] is None:
             operands.pop()
         return operands
+
+    def _resolved(self, item: Any) -> Any:
+        """A `NewTensor` stays plain data for now, so that it too takes the type of the other inputs."""
+        if isinstance(item, patterns.NewTensor):
+            return item.value
+        return self.build(item) if isinstance(item, patterns.Pattern) else item
+
+
+def _usual_version(domain: str, model: Model) -> int:
+    """The one that the model's functions import, or that ONNX released with the model's opset, or else 1."""
+    for function in model.source.functions:
+        if version := opset_versions(function.opset_import).get(domain):
+            return version
+    if domain == "ai.onnx.ml":
+        # A row holds a release of ONNX, its IR version, its opset, and its version of this domain.
+        released = [row[3] for row in helper.VERSION_TABLE if row[2] <= model.opset]
+        return max(released, default=1)
+    return 1
 
 
 def _as_array(data: ArrayLike, dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
     array = np.array(data)
     if dtype is None:
-        plain = not isinstance(data, np.ndarray | np.generic) and array.dtype.kind == "f"
-        return array.astype(np.float32 if array.size else np.int64) if plain else array
+        if isinstance(data, np.ndarray | np.generic) or array.dtype.kind != "f":
+            return array
+        # numpy makes float64 of Python's floats, and of an empty list too.
+        return array.astype(np.float32 if array.size else np.int64)
     typed = array.astype(patterns.numpy_type(type_number(dtype)))
     if typed.dtype.kind in "iub" and not np.array_equal(typed, array):
         raise Rejected(f"{array} cannot be held as {typed.dtype}")
@@ -143,6 +176,7 @@ def _as_array(data: ArrayLike, dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
 
 
 def _sort_arguments(node: Node, inputs: Sequence[Any], named: dict[str, Any]) -> tuple[list[Any], list[AttributeProto]]:
+    """The inputs and the attributes of a node: each keyword becomes whichever the opset has."""
     schema, given, attributes = node.schema, list(inputs), []
     for name, item in sorted(named.items()):
         if item is None:

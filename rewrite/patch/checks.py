@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from infer.dims import Dim, eq
 from infer.graph import is_constant
+from infer.solving import State, has_rule
 
 from ..errors import Rejected, Skipped
 from ..ir.graph import Graph, Node, Value
@@ -28,8 +29,10 @@ def check(patch: Patch) -> None:
 
 def _check_wiring(patch: Patch) -> None:
     graph, replaced = patch.graph, [old for old, _ in patch.replacements]
-    for old in replaced:
-        if old.node is None or old.graph is not graph or not old.node.live:
+    for old, new in patch.replacements:
+        # Constants are shared by all graphs, so what is known inside one subgraph is no ground for changing one.
+        exchanges_constants = old.is_constant and new.is_constant and graph.owner is None
+        if not exchanges_constants and (old.node is None or old.graph is not graph or not old.node.live):
             raise Rejected(f"'{old.name}' is not made by a node of this graph, so it cannot be replaced")
     for tap in patch.taps:
         if not tap.graph.encloses(graph) or (tap.node is not None and not tap.node.live):
@@ -42,7 +45,7 @@ def _check_wiring(patch: Patch) -> None:
 
 
 def depends_on(value: Value, sources: Iterable[Value]) -> bool:
-    """Looks only at the nodes that stand between them."""
+    """Whether a value is computed from any of the sources. Positions keep the search to the nodes between them."""
     wanted, graph = set(sources), value.graph
     start = min(source.position_in(graph) for source in wanted)
     seen, stack = {value}, [value]
@@ -87,18 +90,26 @@ def _check_facts(patch: Patch, old: Value, new: Value) -> None:
     def agree(a: Dim, b: Dim) -> bool:
         return a == b or (computed and not patch.store.symbols.of_inputs(a)) or patch.store.implies(eq(a, b))
 
-    same = (
-        before.dtype == after.dtype != 0
-        and before.dims is not None
-        and after.dims is not None
-        and len(before.dims) == len(after.dims)
-        and all(map(agree, before.dims, after.dims))
-    )
-    if same and before.elements and after.elements and before.elements != after.elements:
-        pairs = zip(before.elements, after.elements)
-        same = not any(is_constant(a) and is_constant(b) and type(a) in (int, bool) and a != b for a, b in pairs)
-    if not same:
-        raise Rejected(f"'{old.name}' is {model.show(old.fact)}, but its replacement is {model.show(new.fact)}")
+    same_type = before.dtype == after.dtype != 0
+    if before.dims is None or after.dims is None or len(before.dims) != len(after.dims):
+        same_shape = False
+    else:
+        same_shape = all(map(agree, before.dims, after.dims))
+    if same_type and same_shape and not _elements_differ(before, after):
+        return
+    reason = f"'{old.name}' is {model.show(old.fact)}, but its replacement is {model.show(new.fact)}"
+    for node in patch.nodes:
+        if after.dims is None and node.domain and not has_rule(node.domain, node.op_type):
+            raise Rejected(f"{reason}; there is no operator rule for {node.operator}")
+    raise Rejected(reason)
+
+
+def _elements_differ(before: State, after: State) -> bool:
+    """Floats may round differently, so only integers and bools are compared."""
+    if not before.elements or not after.elements or before.elements == after.elements:
+        return False
+    pairs = zip(before.elements, after.elements)
+    return any(type(a) in (int, bool) and is_constant(b) and a != b for a, b in pairs)
 
 
 def _same_by_construction(old: Value, new: Value) -> bool:
@@ -111,6 +122,7 @@ def _same_by_construction(old: Value, new: Value) -> bool:
 
 
 def same_computation(a: Node, b: Node) -> bool:
+    """Whether two nodes apply one pure operator, with the same attributes, to the same values."""
     if a.op_type != b.op_type or a.domain != b.domain or len(a.outputs) != len(b.outputs):
         return False
     if b.inputs not in input_orders(a):
@@ -121,7 +133,7 @@ def same_computation(a: Node, b: Node) -> bool:
 
 
 def attribute_bytes(node: Node) -> frozenset[bytes]:
-    """Without those that only repeat a default."""
+    """Its serialized attributes, but for those that only repeat a default."""
     defaults = node.schema.defaults if node.attributes else {}
     return frozenset(
         attribute.SerializeToString()

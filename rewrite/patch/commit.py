@@ -13,15 +13,29 @@ from .patch import Patch
 
 def commit(patch: Patch) -> list[Node]:
     """Returns the nodes that are new to the graph, in evaluation order."""
+    with patch.graph.model.guard.allowing():
+        producers = [old.node for old, _ in patch.replacements if old.node]
+        added = _add_nodes(patch, producers)
+        stale = []
+        for old, new in patch.replacements:
+            _hand_over_name(patch, old, new)
+            stale += _merge_facts(old, new)
+            redirect(old, new)
+        remove_unused(producers)
+        refresh(stale)
+    return added
+
+
+def _add_nodes(patch: Patch, replaced: list[Node]) -> list[Node]:
     graph, root = patch.graph, patch.root
-    makers = [old.node for old, _ in patch.replacements if old.node]
-    lineage = (*max([node.lineage for node in (root, *makers)], key=len), patch.rule.name)
+    longest = max([node.lineage for node in (root, *replaced)], key=len)
     added = adopt(patch.inlined, graph) if patch.inlined else []
     for node in patch.nodes:
-        node.lineage, node.live = lineage, True
+        node.lineage, node.live = (*longest, patch.rule.name), True
         for value in node.operands:
             value.users[node] = None
         for value in node.outputs:
+            # The facts were inferred in a solver of the patch's own.
             value.tensor = Tensor(value.name, graph.engine, None, value.tensor.current())
     added += patch.nodes
     for node in added:
@@ -29,25 +43,25 @@ def commit(patch: Patch) -> list[Node]:
         node.order = root.order
         node.position = max([value.position_in(graph) for value in node.reads()], default=BEFORE_ALL)
     if graph.owner:
+        # The node that holds this subgraph now reads the outer values that the patch does.
         for tap in patch.taps:
             if tap.graph is not graph:
                 postpone([root], tap)
-    stale = []
-    for old, new in patch.replacements:
-        if new.node in patch.nodes and not new.exits:
-            old.name, new.name = new.name, old.name
-        elif old.exits:
-            # Its node may stay for the sake of another output, and the name belongs to the graph's output.
-            old.name = graph.model.claim(old.name)
-        stale += _merge_facts(old, new)
-        redirect(old, new)
-    remove_unused(makers)
-    refresh(stale)
     return added
+
+
+def _hand_over_name(patch: Patch, old: Value, new: Value) -> None:
+    if new.node in patch.nodes and not new.exits:
+        old.name, new.name = new.name, old.name
+    elif old.exits:
+        # Its node may stay for the sake of another output, and the name belongs to the graph's output.
+        old.name = patch.graph.model.claim(old.name)
 
 
 def _merge_facts(old: Value, new: Value) -> list[Node]:
     """Returns the users that will see better facts than they were inferred from."""
+    if old.stored:
+        return []
     try:
         # What is known of an outer value in a subgraph need not hold outside it.
         if new.graph is old.graph and not new.stored:

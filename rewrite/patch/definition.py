@@ -10,7 +10,7 @@ import onnx
 
 from ..ir.graph import Value
 from ..match.matching import Match
-from ..match.patterns import Pattern
+from ..match.patterns import Pattern, source_patterns
 from .builder import Builder
 
 Replacement: TypeAlias = "Value | Pattern | Sequence[Value | Pattern | None] | Mapping[Value, Value] | None"
@@ -36,6 +36,12 @@ class Rule:
     tentative: bool = False
     priority: int = 0
     since: int = 7
+
+    def __post_init__(self) -> None:
+        source_patterns(self.patterns)
+
+    def __repr__(self) -> str:
+        return f"<Rule {self.name}: {', '.join(map(str, self.patterns))}>"
 
     def example_models(self) -> list[onnx.ModelProto]:
         return [parse_example(text) for text in self.examples]

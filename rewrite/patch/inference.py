@@ -22,8 +22,8 @@ class Trial:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.store = graph.store.fork()
-        solution = graph.model.solution
-        self._solver = NodeSolver(self.store, Environment(graph.engine.context, solution.opsets), solution.scope)
+        model = graph.model
+        self._solver = NodeSolver(self.store, Environment(graph.engine.context, model.opsets), model.solution.scope)
         self._names: dict[Value, str] = {}
         """The values read or made so far, under the names that they had then."""
         self._taps: list[Value] = []

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from infer.constraints import Store
+from infer.graph import topological_order
 
 from ..ir.graph import Graph, Node, Value
 from .definition import Rule
@@ -16,16 +17,24 @@ from .inference import Trial
 
 @dataclass(eq=False)
 class Patch:
+    """New nodes, and the values that they replace."""
+
     rule: Rule
     root: Node
+    """The node at which the rule fired."""
     matched: list[Node]
     nodes: list[Node]
-    """The new ones, in evaluation order."""
+    """The new nodes, in evaluation order."""
     replacements: list[tuple[Value, Value]]
     """Each old value, and the one that its users will read."""
     trial: Trial | None = None
     inlined: Graph | None = None
     """A subgraph of the root whose nodes move out of it."""
+
+    def __repr__(self) -> str:
+        replaced = ", ".join(f"'{old.name}'" for old, _ in self.replacements)
+        by = [node.operator for node in self.nodes] or [f"'{new.name}'" for _, new in self.replacements]
+        return f"<Patch of {self.rule.name} at {self.root}: replaces {replaced} by {', '.join(by)}>"
 
     @property
     def graph(self) -> Graph:
@@ -39,13 +48,10 @@ class Patch:
     @cached_property
     def taps(self) -> list[Value]:
         """The values that the new side reads and does not make, constants among them."""
-        made = {*self.nodes, *(self.inlined.nodes if self.inlined else ())}
-        read = [
-            value for node in (*self.nodes, *(self.inlined.nodes if self.inlined else ())) for value in node.reads()
-        ]
-        return [
-            value for value in dict.fromkeys([*read, *(new for _, new in self.replacements)]) if value.node not in made
-        ]
+        made = dict.fromkeys([*self.nodes, *self.inlined.nodes] if self.inlined else self.nodes)
+        read = [value for node in made for value in node.reads()]
+        results = [new for _, new in self.replacements]
+        return [value for value in dict.fromkeys([*read, *results]) if value.node not in made]
 
     @cached_property
     def removed(self) -> list[Node]:
@@ -54,11 +60,13 @@ class Patch:
         gone: dict[Node, None] = {}
 
         def needed(value: Value) -> bool:
-            if value in tapped or value in replaced:
-                return value in tapped
+            if value in tapped:
+                return True
+            if value in replaced:
+                return False
             return bool(value.exits) or any(user.seen_from(graph) not in gone for user in value.users)
 
-        work = [old.node for old in replaced] if len(replaced) == 1 else [old.node for old, _ in self.replacements]
+        work = [old.node for old, _ in self.replacements]
         while work:
             node = work.pop()
             if node is not None and node.graph is graph and node not in gone and not any(map(needed, node.outputs)):
@@ -81,15 +89,11 @@ class Patch:
 
 def upstream(values: Iterable[Value], opens: Callable[[Value], bool]) -> list[Node]:
     """The producers of `values` in evaluation order, and further back through each value that `opens`."""
-    done: dict[Node, None] = {}
-    stack = [value.node for value in values if value.node][::-1]
-    while stack:
-        waiting = [v.node for v in stack[-1].reads() if v.node and v.node not in done and opens(v)]
-        if waiting:
-            stack += reversed(waiting)
-        else:
-            done[stack.pop()] = None
-    return list(done)
+
+    def producers(node: Node) -> list[Node | None]:
+        return [value.node for value in node.reads() if value.node and opens(value)]
+
+    return topological_order([value.node for value in values], producers)
 
 
 class Verdict(NamedTuple):
@@ -100,6 +104,12 @@ class Verdict(NamedTuple):
     """One word, such as `proved`."""
     detail: str = ""
     evidence: Any = None
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.detail}" if self.detail else self.label
+
+    def __repr__(self) -> str:
+        return f"<Verdict {self}; {'allowed' if self.allowed else 'vetoed'}>"
 
 
 Gate: TypeAlias = Callable[[Patch], Verdict | None]
@@ -119,3 +129,8 @@ class Record(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.rule} at {self.op_type} node '{self.node}'" + (f": {self.reason}" if self.reason else "")
+
+    def __repr__(self) -> str:
+        if not self.applied:
+            return f"<Record of a rejected patch: {self}>"
+        return f"<Record {self} ({self.verdict})>" if self.verdict else f"<Record {self}>"

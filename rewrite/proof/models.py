@@ -13,7 +13,7 @@ from infer import FactoidError, UsageError
 from infer.constraints import Assumed, Constraint, Contradiction
 from infer.dims import Cond, Dim, eq, negate, symbols_of
 from infer.facts import InferenceFact
-from infer.solving import Solution, State, Statement, assumed, collect, solve
+from infer.solving import Solution, State, Statement, Trust, assumed, collect, solve
 
 from ..contract import recorded_contract
 from ..replay import (
@@ -68,7 +68,7 @@ def verify(
 def verify_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps = ()) -> Outcome:
     """As `verify`, for the model that was solved and under the statements that it was solved with."""
     _check_interfaces(solution.model, after)
-    question = _Question(solution.model, after, list(solution.statements), (solution.folder,) * 2)
+    question = _Question(solution.model, after, list(solution.statements), (solution.folder,) * 2, solution.trust)
     return question.answer(MAX_TRIALS, custom_ops)
 
 
@@ -85,10 +85,17 @@ def _check_interfaces(before: ModelProto, after: ModelProto) -> None:
 
 class _Question:
     def __init__(
-        self, before: ModelProto, after: ModelProto, statements: list[Statement], folders: Sequence[Path | None]
+        self,
+        before: ModelProto,
+        after: ModelProto,
+        statements: list[Statement],
+        folders: Sequence[Path | None],
+        trust: Trust = "inputs",
     ) -> None:
         self.before, self.after, self.folders = without_claims(before), without_claims(after), folders
-        self.statements = statements
+        if trust != "inputs":
+            self.before = before
+        self.statements, self.trust = statements, trust
         self.solution = self._solve(self.before, exact=False)
         contract = [text for text in recorded_contract(after).assumes if self._condition(text) is not None]
         if contract:
@@ -103,7 +110,8 @@ class _Question:
         self.leads: list[Lead] = []
 
     def _solve(self, model: ModelProto, exact: bool, statements: Sequence[Statement] | None = None) -> Solution:
-        return solve(model, self.statements if statements is None else statements, folder=self.folders[0], exact=exact)
+        statements = self.statements if statements is None else statements
+        return solve(model, statements, self.trust, self.folders[0], exact=exact)
 
     def _condition(self, text: str) -> Cond | None:
         """None for one that is not about the sizes of the inputs."""

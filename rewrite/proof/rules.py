@@ -19,7 +19,6 @@ from ..driver.sweeps import run_rules
 from ..errors import Rejected, RuleError
 from ..ir.graph import Model, Node
 from ..ir.reading import read_model
-from ..match.patterns import operator_name
 from ..patch.definition import Rule
 from ..patch.patch import Patch, Verdict
 from ..replay import CustomOps, ExtraOperators, libraries
@@ -62,9 +61,9 @@ class Coverage:
         self.types.update(type_name(value.dtype) for value in values if value.dtype)
         self.opsets.add(patch.graph.model.opset)
         for node in nodes:
-            self.operators.add(operator_name(node))
+            self.operators.add(node.operator)
             for name, item in _plain_parameters(node).items():
-                seen = self.attributes[f"{operator_name(node)}.{name}"]
+                seen = self.attributes[f"{node.operator}.{name}"]
                 if item not in seen:
                     seen.append(item)
 

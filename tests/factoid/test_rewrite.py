@@ -98,3 +98,30 @@ def test_rules_lists_rules_and_passes(factoid, examples):
     listing = factoid("rules", "casts").stdout
     assert "merge_casts" in listing
     assert "merge_slices" not in listing
+
+
+SWAPPING_PASS = """
+import rewrite
+
+@rewrite.model_pass
+def swap(session):
+    for node in session.model.graph.nodes:
+        node.inputs.reverse()
+    return True
+"""
+
+
+@pytest.mark.parametrize(
+    ("operator", "verdict", "status"), [("Add", "proved", 0), ("Sub", "refuted", 1), ("own.Op", "unknown", 3)]
+)
+def test_strict_mode_ends_with_a_verdict_on_the_whole(factoid, tmp_path, operator, verdict, status):
+    text = f"""<ir_version: 10, opset_import: ["" : 21, "own" : 1]>
+        g (float[N] x, float[N] z) => (float[N] y) {{ y = {operator}(x, z) }}"""
+    onnx.save(parse(text), tmp_path / "in.onnx")
+    (tmp_path / "swap.py").write_text(SWAPPING_PASS)
+    words = "rewrite", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--plugin", tmp_path / "swap.py"
+    done = factoid(*words, "--prove=strict")
+    assert (done.exit_code, (tmp_path / "out.onnx").exists()) == (status, verdict != "refuted")
+    assert f"Whole model: {verdict}; " in done.stdout
+    data = json.loads(factoid(*words, "--prove=strict", "--json").stdout)
+    assert (data["verification"]["verdict"], data["written"] is None) == (verdict, verdict == "refuted")

@@ -118,3 +118,36 @@ def test_a_rule_of_negative_priority_waits_for_all_others():
     rule(Prim("Neg"), name="late", priority=-1)(lambda m, new: seen.append(m.root.label))
     rewrite.run(parse("(float[N] x) => (y) { a = Neg(x) b = Neg(a) y = Neg(b) }"))
     assert seen == ["y"]
+
+
+def test_steps_are_looked_up_by_name():
+    inner = rewrite.register(PassManager("inner", ["casts", "dead_code"]))
+    outer = PassManager("outer", ["inner", "arithmetic"])
+    assert rewrite.find_pass("inner") is outer.find("inner") is inner
+    assert rewrite.find_pass("dead_code") is outer.find("dead_code")
+    assert rewrite.find_pass("casts").find("remove_cast") is rewrite.find_pass("default").find("remove_cast")
+    assert ops(optimized(MODEL, passes=[outer]).model) == ["Relu"]
+    assert ops(optimized(MODEL, passes=[outer.without(["casts"])]).model) == ["Cast", "Relu"]
+
+
+@pytest.mark.parametrize(
+    "look_up", [rewrite.find_pass, lambda name: PassManager("mine", [name]), PassManager("mine", ["casts"]).find]
+)
+def test_a_misspelt_step_gets_a_suggestion_wherever_it_is_named(look_up):
+    with pytest.raises(infer.UsageError, match="did you mean 'remove_cast'"):
+        look_up("remove_casts")
+
+
+def test_a_function_is_not_a_step():
+    with pytest.raises(infer.UsageError, match="a step is a rule, a pass"):
+        PassManager("mine", [print])
+
+
+def test_a_pass_that_applies_a_patch_has_changed_something():
+    def drop_one_identity(session):
+        for node in session.graph.find("Identity")[:1]:
+            session.replace(node, node.input(0))
+
+    manager = PassManager("all", [Pass("one", drop_one_identity)], repeat=True)
+    model = "(float[N] x) => (y) { a = Identity(x) b = Identity(a) c = Identity(b) y = Relu(c) }"
+    assert optimized(model, passes=[manager]).fired == {"one": 3}

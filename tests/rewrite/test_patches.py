@@ -86,7 +86,6 @@ def test_a_match_with_outside_users_waits_unless_it_may_be_shared():
 
 def test_an_operator_that_the_opset_lacks_is_not_brought_in():
     assert not attempt(lambda m, new: new.Gelu(m["x"]), f"opset19 {RELU}").records
-    assert not attempt(lambda m, new: new.op("com.microsoft.Gelu", m["x"])).records
     assert attempt(lambda m, new: new.Gelu(m["x"]), f"opset20 {RELU}").applied
 
 

@@ -96,3 +96,13 @@ def test_a_pattern_that_is_not_one_is_refused():
         Call("Add", "x", 1)
     with pytest.raises(infer.UsageError, match="starts from a pattern"):
         rule("Add")
+
+
+@pytest.mark.parametrize("constant", [NewTensor(2), NewParameter("two", 2)])
+def test_a_new_constant_cannot_be_searched_for(constant):
+    anchor = rewrite.load_graph(parse(MODEL)).find("Mul")[0]
+    for pattern in (Call("Mul", Any(), constant), Call("Mul", Any(), OneOf(NoneOf(constant))), [Prim(), constant]):
+        with pytest.raises(infer.UsageError, match="use Imm or Const"):
+            rule(pattern)
+        with pytest.raises(infer.UsageError, match="use Imm or Const"):
+            rewrite.GraphMatcher(pattern, anchor)

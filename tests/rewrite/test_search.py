@@ -1,9 +1,7 @@
 """Patterns with several outputs."""
 
 import rewrite
-from rewrite import Any, Call, Const, GraphMatcher, rule
-from rewrite.driver.solving import solve
-from rewrite.ir.reading import read_model
+from rewrite import Any, Call, Const, GraphMatcher, Imm, NoneOf, OneOf, Prim, rule
 from tests.rewrite.harness import fires, parse
 
 PROJECTIONS = """(float[N,2] x, float[N,2] z) => (q, k, v, other)
@@ -13,7 +11,7 @@ Q, K, V = (Call("MatMul", Any("x"), Const(f"w{name}"), name=name) for name in "q
 
 
 def values(text):
-    graph = read_model(solve(parse(text), [], "inputs", None, False)).graph
+    graph = rewrite.load_graph(parse(text))
     return {value.name: value for node in graph.nodes for value in node.outputs}
 
 
@@ -78,3 +76,53 @@ def test_a_patch_that_would_make_a_cycle_is_rejected():
     (record,) = rewrite.run(model, passes=[entangle]).records
     assert not record.applied
     assert "cycle" in record.reason
+
+
+def mismatches(patterns, anchor):
+    return list(map(str, GraphMatcher(patterns, anchor.node).mismatches()))
+
+
+def test_every_mismatch_of_one_pattern_is_listed():
+    graph = values("""(float[N,2] x, float[2,2] z) => (y) <float c = {3}>
+        { g = Gemm<transA=0, transB=1, alpha=2.0>(x, z) m = Mul(c, g) y = Sigmoid(m) }""")
+    product = Call("Gemm", Any("x", "int64"), Const("w"), Any("bias"), transB=0, alpha=1.0)
+    assert mismatches(Call("Relu", Call("Mul", product, Imm(2))), graph["y"]) == [
+        "Relu does not match 'y': another operator makes it",
+        "Gemm does not match 'g': its attribute transB is 1",
+        "Gemm does not match 'g': its attribute alpha is 2.0",
+        "Any(x) does not match 'x': it is not known to be int64[...]",
+        "Const(w) does not match 'z': it is not a constant",
+        "Gemm does not match 'g': input 2 is left out",
+        "Imm(2) does not match 'c': it is not exactly that constant",
+    ]
+    assert mismatches(Call("Sigmoid", Call("Mul", Prim("Gemm"), Imm(3))), graph["y"]) == []
+
+
+def test_choices_and_shared_names_have_mismatches_too():
+    graph = values("(float[N] x, float[N] z) => (y) { a = Neg(x) b = Exp(z) y = Sub(a, b) }")
+    same = Any("same")
+    left = OneOf(Call("Abs", same), Call("Neg", same))
+    assert mismatches(Call("Sub", left, Call("Exp", same)), graph["y"]) == [
+        "Any(same) does not match 'z': it already stands for 'x'"
+    ]
+    assert mismatches(Call("Sub", NoneOf(Prim("Neg"), name="first"), Const("second")), graph["y"]) == [
+        "NoneOf(first) does not match 'a': it matches Neg",
+        "Const(second) does not match 'b': it is not a constant",
+    ]
+
+
+def test_every_mismatch_of_several_outputs_is_listed():
+    graph = values("""(float[N,2] x, float[2,2] z) => (q, k, v) <float[2,2] b = {3,4,5,6}, float[2] c = {7,8}>
+        { q = MatMul(x, z) k = MatMul(x, b) v = Add(x, c) }""")
+    assert mismatches([Q, K, V, Call("Neg", Any("x")), Prim("Exp")], graph["q"]) == [
+        "Const(wq) does not match 'z': it is not a constant",
+        "MatMul (v) does not match 'v': another operator makes it",
+        "Neg has no match: no other node reads 'x'",
+        "Exp has no match: nothing connects it to the first pattern",
+    ]
+
+
+def test_a_matcher_can_be_asked_again_and_again():
+    matcher = GraphMatcher([Q, K, V], values(PROJECTIONS)["q"].node, max_steps=200)
+    for _ in range(20):
+        assert (names(matcher, "k"), matcher.mismatches()) == (["k", "v"], [])

@@ -2,43 +2,43 @@
 
 from __future__ import annotations
 
-from rewrite import Any, Builder, Call, Match, Node, Prim, Value, model_pass, rule
-from rewrite.driver.session import Session
-from rewrite.ir.editing import redirect, remove_unused
-from rewrite.kit import (
-    QUANTIZING,
-    Replacement,
-    computation,
-    is_output,
-    needs_identity,
-    notes,
-)
+from collections.abc import Iterable
+
+from rewrite import Any, Builder, Call, Match, Node, Prim, Session, Value, model_pass, rule
+from rewrite.kit import QUANTIZING, Replacement, computation, is_output, needs_identity, notes
 
 
 @model_pass
 def dead_code(session: Session) -> bool:
     """Removes the nodes that no output depends on."""
-    return remove_unused([node for graph in session.model.graph.walk() for node in graph.nodes]) > 0
+    return session.remove_unused() > 0
 
 
 @model_pass
-def share_weights(session: Session) -> bool:
+def share_weights(session: Session) -> None:
     """Stores equal weights once. Those in external files are not read for this."""
     alike: dict[object, dict[Value, None]] = {}
-    for graph in session.model.graph.walk():
-        for value in (value for node in graph.nodes for value in node.operands):
-            if value.stored and not value.stored.external and not value.exits:
+    for node in session.graph.find():
+        for value in node.operands:
+            if value.stored and not value.exits:
                 alike.setdefault((value.dtype, value.dims), {})[value] = None
-    changed = False
     for values in alike.values():
-        by_hash: dict[int, Value] = {}
-        for value in values if len(values) > 1 else ():
-            content = value.stored and value.stored.content()
-            first = by_hash.setdefault(hash(content), value)
-            if content and first is not value and first.stored and first.stored.content() == content:
-                redirect(value, first)
-                changed = True
-    return changed
+        if len(values) > 1:
+            _share(session, values)
+
+
+def _share(session: Session, weights: Iterable[Value]) -> None:
+    """Only hashes are kept, as the contents of all weights together may not fit in memory twice."""
+    by_hash: dict[int, Value] = {}
+    for weight in weights:
+        if content := _content(weight):
+            first = by_hash.setdefault(hash(content), weight)
+            if first is not weight and _content(first) == content:
+                session.replace(weight, first)
+
+
+def _content(weight: Value) -> bytes | None:
+    return weight.stored.content() if weight.stored else None
 
 
 @rule(

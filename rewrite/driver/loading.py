@@ -1,0 +1,62 @@
+"""From a model to a graph with its facts, and back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+
+from onnx import ModelProto
+
+from infer import InferenceFact
+from infer.dims import Cond, Dim
+from infer.graph import files
+from infer.solving import PausedCollector, Trust, collect
+
+from ..contract import CONTRACT_KEY, contract_of
+from ..ir.graph import Graph
+from ..ir.reading import read_model
+from ..ir.writing import write_model
+from .solving import solve
+
+
+def load_graph(
+    model: ModelProto | str | PathLike[str],
+    *,
+    freeze_defaults: bool = False,
+    inputs: Mapping[str, InferenceFact | str] | None = None,
+    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None = None,
+    sizes: Mapping[str, Dim | str] | None = None,
+    assume: Iterable[Cond | str] | Cond | str = (),
+    trust: Trust = "inputs",
+    data_folder: str | PathLike[str] | None = None,
+) -> Graph:
+    """The main graph of a model, with the facts of its values, to search or to rewrite step by step.
+
+    `freeze_defaults` makes constants of the inputs that have an initializer. The rest is as in `infer.analyze`.
+    """
+    folder = None if data_folder is None else Path(data_folder)
+    if isinstance(model, str | PathLike):
+        model, folder = files.load(model), folder or Path(model).parent
+    if not isinstance(model, ModelProto):
+        raise TypeError(f"a model is a ModelProto or a path, not {type(model).__name__}")
+    solution = solve(model, collect(inputs, facts, sizes, assume), trust, folder, freeze_defaults)
+    contract = contract_of(solution)
+    with PausedCollector():
+        loaded = read_model(solution)
+    loaded.contract = contract
+    return loaded.graph
+
+
+def to_model(graph: Graph) -> ModelProto:
+    """The whole model that a graph belongs to, as it is now, with its input contract."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"to_model takes what load_graph gives, not {type(graph).__name__}")
+    model, contract = write_model(graph.model), graph.model.contract
+    # A verification takes the recorded contract for granted, so it must be this one and no pass's own.
+    for entry in [entry for entry in model.metadata_props if entry.key == CONTRACT_KEY]:
+        model.metadata_props.remove(entry)
+    if contract:
+        files.set_metadata(model, CONTRACT_KEY, json.dumps(contract.as_json()))
+    return model

@@ -1,0 +1,61 @@
+"""A set of rules of the caller's own, which runs apart from the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+from onnx import ModelProto
+
+from infer import UsageError
+
+from ..ir.graph import Graph
+from ..match.patterns import Call, Pattern
+from ..patch.definition import Action, Rule
+from ..wording import listed
+from . import pipeline
+from .decorators import rule
+from .registry import resolve
+from .result import Result
+
+
+class Rewriter:
+    """Runs its rules until none fires. At each node they are tried in the order they were given.
+
+    `rules` are rules to start from, or the names of registered rules and of groups.
+    """
+
+    def __init__(self, rules: Iterable[Rule | str] = ()) -> None:
+        steps = resolve(rules)
+        for step in steps:
+            if not isinstance(step, Rule):
+                raise UsageError(f"a Rewriter holds only rules; put {step.name} in a PassManager")
+        self.rules = tuple(step for step in steps if isinstance(step, Rule))
+
+    def __repr__(self) -> str:
+        return f"<Rewriter: {listed([each.name for each in self.rules]) or 'no rules'}>"
+
+    def with_rule_for(
+        self, operator: str | Iterable[str] | Pattern, name: str, function: Action, **options: Any
+    ) -> Rewriter:
+        """A new rewriter that also calls `function(match, builder)` at each node of an operator.
+
+        `operator` is a name such as `"Conv"` or `"com.microsoft::Gelu"`, several, or a pattern. The function and the
+        `options` are those of `rewrite.rule`.
+        """
+        if not isinstance(name, str) or not callable(function):
+            raise UsageError("with_rule_for takes an operator, the rule's name, and its function")
+        if any(each.name == name for each in self.rules):
+            raise UsageError(f"the rewriter already has a rule named '{name}'")
+        pattern = operator if isinstance(operator, Pattern) else Call(operator)
+        return Rewriter([*self.rules, rule(pattern, name=name, registered=False, **options)(function)])
+
+    def run(self, model: ModelProto | str | PathLike[str] | Graph, context: Any = None, **options: Any) -> Result:
+        """Rewrites a copy of a model, or a loaded graph in place. Rules get `context` as `match.context`.
+
+        The `options` are those of `rewrite.run`, but for `passes`.
+        """
+        if not self.rules:
+            raise UsageError("the rewriter has no rules; with_rule_for returns a new one, and leaves this as it is")
+        return pipeline.run(model, passes=self.rules, context=context, **options)

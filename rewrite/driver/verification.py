@@ -1,0 +1,53 @@
+"""The last step of a proved rewrite: verifying the model that is written against the one that was read.
+
+Proofs of patches cover neither reading and writing, nor what a pass changes by itself. This covers all.
+"""
+
+from __future__ import annotations
+
+from onnx import ModelProto
+
+from infer import ConflictError, ModelError
+from infer.solving import Solution
+
+from ..proof.models import verify_rewrite
+from ..proof.verdict import Outcome
+from ..replay import CustomOps
+
+
+def verify_result(solution: Solution, after: ModelProto, custom_ops: CustomOps) -> Outcome:
+    if fault := _changed_interface(solution.model, after):
+        return Outcome("refuted", reason=fault)
+    try:
+        return verify_rewrite(solution, after, custom_ops=custom_ops)
+    except (ModelError, ConflictError) as error:
+        return Outcome("unknown", reason=str(error))
+
+
+def gist(outcome: Outcome) -> str:
+    """How equal the models are, how they differ, or why that is not known."""
+    found = outcome.counterexample
+    if outcome.verdict == "proved":
+        return str(outcome.grade)
+    if outcome.verdict == "unknown" or found is None:
+        return outcome.reason
+    fault = found.output or f"the rewritten model fails ({found.failure})"
+    sizes = ", ".join(f"{name}={size}" for name, size in found.sizes.items())
+    return f"{fault}, at {sizes}" if sizes else str(fault)
+
+
+def _changed_interface(before: ModelProto, after: ModelProto) -> str | None:
+    """An input that has an initializer may have become a constant."""
+    old_outputs, new_outputs = ([value.name for value in model.graph.output] for model in (before, after))
+    if old_outputs != new_outputs:
+        return f"the outputs were {old_outputs} and are {new_outputs}"
+    old_inputs, new_inputs = _required_inputs(before), _required_inputs(after)
+    if lost := old_inputs - {value.name for value in after.graph.input}:
+        return f"the input '{min(lost)}' is gone"
+    if added := new_inputs - {value.name for value in before.graph.input}:
+        return f"the input '{min(added)}' is new"
+    return None
+
+
+def _required_inputs(model: ModelProto) -> set[str]:
+    return {value.name for value in model.graph.input} - {tensor.name for tensor in model.graph.initializer}
