@@ -15,7 +15,7 @@ from ..dims import Cond, Dim, Expr, eq, symbols_of
 from ..dims.conditions import conjuncts
 from ..errors import FactoidError
 from ..facts.types import INTEGER_RANGES
-from ..ops.standard.values.floats import Exact
+from ..ops.standard.values.floats import ExactFloat
 from ..solver.engine import Context
 from ..solver.site import Site
 from ..solver.state import Sketch, State
@@ -41,7 +41,7 @@ class Place(NamedTuple):
         elif isinstance(items, Sketch):
             items = None
         item = items[self.position] if items and self.position < len(items) else None
-        item = item.numerator if isinstance(item, Exact) and item.denominator == 1 else item
+        item = item.numerator if isinstance(item, ExactFloat) and item.denominator == 1 else item
         return item if isinstance(item, int | Expr) and not isinstance(item, bool) else None
 
     def __str__(self) -> str:
@@ -110,9 +110,9 @@ class Local:
         numbers = self._numbers and not is_stored(tensor)
 
         def element(position: int, item: Any) -> Any:
-            if isinstance(item, Exact) and item.denominator == 1:
+            if isinstance(item, ExactFloat) and item.denominator == 1:
                 numerator = element(position, item.numerator)
-                return None if numerator is None else Exact(numerator)
+                return None if numerator is None else ExactFloat(numerator)
             size = (
                 tensor.engine.store.decide(item >= 0)
                 if isinstance(item, Expr)

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from infer.solver.site import Site
-
 from ..dims.guesses import GuessLog
+from ..solver.site import Site
 
 Rule: TypeAlias = Callable[[Site], None]
 R = TypeVar("R", bound=Rule)
@@ -33,10 +32,10 @@ def op(*op_types: str, domain: str = "", differs: str = "") -> Callable[[R], R]:
     def register(rule: R) -> R:
         for op_type in op_types:
             key = ("" if domain == "ai.onnx" else domain, op_type)
-            # A family that loads late must not displace a user's rule.
             if not str(getattr(rule, "__module__", "")).startswith("infer.ops."):
                 RULES[key] = Entry(_with_guess_log(rule), differs)
             elif key not in RULES:
+                # A family that loads late must not displace a user's rule.
                 RULES[key] = Entry(rule, differs)
         return rule
 

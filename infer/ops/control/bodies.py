@@ -16,9 +16,9 @@ from infer.dims import Cond, Condition, Dim, Expr, implies, ne, substitute, subs
 from infer.dims.conditions import Comparison, Junction, conjuncts
 from infer.dims.evaluation import map_comparisons
 from infer.dims.expr import atoms_of
-from infer.facts import Fact, InferenceFact
-from infer.facts.containers import kind_of, map_symbolic
-from infer.graph.declarations import read_type
+from infer.facts import Fact
+from infer.facts.containers import map_symbolic
+from infer.kit import declared_kind
 from infer.solver.engine import Engine
 from infer.solver.scope import Scope
 from infer.solver.site import Site
@@ -57,26 +57,26 @@ def load(node: Site, attribute: str, scope: Scope, inputs: Sequence[Fact] = ()) 
     return [scope[name] for name in names]
 
 
-def computed(node: Site, output: Tensor, fact: Fact) -> None:
-    """States a fact whose open dims depend on data."""
-    output.has_fact(fact)
-    if isinstance(fact, InferenceFact) and fact.dims is not None:
-        node.computed_shape(output, fact.dims)
-
-
 def without_implied(store: Store, conditions: Iterable[Cond], premise: Cond = True) -> list[Cond]:
     """As strong as `conditions`, given the store and the premise."""
-    kept = sorted(set(conditions), key=lambda c: (c.size, c.key) if isinstance(c, Condition) else (0, str(c)))
-    for _ in range(2 if kept else 0):
-        trial, candidates, kept = store.fork(), kept, []
-        try:
-            trial.add(Constraint(premise, ""))
-            for condition in candidates:
-                if trial.decide(condition) is not True:
-                    trial.add(Constraint(condition, ""))
-                    kept.insert(0, condition)
-        except Contradiction:
-            return [False]
+    simplest_first = sorted(set(conditions), key=lambda c: (c.size, c.key) if isinstance(c, Condition) else (0, str(c)))
+    if not simplest_first:
+        return []
+    try:
+        # A later condition may imply an earlier one, so the list is gone through from both ends.
+        kept = _not_implied_by_earlier(store, premise, simplest_first)
+        return _not_implied_by_earlier(store, premise, kept[::-1])[::-1]
+    except Contradiction:
+        return [False]
+
+
+def _not_implied_by_earlier(store: Store, premise: Cond, conditions: Sequence[Cond]) -> list[Cond]:
+    trial, kept = store.fork(), []
+    trial.add(Constraint(premise, ""))
+    for condition in conditions:
+        if trial.decide(condition) is not True:
+            trial.add(Constraint(condition, ""))
+            kept.append(condition)
     return kept
 
 
@@ -86,11 +86,14 @@ def is_defined(item: Any, store: Store) -> bool:
         return all(is_defined(part, store) for part in item.parts)
     if isinstance(item, Comparison):
         return is_defined(item.expr, store)
-    return not isinstance(item, Expr) or all(
-        (atom.kind != "floor" or store.decide(ne(atom.args[1], 0)) is True)
-        and all(is_defined(part, store) for part in (*atom.args, atom.test))
-        for atom in atoms_of(item)
-    )
+    if not isinstance(item, Expr):
+        return True
+    for atom in atoms_of(item):
+        if atom.kind == "floor" and store.decide(ne(atom.args[1], 0)) is not True:
+            return False
+        if not all(is_defined(part, store) for part in (*atom.args, atom.test)):
+            return False
+    return True
 
 
 class Body(Engine):
@@ -111,7 +114,9 @@ class Body(Engine):
         """Why it cannot run, if it cannot."""
         self._visits: Counter[object] = outer._visits if isinstance(outer, Body) else Counter()
         self._own_ages = range(len(self.store.symbols.origins), 2**62)
+        """The ages of the symbols that are made here."""
         self._premises = 0
+        """How many entries at the start of the store's log come from the premise."""
         self._given = _given(node)
 
     @staticmethod
@@ -121,10 +126,11 @@ class Body(Engine):
         return engine if isinstance(engine, Body) and engine.node is node and engine._given == _given(node) else None
 
     @property
-    def overworked(self) -> bool:
+    def is_out_of_visits(self) -> bool:
         return self._visits[self._place()] > MAX_VISITS
 
     def _place(self) -> tuple[str, ...]:
+        """Names the subgraph in the model, the same way in every pass over the bodies around it."""
         names, site = [self.attribute], self.scope.owner
         while site:
             names += [site.node.name, *site.node.outputs[:1]]
@@ -153,11 +159,14 @@ class Body(Engine):
                 again = Body(self.node, self.attribute, self.counter, self.bound)
                 again.context = replace(self.context, exact=True)
                 return again.infer(premise, inputs)
-        # The copies of outer tensors do not follow when a made-up size in them is solved.
+        self._watch_made_up_sizes()
+        return self
+
+    def _watch_made_up_sizes(self) -> None:
+        """The copies of outer tensors do not follow when a made-up size in them is solved, so the rule must rerun."""
         symbols = self.outer.store.symbols
         dims = [dim for state in self._given for dim in state.dims or () if symbols.role(dim) > Role.UNNAMED]
         self.outer.watch(self.node, [name for dim in dims for name in symbols_of(dim)])
-        return self
 
     def discard(self) -> None:
         """Its symbols will never be shown, so they should use up no names."""
@@ -192,7 +201,7 @@ class Body(Engine):
     def result(self, index: int, iteration: Dim = 0) -> Fact:
         """What can be said outside of an output. If the body cannot run, that is its declared type."""
         if self.failure:
-            return kind_of(read_type(self.node.attr(self.attribute).output[index].type, lambda name: None))
+            return declared_kind(self.node.attr(self.attribute).output[index].type)
         return map_symbolic(self.outputs[index].fact, lambda item: self.at_iteration(item, iteration))
 
     def requirements(self, premise: Cond = True, last: Dim = 0) -> list[Cond]:
@@ -200,7 +209,8 @@ class Body(Engine):
         if self.failure:
             return [False]
         stated = [entry for entry in self.store.log[self._premises :] if not entry.assumed and not entry.derived]
-        found = [self.at_iteration(part, at) for e in stated for part in conjuncts(e.condition) for at in (0, last)]
+        inner = [part for entry in stated for part in conjuncts(entry.condition)]
+        found = [self.at_iteration(part, iteration) for part in inner for iteration in (0, last)]
         parts = [part for condition in found if condition is not None for part in conjuncts(condition)]
         return without_implied(self.outer.store, parts, premise)
 
@@ -245,14 +255,22 @@ class Body(Engine):
         store = self.outer.store
         for entry in self.store.log:
             if entry.assumed is Assumed.EMPTY:
-                # A rule cannot do without this kind, so it is listed in words alone where no formula says it.
-                sufficient = self._sufficient(entry.condition, entry.assumed)
-                in_words = isinstance(sufficient, bool)
-                noted = replace(entry, condition=in_words or store.view.condition(implies(runs, sufficient)))
-                if (in_words or noted.condition is not True) and not _is_listed(store, noted):
-                    store.note(noted)
+                self._list_emptiness(entry, runs)
             elif entry.assumed and not entry.derived and not self.own_symbols(entry.condition):
                 store.add(replace(entry, condition=implies(runs, entry.condition)))
+
+    def _list_emptiness(self, entry: Constraint, runs: Cond) -> None:
+        """A rule cannot do without this kind of assumption, so it is listed in words alone where no formula says it."""
+        store = self.outer.store
+        sufficient = self._sufficient(entry.condition, Assumed.EMPTY)
+        if isinstance(sufficient, bool):
+            noted = replace(entry, condition=True)
+        else:
+            noted = replace(entry, condition=store.view.condition(implies(runs, sufficient)))
+            if noted.condition is True:
+                return
+        if not _is_listed(store, noted):
+            store.note(noted)
 
 
 def _is_listed(store: Store, assumption: Constraint) -> bool:
@@ -260,4 +278,5 @@ def _is_listed(store: Store, assumption: Constraint) -> bool:
 
 
 def _given(node: Site) -> list[State]:
+    """All that a body can read: the node's inputs, and the outer values that its subgraphs use."""
     return [tensor.current() for tensor in (*node.operands, *map(node.scope.__getitem__, node.node.captures))]

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from infer.dims import Cond, Condition, Dim, all_of, any_of, eq, implies, maximum, minimum, negate
+from infer.dims import Cond, Condition, Dim, all_of, any_of, implies, maximum, minimum, negate
 from infer.facts import InferenceFact
 from infer.facts.containers import element_type, join
 from infer.facts.lattice import equality
-from infer.kit.common import identical
-from infer.kit.registry import op
-from infer.ops.control.bodies import Body, computed, load, subgraph, without_implied
+from infer.kit import computed_fact, fill_value, identical, op, require_one_element
+from infer.ops.control.bodies import Body, load, subgraph, without_implied
 from infer.ops.standard.values.elements import choose
 from infer.solver.site import Site
 from infer.solver.tensor import Tensor
@@ -18,31 +17,34 @@ from infer.solver.tensor import Tensor
 _BRANCHES = {True: "then_branch", False: "else_branch"}
 
 
-def sole_element(tensor: Tensor) -> Any:
-    """The value of a tensor that must have one element, whatever is known of its shape; None if it is unknown."""
-    sketch = tensor.sketch
-    return sketch.first if sketch and sketch.uniform else None
-
-
 @op("If")
 def branch(node: Site) -> None:
     """A known condition picks its branch. Otherwise the branches join, as `a if c else b` where it is symbolic."""
-    flag, engine, known = node.input(0), node.scope.engine, node.bodies or {}
+    flag, inferred = node.input(0), node.bodies or {}
     for attribute in _BRANCHES.values():
         subgraph(node, attribute, 0, len(node.outputs))
-    if flag.known_rank is not None:
-        node.require(*[eq(dim, 1) for dim in flag.dims])
-    test: Cond | None = sole_element(flag)
-    taken = next((side for side, name in _BRANCHES.items() if name in known and known[name].engine is engine), None)
+    require_one_element(node, flag)
+    test: Cond | None = fill_value(flag)
+    taken = _side_already_taken(node)
     if taken is None and test is not None:
         taken = node.decide(test)
-        if taken is not None and _BRANCHES[not taken] not in known:
+        if taken is not None and _BRANCHES[not taken] not in inferred:
+            # The branch that is never taken still gets facts of its own, for those who ask about its values.
             Body(node, _BRANCHES[not taken]).infer()
     if taken is None:
         taken = _join_branches(node, test)
     if taken is not None:
         node.require(test is None or (test if taken else negate(test)))
         _take(node, _BRANCHES[taken])
+
+
+def _side_already_taken(node: Site) -> bool | None:
+    """The side that an earlier run of the rule made part of the outer graph."""
+    for side, attribute in _BRANCHES.items():
+        scope = (node.bodies or {}).get(attribute)
+        if scope is not None and scope.engine is node.scope.engine:
+            return side
+    return None
 
 
 def _take(node: Site, attribute: str) -> None:
@@ -67,16 +69,16 @@ def _join_branches(node: Site, test: Cond | None) -> bool | None:
         Body.reusable(node, name) or Body(node, name).infer(premise)
         for name, premise in zip(_BRANCHES.values(), premises)
     ]
-    for side, body, premise in zip((False, True), bodies, premises):
+    for body, premise, other, other_side in zip(bodies, premises, reversed(bodies), (False, True)):
         if body.failure or not all(map(_ranks_agree, body.outputs, node.outputs)):
             body.list_assumptions(premise)
             if not isinstance(node.scope.engine, Body):
-                return side
+                return other_side
             # Inferring the other branch anew would double the work at each level of nesting.
             node.require(test is None or negate(premise))
-            bodies[not side].require_outside(True)
+            other.require_outside(True)
             for index, output in enumerate(node.outputs):
-                computed(node, output, bodies[not side].result(index))
+                computed_fact(node, output, other.result(index))
             return None
     for body, premise in zip(bodies, premises):
         body.list_assumptions(premise)
@@ -94,7 +96,9 @@ def _join_outputs(node: Site, test: Cond | None, then: Body, otherwise: Body) ->
     def either(a: Any, b: Any) -> Any:
         # A branch may know more of a size, so that the other's formula serves for both.
         same = equality(a, b)
-        return b if then.shares(same, b) else a if otherwise.shares(same, a) else choose(test, a, b)
+        if then.shares(same, b):
+            return b
+        return a if otherwise.shares(same, a) else choose(test, a, b)
 
     chosen: dict[tuple[Dim, Dim], Dim] = {}
     for index, output in enumerate(node.outputs):
@@ -102,7 +106,7 @@ def _join_outputs(node: Site, test: Cond | None, then: Body, otherwise: Body) ->
         if len({element_type(first), element_type(second)} - {None}) > 1:
             node.fail(f"its branches give '{output.name}' different element types")
         fact = join(first, second, either)
-        computed(node, output, fact)
+        computed_fact(node, output, fact)
         if isinstance(first, InferenceFact) and isinstance(second, InferenceFact) and isinstance(fact, InferenceFact):
             for axis, (joined, a, b) in enumerate(zip(fact.dims or (), first.shape.dims, second.shape.dims)):
                 if joined is None and a is not None and b is not None:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from onnx import FunctionProto, TypeProto, defs
 
-from onnx import FunctionProto, NodeProto, TypeProto, defs
-
-from infer.graph import opset_versions
+from infer.graph import opset_versions, schema_function
 from infer.graph.declarations import write_type
-from infer.kit.common import identical
+from infer.kit import identical
 from infer.solver.scope import Scope
 from infer.solver.site import Site
 from infer.solver.tensor import Pending
@@ -64,27 +62,9 @@ def call_schema_body(schema: defs.OpSchema, node: Site) -> None:
 
 
 def schema_body(schema: defs.OpSchema, node: Site) -> FunctionProto:
-    """The body for this node's attributes and input types, with the schema's defaults bound."""
-    source: Any = schema  # onnx's type stubs lack these members
-    fixed: list[int] = source.function_opset_versions
-    built: list[int] = source.context_dependent_function_opset_versions
-    version = max([v for v in (*fixed, *built) if v <= node.opset], default=min((*fixed, *built)))
-    if version in fixed:
-        data = source.get_function_with_opset_version(version)
-    else:
-        types = [write_type(tensor.fact, str) if tensor.name else TypeProto() for tensor in node.operands]
-        if any(declared is None for declared in types):
-            raise Pending
-        proto = NodeProto(op_type=node.op_type, input=node.node.inputs, output=node.node.outputs)
-        proto.attribute.extend(node.node.attributes)
-        serialized = [declared.SerializeToString() for declared in types if declared is not None]
-        build = source.get_context_dependent_function_with_opset_version
-        data = build(version, proto.SerializeToString(), serialized)
-    function: FunctionProto = FunctionProto.FromString(data)
-    if not function.output:
+    """The body for this node's attributes and input types. Waits for the types if it depends on them."""
+    types = [write_type(tensor.fact, str) if tensor.name else TypeProto() for tensor in node.operands]
+    function = schema_function(schema, node.opset, node.node, types)
+    if function is None:
         raise Pending
-    for name, attribute in schema.attributes.items():
-        if attribute.default_value.type:
-            function.attribute_proto.append(attribute.default_value)
-            function.attribute_proto[-1].name = name
     return function

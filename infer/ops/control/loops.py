@@ -22,9 +22,8 @@ from infer.facts.containers import element_type, join, kind_of, map_symbolic
 from infer.facts.lattice import equality
 from infer.facts.types import BOOL, INT64
 from infer.graph.declarations import read_type
-from infer.kit.registry import op
-from infer.ops.control.bodies import Body, computed, is_defined, subgraph
-from infer.ops.control.branches import sole_element
+from infer.kit import computed_fact, fill_value, op
+from infer.ops.control.bodies import Body, is_defined, subgraph
 from infer.ops.standard.values.elements import choose
 from infer.solver.site import Site
 from infer.solver.tensor import Tensor
@@ -55,14 +54,27 @@ def loop(node: Site) -> None:
     if Body.reusable(node, "body"):
         return
     given_limit, given_flag = node.optional(0), node.optional(1)
-    limit: Dim | None = sole_element(given_limit) if given_limit else ENDLESS
-    starts: Cond | None = sole_element(given_flag) if given_flag else True
-    initial = [_single(graph.input[1], BOOL, given_flag), *[node.input(2 + index).fact for index in range(count)]]
+    limit: Dim | None = fill_value(given_limit) if given_limit else ENDLESS
+    starts: Cond | None = fill_value(given_flag) if given_flag else True
+    initial = [
+        _one_element_input(graph.input[1], BOOL, given_flag),
+        *[node.input(2 + index).fact for index in range(count)],
+    ]
     may_run = all_of(limit is None or limit >= 1, starts is None or starts)
     if node.knows(negate(may_run)):
-        _state_outputs(node, graph, _induce(node, graph, initial, True, 1)._replace(carried=initial), 0, False)
+        # The body is inferred only for the types of its outputs. The carried values stay as they came.
+        found = _induce(node, graph, initial, True, 1)
+        _state_outputs(node, graph, found._replace(carried=initial), 0, False)
         return
+    _run_loop(node, graph, initial, limit, starts, may_run)
+
+
+def _run_loop(
+    node: Site, graph: GraphProto, initial: Sequence[Fact], limit: Dim | None, starts: Cond | None, may_run: Cond
+) -> None:
+    """Finds the number of iterations, and from it the outputs. `limit` and `starts` are None if they depend on data."""
     bound = None if limit is None or node.knows(limit >= ENDLESS) else node.simplify(maximum(limit, 0))
+    # Without a bound, the counter stays below a symbol for the number of iterations.
     unbounded = _trip_symbol(node) if bound is None else None
     found = _induce(node, graph, initial, may_run, unbounded or bound or 0)
     stop, is_exact = _stop(found, bound)
@@ -70,7 +82,7 @@ def loop(node: Site) -> None:
         found.body.list_assumptions(may_run)
         bound = node.simplify(stop if bound is None else minimum(bound, stop))
         # Under the tighter bound the body may be simpler, as a slice that no longer clamps is.
-        if not found.body.overworked:
+        if not found.body.is_out_of_visits:
             found = _induce(node, graph, initial, may_run, bound)
     is_decided = limit is not None and starts is not None
     if is_exact and is_decided and bound is not None:
@@ -114,23 +126,27 @@ def _trip_symbol(node: Site) -> Expr:
     return engine.fresh(Role.DATA, Tensor(label, engine, node))
 
 
-def _single(declared: ValueInfoProto, dtype: int, given: Tensor | None = None) -> InferenceFact:
+def _one_element_input(declared: ValueInfoProto, dtype: int, given: Tensor | None = None) -> InferenceFact:
     """The runtime passes the counter and the first condition as a scalar or as a vector, as the body declares."""
     shape = declared.type.tensor_type.shape
     is_vector = len(shape.dim) > 0 if declared.type.tensor_type.HasField("shape") else bool(given and given.known_rank)
-    return InferenceFact.of(dtype, [1] * is_vector)
+    return InferenceFact.of(dtype, [1] if is_vector else [])
 
 
 def _induce(node: Site, graph: GraphProto, initial: Sequence[Fact], runs: Cond, bound: Dim) -> Induction:
+    """Infers the body again and again, weakening the guesses, until it preserves them all."""
     counter = node.scope.engine.fresh(Role.DATA)
     origin = node.scope.engine.store.symbols.origins[min(counter.symbols)]
     origin.declared_as = "iteration"
-    numbered = replace(_single(graph.input[0], INT64), value=ValueFactoid((counter,)))
+    numbered = replace(_one_element_input(graph.input[0], INT64), value=ValueFactoid((counter,)))
     bound = (_supposing(node, runs) or node).simplify(bound)
     carried, passes = list(initial), 0
     while True:
-        body, passes = Body(node, "body", counter, bound), passes + 1
-        if is_last := passes == MAX_PASSES or body.overworked:
+        body = Body(node, "body", counter, bound)
+        passes += 1
+        is_last = passes == MAX_PASSES or body.is_out_of_visits
+        if is_last:
+            # Kinds alone are preserved by any valid body.
             carried = list(map(kind_of, carried))
         flag = replace(cast("InferenceFact", carried[0]), value=ValueFactoid(None, True))
         body = body.infer(all_of(runs, counter < bound), [numbered, flag, *carried[1:]])
@@ -150,15 +166,15 @@ def _weaken(body: Body, counter: Expr, index: int, guess: Fact) -> Fact:
     def of_all_items(guessed: Any, found: Any) -> Any:
         return guessed if body.knows(equality(guessed, found)) else None
 
-    def timeless(fact: Fact) -> Fact:
+    def without_own_sizes(fact: Fact) -> Fact:
         """What one iteration says of all the items of a sequence is no formula for the next."""
         if isinstance(fact, InferenceFact):
             return fact
         if isinstance(fact, OptionalFact):
-            return replace(fact, element=timeless(fact.element))
+            return replace(fact, element=without_own_sizes(fact.element))
         return replace(fact, element=map_symbolic(fact.element, lambda item: None if body.own_symbols(item) else item))
 
-    return join(guess, timeless(result), partial(_next_guess, body, counter), of_all_items)
+    return join(guess, without_own_sizes(result), partial(_next_guess, body, counter), of_all_items)
 
 
 def _next_guess(body: Body, counter: Expr, guess: Any, found: Any) -> Any:
@@ -170,6 +186,7 @@ def _next_guess(body: Body, counter: Expr, guess: Any, found: Any) -> Any:
         return None
     start, second = body.at_iteration(guess, 0), body.at_iteration(guess, 1)
     if guess != start:
+        # A fixed step was tried and failed.
         settled = select(counter >= 1, second, start)
         return settled if guess == start + counter * (second - start) and guess != settled else None
     if not body.own_symbols(found):
@@ -179,6 +196,7 @@ def _next_guess(body: Body, counter: Expr, guess: Any, found: Any) -> Any:
 
 
 def _always(body: Body, counter: Expr, condition: Cond) -> bool:
+    """Whether a condition holds in every iteration: outright, or in the first and in all later ones."""
     if body.knows(condition):
         return True
     cases = [body.at_iteration(condition, iteration) for iteration in (0, counter + 1)]
@@ -188,7 +206,7 @@ def _always(body: Body, counter: Expr, condition: Cond) -> bool:
 def _stop(found: Induction, bound: Dim | None) -> tuple[Dim | None, bool]:
     """The most iterations that the body's condition allows, if it sets a limit; and whether it allows all of them."""
     body, counter = found.body, found.counter
-    goes_on = None if body.failure else sole_element(body.outputs[0])
+    goes_on = None if body.failure else fill_value(body.outputs[0])
     if not isinstance(goes_on, bool | Condition):
         return None, False
     parts = [part for part in conjuncts(goes_on) if part is not True]
@@ -228,14 +246,14 @@ def _state_outputs(node: Site, graph: GraphProto, found: Induction, trips: Dim, 
 
     for index, output in enumerate(node.outputs, 1):
         if index >= len(found.carried):
-            computed(node, output, _stacked(node, graph.output[index], body.result(index), trips, runs))
+            computed_fact(node, output, _stacked(node, graph.output[index], body.result(index), trips, runs))
             continue
         fact = map_symbolic(found.carried[index], at_the_end)
         result = body.result(index)
         if isinstance(fact, OptionalFact) and result != InferenceFact() and not isinstance(result, OptionalFact):
             # The node's output has the type of the body's.
             fact = fact.element if node.knows(runs) or fact.present is True else kind_of(fact.element)
-        computed(node, output, fact)
+        computed_fact(node, output, fact)
 
 
 def _stacked(node: Site, declared: ValueInfoProto, first: Fact, trips: Dim, runs: Cond) -> Fact:

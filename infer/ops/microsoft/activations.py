@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from infer.facts.types import INT32, type_number
-from infer.kit.notation import contrib, relate
-from infer.solver.site import Site
+from infer.facts import type_number
+from infer.kit import INT32, Site, relate
+from infer.ops.microsoft import contrib
 
 
 @contrib("Gelu", "QuickGelu", "SampleOp", "ScaledSiLU", "BiasSoftmax", "BiasAdd")

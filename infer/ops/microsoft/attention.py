@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from infer.dims import any_of, eq
-from infer.kit.notation import Sizes, contrib, given_size, positive, relate
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.kit import NamedDims, Site, Tensor, only_int, positive_int, relate
+from infer.ops.microsoft import contrib
 
 
 def _projected_widths(node: Site) -> list[str]:
@@ -18,23 +17,24 @@ def _projected_widths(node: Site) -> list[str]:
     return [f"width = {widths[0]}", f"v_width = {widths[2]}", f"packed = {sum(widths)}"]
 
 
-def _biases_scores(sizes: Sizes, bias: Tensor | None) -> None:
+def _biases_scores(node: Site, sizes: NamedDims, bias: Tensor | None) -> None:
     """One entry for each query and key, which the batch and the heads may share."""
     if bias:
         bias.has_shape([None, None, sizes["seq"], sizes["total"]])
         for dim, name in zip(bias.dims, ("batch", "num_heads")):
-            sizes.node.require(any_of(eq(dim, sizes[name]), eq(dim, 1)))
+            node.require(any_of(eq(dim, sizes[name]), eq(dim, 1)))
 
 
-def _masks_scores(sizes: Sizes, mask: Tensor | None) -> None:
+def _masks_scores(node: Site, sizes: NamedDims, mask: Tensor | None) -> None:
+    """A mask of rank 1 holds lengths or offsets; the others have an entry for each key."""
     if mask is None:
         return
     batch, total = sizes["batch"], sizes["total"]
     if mask.known_rank == 1:
-        sizes.node.require(any_of(*[eq(mask.dim(0), length) for length in (batch, 2 * batch, 3 * batch + 2)]))
+        node.require(any_of(*[eq(mask.dim(0), length) for length in (batch, 2 * batch, 3 * batch + 2)]))
     elif mask.known_rank == 2:
         rows, columns = mask.dims
-        sizes.node.require(any_of(eq(rows, batch), eq(rows, 1)), any_of(eq(columns, total), eq(columns, 1)))
+        node.require(any_of(eq(rows, batch), eq(rows, 1)), any_of(eq(columns, total), eq(columns, 1)))
     elif mask.known_rank == 3:
         mask.has_shape([batch, sizes["seq"], total])
 
@@ -42,7 +42,7 @@ def _masks_scores(sizes: Sizes, mask: Tensor | None) -> None:
 @contrib("Attention", "QAttention", "DecoderMaskedSelfAttention")
 def attention(node: Site) -> None:
     """The output is as wide as the values that the weights project; the state grows, unless its buffer is shared."""
-    positive(node, "num_heads")
+    positive_int(node, "num_heads")
     past = "T[2, batch, num_heads, past, head]"
     if quantized := node.op_type == "QAttention":
         inputs = f"Q[batch, seq, depth] W[depth, packed] T[packed] T T int32 Q W {past}"
@@ -60,53 +60,60 @@ def attention(node: Site) -> None:
         past=None if has_past else 0,
     )
     if not shared and node.op_type != "DecoderMaskedSelfAttention":
-        _masks_scores(sizes, node.optional(5 if quantized else 3))
-        _biases_scores(sizes, None if quantized else node.optional(5))
+        _masks_scores(node, sizes, node.optional(5 if quantized else 3))
+        _biases_scores(node, sizes, None if quantized else node.optional(5))
 
 
 @contrib("MultiHeadAttention")
 def multi_head_attention(node: Site) -> None:
     """Each query gives a row as wide as the values; the state grows by the keys, unless its buffer is shared."""
-    positive(node, "num_heads")
+    positive_int(node, "num_heads")
     shared = node.optional(6) and node.optional(8)
     relate(node, "T T T T int32 T T T int32 int32 -> T T T")
     sizes = _queries_keys_values(node)
-    if shared and (filled := given_size(node, 8)) is not None:
-        sizes["filled"] = filled
     length = "past" if shared else "total"
     sizes.relate(
         "_ _ _ _ _ _ [batch, num_heads, past, head] [batch, num_heads, past, head]"
         f" -> _ [batch, num_heads, {length}, head] [batch, num_heads, {length}, v_head] [batch, num_heads, seq, total]",
         *([] if node.optional(6) else ["past = 0"]),
         "total = filled + keys" if shared else "total = past + keys",
+        filled=only_int(node.optional(8)) if shared else None,
     )
     if not shared:
-        _biases_scores(sizes, node.optional(5))
+        _biases_scores(node, sizes, node.optional(5))
 
 
-def _queries_keys_values(node: Site) -> Sizes:
+def _queries_keys_values(node: Site) -> NamedDims:
     """Relates the first three inputs, in any of their packings, to the first output."""
     key, output = node.optional(1), "-> T[batch, seq, v_width]"
-    whole = ("head = width // num_heads", "v_head = head", "v_width = num_heads * head")
+    head_size = "head = width // num_heads"
+    values_like_keys = ("v_head = head", "v_width = num_heads * head")
     if key is None:
         if node.input(0).rank == 3:
-            return relate(node, f"T[batch, seq, packed] {output}", "width = packed // 3", "keys = seq", *whole)
-        return relate(node, f"T[batch, seq, num_heads, 3, head] {output}", "keys = seq", *whole[1:])
+            return relate(
+                node,
+                f"T[batch, seq, packed] {output}",
+                "width = packed // 3",
+                "keys = seq",
+                head_size,
+                *values_like_keys,
+            )
+        return relate(node, f"T[batch, seq, num_heads, 3, head] {output}", "keys = seq", *values_like_keys)
     relate(node, "T[batch, seq, ?] T T -> T[batch, seq, ?]")
     query = "T[batch, seq, width]"
     if key.rank == 5:
-        return relate(node, f"{query} T[batch, keys, num_heads, 2, head] {output}", *whole)
+        return relate(node, f"{query} T[batch, keys, num_heads, 2, head] {output}", head_size, *values_like_keys)
     if key.rank == 4:
         inputs = f"{query} T[batch, num_heads, keys, head] T[batch, num_heads, keys, v_head]"
-        return relate(node, f"{inputs} {output}", whole[0], "v_width = num_heads * v_head")
+        return relate(node, f"{inputs} {output}", head_size, "v_width = num_heads * v_head")
     inputs = f"{query} T[batch, keys, width] T[batch, keys, v_width]"
-    return relate(node, f"{inputs} {output}", whole[0], "v_head = v_width // num_heads")
+    return relate(node, f"{inputs} {output}", head_size, "v_head = v_width // num_heads")
 
 
 @contrib("DecoderMaskedMultiHeadAttention")
 def decoder_masked_attention(node: Site) -> None:
     """As MultiHeadAttention for one token, with a state that keeps its shape."""
-    positive(node, "num_heads")
+    positive_int(node, "num_heads")
     relate(node, "T T T int32 T T T int32 int32 int32 T -> T T T")
     state = "[batch, num_heads, past, head]"
     outputs = f"{state} {state}" if node.optional(5) else "_ _"
@@ -116,7 +123,7 @@ def decoder_masked_attention(node: Site) -> None:
 @contrib("DecoderAttention")
 def decoder_attention(node: Site) -> None:
     """Keeps the queries' shape; the length of the new caches depends on the flags among the inputs."""
-    positive(node, "num_heads")
+    positive_int(node, "num_heads")
     cache = "T[batch, num_heads, length, hidden // num_heads]"
     sizes = relate(node, f"T[seq, batch, hidden] T T T T -> T[seq, batch, hidden] {cache} {cache}")
     node.data_dependent(sizes["length"])

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from infer.kit.common import identical
-from infer.kit.notation import relate
-from infer.kit.registry import op
+from infer.kit import Site, identical, op, relate
 from infer.ops.standard.tensors.indexing import slice_
-from infer.solver.site import Site
 
 
 @op("MemcpyFromHost", "MemcpyToHost")

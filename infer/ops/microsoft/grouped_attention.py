@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from infer.kit.notation import contrib, given_size, positive, relate
-from infer.solver.site import Site
+from infer.kit import Site, only_int, positive_int, relate
+from infer.ops.microsoft import contrib
 
 
 def _heads(node: Site, packed: bool) -> list[str]:
     """Clauses for the `width` of the queries, which if `packed` hold the keys and the values too."""
-    heads, kv_heads = positive(node, "num_heads"), positive(node, "kv_num_heads")
+    heads, kv_heads = positive_int(node, "num_heads"), positive_int(node, "kv_num_heads")
     count = heads + 2 * kv_heads if packed else heads
     return [f"head = width // {count}", f"joined = {heads} * head" if packed else "joined = width"]
 
@@ -19,7 +19,7 @@ def _heads(node: Site, packed: bool) -> list[str]:
 )
 def group_query_attention(node: Site) -> None:
     """The output has a row for each query; the state is long enough for the past and for the total length."""
-    has_past, windowed, total = node.optional(3), node.attr("sliding_window_cache", 0), given_size(node, 6)
+    has_past, windowed, total = node.optional(3), node.attr("sliding_window_cache", 0), only_int(node.optional(6))
     clauses = [*_heads(node, not node.optional(1)), "head % 8 == 0", "total >= 1", "total <= positions"]
     clauses.append("length = past" if windowed else "length = max(past, total)")
     if node.attr("kv_cache_bit_width", 0) != 4:
@@ -30,7 +30,8 @@ def group_query_attention(node: Site) -> None:
         clauses.append("total >= keys")
     if not node.optional(16):
         clauses.append("seq <= 1 or seq == total or batch == 1")
-        clauses += [] if windowed else ["total == past + keys or total <= past"]
+        if not windowed:
+            clauses.append("total == past + keys or total <= past")
     if not node.optional(1):
         clauses.append("keys = seq")
     cache = "C" if has_past or node.attr("k_quant_type", "NONE") != "NONE" else "T"

@@ -5,11 +5,19 @@ from __future__ import annotations
 from functools import partial
 
 from infer.dims import Dim, eq
-from infer.kit.common import at_least_rank, positive_ints, require_unless_empty
-from infer.kit.notation import contrib, positive, relate
-from infer.kit.registry import op
-from infer.ops.standard.layers.windows import convolve, pool, windows
-from infer.solver.site import Site
+from infer.kit import (
+    Site,
+    at_least_rank,
+    like_conv,
+    like_pool,
+    op,
+    positive_int,
+    positive_ints,
+    read_windows,
+    relate,
+    require_unless_empty,
+)
+from infer.ops.microsoft import contrib
 
 blocked = partial(op, domain="com.microsoft.nchwc")
 """The layout that the optimizer's highest level chooses, with the channels padded to the machine's block size."""
@@ -24,7 +32,7 @@ def fused_conv(node: Site) -> None:
     if node.op_type == "NhwcConv":
         _conv_with_channels_last_filters(node)
         return
-    convolve(node, x, weights, node.optional(2), channels_last=node.op_type == "NhwcFusedConv")
+    like_conv(node, x, weights, node.optional(2), node.output, channels_last=node.op_type == "NhwcFusedConv")
     if addend := node.optional(3):
         dims = node.output.dims
         for dim, wanted in zip(addend.has_rank(len(dims)), dims):
@@ -35,18 +43,19 @@ def _conv_with_channels_last_filters(node: Site) -> None:
     node.rank_of(node.input(1), node.input(0), node.output)
     batch, *sizes, _ = at_least_rank(node, node.input(0), 3)
     filters, *kernel, _ = node.input(1).dims
-    slacks = [
-        (size - 1 if window.same else size + window.before + window.after - window.extent) // window.stride
-        for size, window in zip(sizes, windows(node, node.attr("kernel_shape", None) or kernel))
-    ]
-    node.output.has_shape([batch, *[slack + 1 for slack in slacks], filters])
+    counts = []
+    for size, window in zip(sizes, read_windows(node, node.attr("kernel_shape", None) or kernel)):
+        slack = size - 1 if window.same else size + window.before + window.after - window.extent
+        counts.append(slack // window.stride + 1)
+    node.output.has_shape([batch, *counts, filters])
 
 
 @contrib("QLinearConv")
 def quantized_conv(node: Site) -> None:
     """As Conv, with the channels last if `channels_last` says so."""
     relate(node, "X float32 X W float32 W float32 Y int32 -> Y")
-    convolve(node, node.input(0), node.input(3), node.optional(8), node.attr("channels_last", 0))
+    channels_last = bool(node.attr("channels_last", 0))
+    like_conv(node, node.input(0), node.input(3), node.optional(8), node.output, channels_last=channels_last)
 
 
 @contrib("ConvTransposeWithDynamicPads")
@@ -59,9 +68,9 @@ def conv_transpose_with_pads(node: Site) -> None:
     node.equal(channels, depth)
     node.input(2).has_shape([2 * len(sizes)])
     pads, extras = node.sizes(node.input(2)), node.attr("output_padding", None) or [0] * len(sizes)
-    dims: list[Dim | None] = [batch, filters * positive(node, "group", 1)]
+    dims: list[Dim | None] = [batch, filters * positive_int(node, "group", 1)]
     explicit = node.attr("auto_pad", "NOTSET") == "NOTSET"
-    for size, window, extra, before, after in zip(sizes, windows(node, kernel), extras, pads, pads[len(sizes) :]):
+    for size, window, extra, before, after in zip(sizes, read_windows(node, kernel), extras, pads, pads[len(sizes) :]):
         full = window.stride * (size - 1) + window.extent + extra
         dims.append(full - before - after if explicit and before is not None and after is not None else None)
     node.computed_shape(node.output, dims)
@@ -72,7 +81,8 @@ def conv_transpose_with_pads(node: Site) -> None:
 def pooling(node: Site) -> None:
     """As MaxPool, with the channels last where the operator or `channels_last` says so."""
     relate(node, "T -> T")
-    pool(node, node.input(0), [node.output], node.op_type == "NhwcMaxPool" or node.attr("channels_last", 0))
+    channels_last = node.op_type == "NhwcMaxPool" or bool(node.attr("channels_last", 0))
+    like_pool(node, node.input(0), node.output, channels_last=channels_last)
 
 
 @blocked("GlobalAveragePool", "GlobalMaxPool")
@@ -118,5 +128,5 @@ def reorder_output(node: Site) -> None:
 def upsample(node: Site) -> None:
     """Each dim is multiplied by its whole scale."""
     relate(node, "T -> T")
-    scales = positive_ints(node, "scales", 4, None)
+    scales = positive_ints(node, "scales", 4)
     node.output.has_shape([dim * scale for dim, scale in zip(node.input(0).has_rank(4), scales)])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from infer.dims import product
-from infer.kit.notation import contrib, positive, relate
-from infer.solver.site import Site
+from infer.kit import Site, positive_int, relate
+from infer.ops.microsoft import contrib
 
 
 @contrib("MoE", "QMoE", "MoEPacked")
@@ -48,5 +48,5 @@ def post_mix(node: Site) -> None:
 @contrib("HyperConnectionLowRankMix")
 def low_rank_mix(node: Site) -> None:
     """The streams become one, and each gets a gate."""
-    positive(node, "num_branches")
+    positive_int(node, "num_branches")
     relate(node, "T[..., width] -> T[..., width // num_branches] T[..., num_branches] T[..., width]")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from infer.kit.notation import contrib, positive, relate
-from infer.solver.site import Site
+from infer.kit import Site, positive_int, relate
+from infer.ops.microsoft import contrib
 
 _POSITIONS_SUFFICE = "batch == 0 or seq <= positions"
 
@@ -45,7 +45,7 @@ def skip_layer_normalization(node: Site) -> None:
 @contrib("GroupNorm", "SkipGroupNorm")
 def group_norm(node: Site) -> None:
     """Keeps the shape; the groups divide the channels, which have one scale and one bias each."""
-    positive(node, "groups")
+    positive_int(node, "groups")
     image = "T[batch, ..., channels]" if node.attr("channels_last", 1) else "T[batch, channels, ...]"
     relate(node, f"{image} M[channels] M[channels] T T[channels] -> {image} {image}", "channels % groups == 0")
 
@@ -60,8 +60,7 @@ def branchwise_norm(node: Site) -> None:
 def gated_norm(node: Site) -> None:
     """Keeps the shape, which the gate has too; the scale's size divides the last dim."""
     sizes = relate(node, "T[..., width] T T[..., width] -> T[..., width]")
-    sizes["group"] = node.input(1).size
-    sizes.relate("", "group >= 1", "width % group == 0")
+    sizes.relate("", "group >= 1", "width % group == 0", group=node.input(1).size)
 
 
 @contrib("EngramGate")

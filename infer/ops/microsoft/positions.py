@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from infer.kit.notation import contrib, given_size, relate
-from infer.solver.site import Site
+from infer.kit import Site, only_int, relate
+from infer.ops.microsoft import contrib
 
 
 @contrib("RotaryEmbedding", "MRotaryEmbedding")
@@ -35,7 +35,7 @@ def norm_rotary(node: Site) -> None:
 def relative_position_bias(node: Site) -> None:
     """One bias for each head, query and key."""
     signature = "T[?, heads] int64 int64 -> T[1, heads, queries, keys]"
-    lengths = {"queries": given_size(node, 1), "keys": given_size(node, 2)}
+    lengths = {"queries": only_int(node.optional(1)), "keys": only_int(node.optional(2))}
     sizes = relate(node, signature, **lengths)
     for name, length in lengths.items():
         if length is None:

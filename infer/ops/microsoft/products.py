@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from infer.dims import Dim
-from infer.facts.types import FLOAT, INT32, type_number
-from infer.kit.common import at_least_rank
-from infer.kit.notation import contrib, relate
-from infer.ops.standard.arithmetic.products import general_product, matmul_dims, multiply_matrices
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.facts import type_number
+from infer.kit import FLOAT, INT32, Site, Tensor, at_least_rank, like_gemm, like_matmul, matmul_dims, relate
+from infer.ops.microsoft import contrib
 
 _TYPES = {
     "DynamicQuantizeMatMul": "float32 Q float32 Q float32 -> float32",
@@ -21,7 +18,7 @@ _TYPES = {
 def matmul(node: Site) -> None:
     """As MatMul, with a floating-point result."""
     relate(node, _TYPES[node.op_type])
-    multiply_matrices(node, node.input(0), node.input(1), node.output)
+    like_matmul(node, node.input(0), node.input(1), node.output)
 
 
 @contrib("MatMulInteger16")
@@ -32,7 +29,7 @@ def matmul_integer16(node: Site) -> None:
         node.output.has_type(INT32)
     elif dtypes == {type_number("uint16")}:
         node.output.has_type(type_number("uint32"))
-    multiply_matrices(node, node.input(0), node.input(1), node.output)
+    like_matmul(node, node.input(0), node.input(1), node.output)
 
 
 def _transposed(node: Site, tensor: Tensor, side: str) -> list[Dim]:
@@ -50,7 +47,7 @@ def fused_matmul(node: Site) -> None:
     """As MatMul, after an input's first axis has moved behind its batch axes, and its last two are swapped."""
     relate(node, "T T -> T")
     if not any(node.attr(name, 0) for name in ("transA", "transB", "transBatchA", "transBatchB")):
-        multiply_matrices(node, node.input(0), node.input(1), node.output)
+        like_matmul(node, node.input(0), node.input(1), node.output)
     left, right = (_transposed(node, node.input(index), side) for index, side in enumerate("AB"))
     node.output.has_shape(matmul_dims(node, left, right))
 
@@ -59,21 +56,21 @@ def fused_matmul(node: Site) -> None:
 def fused_gemm(node: Site) -> None:
     """As Gemm."""
     relate(node, "T T T -> T")
-    general_product(node, node.input(0), node.input(1), node.optional(2))
+    like_gemm(node, node.input(0), node.input(1), node.optional(2), node.output)
 
 
 @contrib("GemmFloat8")
 def gemm_float8(node: Site) -> None:
     """As Gemm, with a result of type `dtype`."""
     node.output.has_type(node.attr("dtype", FLOAT))
-    general_product(node, node.input(0), node.input(1), None)
+    like_gemm(node, node.input(0), node.input(1), None, node.output)
 
 
 @contrib("QGemm")
 def quantized_gemm(node: Site) -> None:
     """As Gemm; the result has its zero point's type, and is float32 without one."""
     relate(node, f"A float32 A B float32 B int32 float32 Y -> {'Y' if node.optional(8) else 'float32'}")
-    general_product(node, node.input(0), node.input(3), node.optional(6))
+    like_gemm(node, node.input(0), node.input(3), node.optional(6), node.output)
 
 
 @contrib("SparseToDenseMatMul")

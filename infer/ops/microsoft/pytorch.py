@@ -5,13 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from infer.dims import Dim, ceildiv, maximum, minimum
-from infer.facts.types import INT64
-from infer.kit.common import at_least_rank
-from infer.kit.notation import contrib, given_size, relate
-from infer.kit.registry import op
+from infer.kit import INT64, Site, at_least_rank, only_int, op, reduced_dims, relate
+from infer.ops.microsoft import contrib
 from infer.ops.microsoft.tensors import unfolded
-from infer.ops.standard.arithmetic.reductions import reduced
-from infer.solver.site import Site
 
 
 @contrib("PythonOp")
@@ -35,7 +31,7 @@ def loss(node: Site) -> None:
 
 
 def _number(node: Site, index: int) -> int | None:
-    size = given_size(node, index)
+    size = only_int(node.optional(index))
     return None if size is None else node.known_constant(size)
 
 
@@ -49,12 +45,12 @@ def _bitwise_or(node: Site) -> None:
 def _diagonal(node: Site) -> None:
     relate(node, "T -> T")
     dims = at_least_rank(node, node.input(0), 2)
-    offset, first, second = given_size(node, 1), _number(node, 2), _number(node, 3)
+    offset, first, second = only_int(node.optional(1)), _number(node, 2), _number(node, 3)
     if first is not None and second is not None:
         axes = [node.axis(axis, len(dims)) for axis in (first, second)]
         rows, columns = dims[axes[0]], dims[axes[1]]
         length = None if offset is None else maximum(minimum(rows, columns, rows + offset, columns - offset), 0)
-        node.computed_shape(node.output, [*reduced(dims, axes, False), length])
+        node.computed_shape(node.output, [*reduced_dims(dims, axes, False), length])
 
 
 def _extreme(node: Site) -> None:
@@ -68,17 +64,17 @@ def _extreme(node: Site) -> None:
         if axis is not None or not node.optional(1):
             axes = list(range(x.rank)) if axis is None else [node.axis(axis, max(x.rank, 1))]
             for output in node.outputs:
-                output.has_shape(reduced(x.dims, axes, bool(keep)))
+                output.has_shape(reduced_dims(x.dims, axes, bool(keep)))
 
 
 def _multinomial(node: Site) -> None:
     node.output.has_type(INT64)
-    node.computed_shape(node.output, [*node.input(0).dims[:-1], given_size(node, 1)])
+    node.computed_shape(node.output, [*node.input(0).dims[:-1], only_int(node.optional(1))])
 
 
 def _unfold(node: Site) -> None:
     relate(node, "T -> T")
-    axis, size, step = _number(node, 1), given_size(node, 2), _number(node, 3)
+    axis, size, step = _number(node, 1), only_int(node.optional(2)), _number(node, 3)
     if axis is not None and size is not None and step and node.input(0).rank:
         node.output.has_shape(unfolded(node, axis, size, step))
 
@@ -89,13 +85,15 @@ def _transpose(node: Site) -> None:
 
 
 def _group_norm(node: Site) -> None:
-    relate(node, "T[batch, ...] -> T[batch, ...] [batch, groups] [batch, groups]", groups=given_size(node, 6))
+    relate(node, "T[batch, ...] -> T[batch, ...] [batch, groups] [batch, groups]", groups=only_int(node.optional(6)))
 
 
 def _pair(node: Site, index: int, default: list[int] | None) -> list[int] | None:
     """An argument for two axes, which may be given once for both."""
     values = node.known_ints(tensor) if (tensor := node.optional(index)) else []
-    return None if values is None else (values * 2)[:2] or default
+    if values is None:
+        return None
+    return (values * 2)[:2] if values else default
 
 
 def _pool(node: Site) -> None:
@@ -104,7 +102,8 @@ def _pool(node: Site) -> None:
     *leading, height, width = at_least_rank(node, node.input(0), 3)
     kernel = _pair(node, 1, None)
     strides, pads = _pair(node, 2, kernel), _pair(node, 3, [0, 0])
-    dilations, rounds_up = _pair(node, 4, [1, 1]) if dilated else [1, 1], _number(node, 4 + dilated)
+    dilations = _pair(node, 4, [1, 1]) if dilated else [1, 1]
+    rounds_up = _number(node, 5 if dilated else 4)
     counts: list[Dim | None] = [None, None]
     if kernel and strides and pads and dilations and rounds_up is not None and min(strides) >= 1:
         for axis, (size, stride, pad) in enumerate(zip((height, width), strides, pads)):

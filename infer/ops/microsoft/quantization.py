@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from infer.dims import Dim
-from infer.facts.types import FLOAT, INT32, UINT8, type_number
-from infer.kit.common import at_least_rank
-from infer.kit.notation import contrib, positive, relate
-from infer.ops.standard.arithmetic.reductions import reduced
-from infer.ops.standard.tensors.joining import concatenate
-from infer.solver.site import Site
+from infer.facts import type_number
+from infer.kit import FLOAT, INT32, UINT8, Site, at_least_rank, like_concat, positive_int, reduced_dims, relate
+from infer.ops.microsoft import contrib
 
 _SHAPE_KEEPING = {
     "DequantizeLinear": "Q[...] T Q -> T[...]",
@@ -73,8 +70,7 @@ def quantized_concat(node: Site) -> None:
     """As Concat; each part comes with its scale and its zero point."""
     parts = [node.input(index) for index in range(2, max(len(node.operands), 3), 3)]
     node.same_type(node.input(1), node.output)
-    node.attr("axis")
-    concatenate(node, parts, node.output)
+    like_concat(node, parts, node.output, node.attr("axis"))
 
 
 @contrib("QLinearReduceMean", "ReduceSumInteger")
@@ -86,7 +82,7 @@ def quantized_reduction(node: Site) -> None:
     elif x.dtype:
         node.output.has_type(type_number("uint32") if x.dtype == UINT8 else INT32)
     axes = [node.axis(axis, x.rank) for axis in node.attr("axes", None) or range(x.rank)]
-    node.output.has_shape(reduced(x.dims, axes, node.attr("keepdims", 1)))
+    node.output.has_shape(reduced_dims(x.dims, axes, node.attr("keepdims", 1)))
 
 
 @contrib("GatherBlockQuantized", differs="An index outside its axis is not an error.")
@@ -95,7 +91,7 @@ def gather_block_quantized(node: Site) -> None:
     relate(node, "Q _ T Q -> T")
     data = node.input(0)
     dims = list(at_least_rank(node, data, 1))
-    axis, per_byte = node.axis("gather_axis", len(dims), 0), max(8 // positive(node, "bits", 4), 1)
+    axis, per_byte = node.axis("gather_axis", len(dims), 0), max(8 // positive_int(node, "bits", 4), 1)
     output: list[Dim | None] = [*dims[:axis], *node.input(1).dims, *dims[axis + 1 :]]
     if axis < len(dims) - 1 and per_byte > 1 and data.dtype in (UINT8, 0):
         output[-1] = dims[-1] * per_byte if data.dtype else None

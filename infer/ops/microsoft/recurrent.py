@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from infer.dims import Dim
-from infer.kit.common import at_least_rank
-from infer.kit.notation import contrib, positive, relate
-from infer.solver.site import Site
+from infer.kit import Site, at_least_rank, positive_int, relate
+from infer.ops.microsoft import contrib
 
 
 @contrib("DynamicQuantizeLSTM", "AttnLSTM")
@@ -37,9 +36,10 @@ def causal_conv(node: Site) -> None:
         node.same_shape(x, node.output)
     batch, *rest = at_least_rank(node, node.output, 3)
     channels = rest[1:] if channels_last else rest[:-1]
-    length = node.attr("state_length", 0) or (node.input(1).dim(-1) - 1) * positive(node, "dilation", 1)
+    length = node.attr("state_length", 0) or (node.input(1).dim(-1) - 1) * positive_int(node, "dilation", 1)
     layout = node.attr("state_channels_last", -1)
-    state = [length, *channels] if (channels_last if layout < 0 else layout) else [*channels, length]
+    state_channels_last = channels_last if layout < 0 else layout
+    state = [length, *channels] if state_channels_last else [*channels, length]
     for tensor in (node.optional(3), node.out(1)):
         if tensor:
             tensor.has_shape([*_window(node), batch, *state])
@@ -56,7 +56,7 @@ def packed_causal_conv(node: Site) -> None:
         f"T[tokens, channels] T[channels, 1, kernel] int32[bounds] T[channels] {state}"
         f" -> T[tokens, channels] {state} T[batch, capacity, channels]",
         "batch = bounds - 1",
-        dilation=positive(node, "dilation", 1),
+        dilation=positive_int(node, "dilation", 1),
         capacity=node.attr("state_update_capacity", 0),
     )
 
@@ -64,7 +64,7 @@ def packed_causal_conv(node: Site) -> None:
 @contrib("LinearAttention")
 def linear_attention(node: Site) -> None:
     """The output has a value for each token and head; the state has a matrix for each head of values."""
-    heads, kv_heads = positive(node, "q_num_heads"), positive(node, "kv_num_heads")
+    heads, kv_heads = positive_int(node, "q_num_heads"), positive_int(node, "kv_num_heads")
     state = f"S[{'state_window, ' if _window(node) else ''}batch, kv_num_heads, head, v_head]"
     relate(
         node,

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from infer.dims import Dim, ceildiv, maximum
-from infer.facts.types import INTEGER_RANGES
-from infer.kit.common import rank_differs
-from infer.kit.notation import contrib, given_size, positive, relate
+from infer.kit import INTEGER_RANGES, Site, only_int, positive_int, relate, source_rank
+from infer.ops.microsoft import contrib
 from infer.ops.standard.tensors.indexing import gather_nd
-from infer.solver.site import Site
 
 
 @contrib("GatherND")
@@ -27,8 +25,8 @@ def torch_embedding(node: Site) -> None:
 def expand_dims(node: Site) -> None:
     """Inserts a dim of 1 at the given axis."""
     relate(node, "T int32 -> T")
-    x, axis = node.input(0), given_size(node, 1)
-    rank = rank_differs(x, node.output, 1) + 1
+    x, axis = node.input(0), only_int(node.optional(1))
+    rank = source_rank(node, x, node.output, 1) + 1
     if isinstance(axis, int):
         axis = node.axis(axis, rank)
         node.output.has_shape([*x.dims[:axis], 1, *x.dims[axis:]])
@@ -51,8 +49,8 @@ def pad(node: Site) -> None:
 def range_(node: Site) -> None:
     """The length is `max(ceil((limit - start) / delta), 0)`, with a delta of 1 if none is given."""
     relate(node, "T T T -> T")
-    start, limit = given_size(node, 0), given_size(node, 1)
-    delta = given_size(node, 2) if node.optional(2) else 1
+    start, limit = only_int(node.optional(0)), only_int(node.optional(1))
+    delta = only_int(node.optional(2)) if node.optional(2) else 1
     length: Dim | None = None
     if node.output.dtype in INTEGER_RANGES and start is not None and limit is not None and isinstance(delta, int):
         if delta == 0:
@@ -79,8 +77,8 @@ def unfolded(node: Site, axis: int, size: Dim, step: int) -> list[Dim]:
 def unfold(node: Site) -> None:
     """One axis counts the windows that fit it, and a new last axis runs along each."""
     relate(node, "T -> T")
-    rank_differs(node.input(0), node.output, 1)
-    node.output.has_shape(unfolded(node, node.attr("dim", -1), node.attr("size"), positive(node, "step", 1)))
+    source_rank(node, node.input(0), node.output, 1)
+    node.output.has_shape(unfolded(node, node.attr("dim", -1), node.attr("size"), positive_int(node, "step", 1)))
 
 
 @contrib("Unique")

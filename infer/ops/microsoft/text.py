@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from infer.constraints.store import Assumed
-from infer.kit.common import nonempty
-from infer.kit.notation import contrib, given_size, relate
-from infer.solver.site import Site
+from infer.kit import Assumed, Site, nonempty, only_int, relate
+from infer.ops.microsoft import contrib
 
 
 @contrib("BeamSearch", "WhisperBeamSearch")
 def beam_search(node: Site) -> None:
     """Each prompt gives the chosen number of sequences, padded to the greatest length."""
-    given = {name: given_size(node, index) for name, index in (("length", 1), ("beams", 3), ("returned", 4))}
+    given = {name: only_int(node.optional(index)) for name, index in (("length", 1), ("beams", 3), ("returned", 4))}
     sizes = relate(
         node,
         "[batch, ...] int32 int32 int32 int32 T T"
@@ -27,7 +25,7 @@ def beam_search(node: Site) -> None:
 def greedy_search(node: Site) -> None:
     """Each prompt gives one sequence, padded to the greatest length."""
     sizes = relate(node, "int32[batch, ?] int32 -> int32 float32")
-    node.computed_shape(node.output, [sizes["batch"], given_size(node, 1)])
+    node.computed_shape(node.output, [sizes["batch"], only_int(node.optional(1))])
 
 
 @contrib("NGramRepeatBlock")

@@ -3,14 +3,8 @@
 from __future__ import annotations
 
 from infer.dims import Dim, any_of, eq
-from infer.facts import InferenceFact
-from infer.facts.containers import MapFact, SequenceFact
-from infer.facts.types import FLOAT, INT64, STRING, TypeFactoid
-from infer.kit.common import at_least_rank, rank_differs, require_in_range
-from infer.kit.operands import positive_int
-from infer.kit.registry import op
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.facts import InferenceFact, MapFact, SequenceFact, TypeFactoid
+from infer.kit import FLOAT, INT64, STRING, Site, Tensor, at_least_rank, op, positive_int, require_in_range, source_rank
 
 ML = "ai.onnx.ml"
 
@@ -69,7 +63,9 @@ def normalizer(node: Site) -> None:
 def scaler(node: Site) -> None:
     """Keeps the shape; there is one scale for all features, or one for each."""
     node.same_shape(node.input(0), node.output)
-    features, scales = at_least_rank(node, node.output, 1)[:2][-1], _count(node, "scale", "offset")
+    dims = at_least_rank(node, node.output, 1)
+    features = dims[0] if len(dims) == 1 else dims[1]
+    scales = _count(node, "scale", "offset")
     node.require(any_of(scales <= 1, eq(features, scales)))
 
 
@@ -79,18 +75,19 @@ def map_labels(node: Site) -> None:
     x, output = node.input(0), node.output
     if node.op_type == "CategoryMapper" or node.opset < 2:
         for known, other in ((x, output), (output, x)):
-            other.has_type(known.dtype and (INT64 if known.dtype == STRING else STRING))
+            if known.dtype:
+                other.has_type(INT64 if known.dtype == STRING else STRING)
     elif (values := node.attr("values_tensor", None)) is not None:
         output.has_type(values.data_type)
     else:
-        output.has_type(next((dtype for name, dtype in _VALUE_TYPES.items() if node.attribute(name)), 0))
+        output.has_type(next((dtype for name, dtype in _VALUE_TYPES.items() if node.attr(name, None) is not None), 0))
     node.same_shape(x, output)
 
 
 @op("OneHotEncoder", domain=ML)
 def one_hot_encoder(node: Site) -> None:
     """A new last axis has one entry per category."""
-    rank_differs(node.input(0), node.output, 1)
+    source_rank(node, node.input(0), node.output, 1)
     node.output.has_shape([*node.input(0).dims, _count(node, "cats_int64s", "cats_strings")])
 
 
@@ -108,14 +105,16 @@ def extract_features(node: Site) -> None:
 def join_features(node: Site) -> None:
     """A row per sample, with the listed features of all inputs side by side."""
     x = node.input(0)
-    rows = None if x.known_rank is None else 1 if x.rank == 1 else x.dim(0)
+    rows = None
+    if x.known_rank is not None:
+        rows = 1 if x.rank == 1 else x.dim(0)
     node.output.has_shape([rows, sum(node.attr("inputdimensions"))])
 
 
 @op("DictVectorizer", domain=ML, differs="The output is a matrix of one row, not a vector.")
 def vectorize_map(node: Site) -> None:
     """One entry per word of the vocabulary, of the type of the map's values."""
-    source = node.input(0).container
+    source = node.input(0).fact
     if isinstance(source, MapFact) and isinstance(source.element, InferenceFact):
         node.output.has_type(source.element.type.dtype)
     node.output.has_shape([1, _count(node, "string_vocabulary", "int64_vocabulary")])

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from infer.facts import InferenceFact, OptionalFact
-from infer.facts.containers import kind_of
-from infer.graph.declarations import read_type
-from infer.kit.common import identical
-from infer.kit.registry import op
-from infer.ops.control.bodies import computed
-from infer.solver.site import Site
+from infer.kit import Site, computed_fact, declared_kind, identical, op
 
 
 @op("Optional")
@@ -17,7 +12,7 @@ def optional(node: Site) -> None:
     if content := node.optional(0):
         node.output.has_fact(OptionalFact(content.fact, True))
     else:
-        node.output.has_fact(OptionalFact(kind_of(read_type(node.attr("type"), lambda name: None)), False))
+        node.output.has_fact(OptionalFact(declared_kind(node.attr("type")), False))
 
 
 @op("OptionalHasElement")
@@ -26,8 +21,11 @@ def has_element(node: Site) -> None:
     given = node.optional(0)
     fact = given.fact if given else OptionalFact(present=False)
     node.output.has_shape([])
-    present = fact.present if isinstance(fact, OptionalFact) else None if fact == InferenceFact() else True
-    node.output.has_elements(None if present is None else [present])
+    if isinstance(fact, OptionalFact):
+        if fact.present is not None:
+            node.output.has_elements([fact.present])
+    elif fact != InferenceFact():
+        node.output.has_elements([True])
 
 
 @op("OptionalGetElement")
@@ -42,7 +40,7 @@ def get_element(node: Site) -> None:
         node.fail(f"'{given.name}' is empty")
     else:
         node.require(fact.present is None or fact.present)
-        computed(node, node.output, fact.element)
+        computed_fact(node, node.output, fact.element)
         if (content := node.output.fact) != fact.element:
             # Every reader of the optional then sees the same sizes.
             given.has_fact(OptionalFact(content))

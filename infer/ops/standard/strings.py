@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from infer.dims import maximum
-from infer.kit.common import rank_differs
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import Site, op, source_rank
 
 
 def _vector_or_rows(node: Site) -> None:
@@ -29,7 +27,7 @@ def split_strings(node: Site) -> None:
     """A new last axis holds the pieces, at most `maxsplit + 1`; their counts have the input's shape."""
     x, splits = node.input(0), node.attr("maxsplit", -1)
     if x.known_rank is None and node.out(1).known_rank is None:
-        rank_differs(x, node.output, 1)
+        source_rank(node, x, node.output, 1)
     node.output.has_shape([*node.same_shape(x, node.out(1)), None])
     node.data_dependent(node.output.dim(-1), at_most=splits + 1 if splits >= 0 else None)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from infer.dims import Cond, Dim, eq, maximum
-from infer.ops.standard.layers.windows import windows
+from infer.kit import read_windows
 
 from ..algebra.casts import wrapped
 from ..algebra.scalars import inverse
@@ -38,7 +38,7 @@ def _axes(node: Call, kernel: Sequence[Dim]) -> list[Axis]:
     mode, axes = node.attr("auto_pad", "NOTSET"), []
     node.only_if(mode in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), "its auto_pad is unknown")
     node.only_if(mode == "NOTSET" or not node.attr("pads"), "it has both pads and auto_pad")
-    for size, count, window in zip(node.input(0).dims[2:], node.shape[2:], windows(node.site, kernel)):
+    for size, count, window in zip(node.input(0).dims[2:], node.shape[2:], read_windows(node.site, kernel)):
         before: Dim = window.before
         after: Dim = window.after
         node.only_if(min(window.before, window.after) >= 0, "a pad is negative")

@@ -10,14 +10,21 @@ from typing import Any
 import numpy as np
 
 from infer.dims import Expr, all_of, any_of, ne, negate
-from infer.facts.types import BOOL, INTEGER_RANGES, type_number
-from infer.graph.constants import comparable, element_limit
-from infer.kit.common import as_array, identical, scalar
-from infer.kit.registry import op
+from infer.facts import type_number
+from infer.kit import (
+    BOOL,
+    INTEGER_RANGES,
+    Site,
+    Sketch,
+    Tensor,
+    element_array,
+    element_limit,
+    float_element,
+    identical,
+    only_element,
+    op,
+)
 from infer.ops.standard.values import elements
-from infer.solver.site import Site
-from infer.solver.state import Sketch
-from infer.solver.tensor import Tensor
 
 _UNARY: dict[str, elements.Function] = {
     "Abs": elements.absolute,
@@ -59,35 +66,45 @@ _SHAPE_ONLY = """Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh Elu E
 
 def map_elements(node: Site, operands: Sequence[Tensor], function: Callable[..., Any], partial: bool = False) -> None:
     """The output's elements are `function` of the operands' broadcast ones; if `partial`, of unknown ones too."""
-    known = [tensor.state.elements is not None or tensor.state.sketch is not None for tensor in operands]
-    if not (any(known) if partial else all(known)) or element_limit(dtype := node.output.dtype) < 0:
+    sketches = [sketch for tensor in operands if (sketch := tensor.sketch)]
+    all_known = len(sketches) == len(operands)
+    if not sketches or not (all_known or partial):
         return
     output = node.output
+    dtype, shape = output.dtype, output.fixed_shape
+    if element_limit(dtype) < 0:
+        return
 
     def apply(*values: Any) -> Any:
         return None if not partial and None in values else elements.fit(node, function(*values), dtype)
 
-    shape = output.fixed_shape
-    columns = [tensor.elements for tensor in operands]
-    if shape is not None and (count := prod(shape)) <= element_limit(dtype) and any(columns):
-        spread = []
-        for tensor, column in zip(operands, columns):
-            column = column or (None,)
-            if len(column) not in (1, count):
-                column = tuple(np.broadcast_to(np.asarray(as_array(tensor)), shape).ravel())
-            spread.append(column * count if len(column) != count else column)
-        if None not in columns or partial:
-            output.has_elements(map(apply, *spread))
+    if shape is not None and prod(shape) <= element_limit(dtype):
+        listed = [tensor.elements for tensor in operands]
+        if any(listed) and (partial or None not in listed):
+            output.has_elements(map(apply, *[_broadcast_elements(*pair, shape) for pair in zip(operands, listed)]))
             return
-    sketches = [sketch for tensor in operands if (sketch := tensor.sketch)]
     uniform = all(sketch.uniform for sketch in sketches)
-    if len(sketches) == len(operands) and (uniform or dtype in INTEGER_RANGES):
-        first, last = apply(*[sketch.first for sketch in sketches]), apply(*[sketch.last for sketch in sketches])
+    if all_known and (uniform or dtype in INTEGER_RANGES):
+        first = apply(*[sketch.first for sketch in sketches])
+        last = apply(*[sketch.last for sketch in sketches])
         output.has_sketch(Sketch(first, last, uniform))
 
 
+def _broadcast_elements(tensor: Tensor, listed: Sequence[Any] | None, shape: tuple[int, ...]) -> Sequence[Any]:
+    """A tensor's `listed` elements, one for each position of a shape that it broadcasts to."""
+    count = prod(shape)
+    if not listed:
+        return [None] * count
+    if len(listed) == count:
+        return listed
+    if len(listed) == 1:
+        return [listed[0]] * count
+    return tuple(np.broadcast_to(np.asarray(element_array(tensor)), shape).ravel())
+
+
 def broadcast_inputs(node: Site, operands: Sequence[Tensor], output: Tensor) -> None:
-    unranked = [tensor for tensor in operands if tensor.state.dims is None]
+    unranked = [tensor for tensor in operands if tensor.known_rank is None]
+    # If no other operand accounts for the output's rank, the one without a rank does.
     if len(unranked) == 1 and all(tensor in unranked or tensor.rank < output.rank for tensor in operands):
         unranked[0].has_rank(output.rank)
     output.has_shape(node.broadcast(*[tensor.dims for tensor in operands]))
@@ -116,20 +133,31 @@ def broadcasting(node: Site) -> None:
         return
     broadcast_inputs(node, operands, node.output)
     function, dtype = _BINARY.get(node.op_type), operands[0].dtype
-    if node.op_type in ("Div", "Mod") and dtype in INTEGER_RANGES and (node.output.fixed_shape or (1,)).count(0) == 0:
-        divisors = operands[1].elements if node.output.fixed_shape is not None else None
-        node.require(*[ne(divisor, 0) for divisor in divisors or () if isinstance(divisor, Expr)])
-
-    def fold(result: Any, *others: Any) -> Any:
-        for other in others:
-            assert function is not None
-            result = None if result is None else function(node, dtype, elements.fit(node, result, dtype), other)
-        return result
-
-    if function and len(operands) == 2:
+    if function is None:
+        return
+    if node.op_type in ("Div", "Mod") and dtype in INTEGER_RANGES:
+        _require_divisors(node, operands[1])
+    if len(operands) == 2:
         map_elements(node, operands, lambda a, b: function(node, dtype, a, b))
-    elif function and dtype in INTEGER_RANGES:
-        map_elements(node, operands, fold)
+    elif dtype in INTEGER_RANGES:
+        map_elements(node, operands, lambda *values: _fold(node, function, dtype, values))
+
+
+def _require_divisors(node: Site, divisors: Tensor) -> None:
+    """An integer division by zero fails the run, provided that any element is computed."""
+    shape = node.output.fixed_shape
+    if shape is not None and 0 not in shape:
+        node.require(*[ne(divisor, 0) for divisor in divisors.elements or () if isinstance(divisor, Expr)])
+
+
+def _fold(node: Site, function: elements.Function, dtype: int, values: Sequence[Any]) -> Any:
+    result = values[0]
+    for value in values[1:]:
+        result = elements.fit(node, result, dtype)
+        if result is None:
+            return None
+        result = function(node, dtype, result, value)
+    return result
 
 
 @op("PRelu", differs="The slope broadcasts both ways, so it can enlarge the input.")
@@ -156,9 +184,9 @@ def clip(node: Site) -> None:
     steps = []
     for index, name, step in ((1, "min", elements.larger), (2, "max", elements.smaller)):
         if tensor := node.optional(index):
-            steps.append((step, scalar(tensor)))
-        elif node.attribute(name) is not None:
-            steps.append((step, comparable([node.attr(name)])[0]))
+            steps.append((step, only_element(tensor)))
+        elif node.attr(name, None) is not None:
+            steps.append((step, float_element(node.attr(name))))
 
     def clamp(value: Any) -> Any:
         for step, bound in steps:

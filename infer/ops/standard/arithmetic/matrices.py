@@ -7,15 +7,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from infer.dims import Dim
-from infer.kit.common import at_least_rank, rank_differs
-from infer.kit.operands import holds_one
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import Site, at_least_rank, op, require_one_element, source_rank
 
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 
-class Term(NamedTuple):
+class Subscripts(NamedTuple):
     """The labels of one operand's axes, before and after an ellipsis."""
 
     head: str
@@ -27,14 +24,14 @@ class Term(NamedTuple):
         return self.head + self.tail
 
 
-def _term(node: Site, text: str) -> Term:
+def _term(node: Site, text: str) -> Subscripts:
     match = _TERM.fullmatch(text)
     if not match:
         node.malformed(f"'{text}' in its equation is not made of letters and at most one '...'")
-    return Term(match[1], bool(match[2]), match[3])
+    return Subscripts(match[1], bool(match[2]), match[3])
 
 
-def _terms(node: Site) -> tuple[list[Term], Term]:
+def _terms(node: Site) -> tuple[list[Subscripts], Subscripts]:
     """Those of the inputs, and that of the output, which the equation may leave implicit."""
     left, arrow, right = node.attr("equation").replace(" ", "").partition("->")
     terms = [_term(node, text) for text in left.split(",")]
@@ -42,7 +39,7 @@ def _terms(node: Site) -> tuple[list[Term], Term]:
         node.malformed(f"its equation has {len(terms)} terms for {len(node.inputs)} inputs")
     uses = Counter(label for term in terms for label in term.labels)
     once = "".join(sorted(label for label, count in uses.items() if count == 1))
-    result = _term(node, right) if arrow else Term("", True, once)
+    result = _term(node, right) if arrow else Subscripts("", True, once)
     if len(uses.keys() & set(result.labels)) != len(result.labels):
         node.malformed(f"the labels of '{right}' in its equation must differ, and each must be an input's")
     return terms, result._replace(ellipsis=result.ellipsis and any(term.ellipsis for term in terms))
@@ -63,6 +60,7 @@ def einsum(node: Site) -> None:
         dims = at_least_rank(node, tensor, len(term.labels))
         start, end = len(term.head), len(dims) - len(term.tail)
         batch = node.broadcast(batch, dims[start:end])
+        # A label that one operand repeats takes a diagonal, which does not broadcast.
         own: dict[str, Dim] = {}
         for label, dim in zip(term.labels, dims[:start] + dims[end:]):
             node.equal(own.setdefault(label, dim), dim)
@@ -75,7 +73,7 @@ def einsum(node: Site) -> None:
 @op("Det")
 def determinant(node: Site) -> None:
     """The last two dims are equal, and go."""
-    rank_differs(node.input(0), node.output, -2)
+    source_rank(node, node.input(0), node.output, -2)
     *batch, rows, columns = at_least_rank(node, node.input(0), 2)
     node.equal(rows, columns)
     node.output.has_shape(batch)
@@ -84,7 +82,7 @@ def determinant(node: Site) -> None:
 @op("Trilu")
 def triangle(node: Site) -> None:
     """Keeps the shape, of rank 2 or more."""
-    holds_one(node, node.optional(1))
+    require_one_element(node, node.optional(1))
     node.same_shape(node.input(0), node.output)
     at_least_rank(node, node.output, 2)
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from math import prod
 
+from onnx import TensorProto
+
 from infer.dims import Dim, ceildiv
-from infer.facts.types import FLOAT, UINT8, type_bits
-from infer.kit.operands import holds_one, positive_int, replaced, setting, share
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import FLOAT, UINT8, Site, divide_evenly, only_int, op, positive_int, require_one_element, with_dim
 
 _BYTES_BY_BLOCK = {
     32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36, "iq4_nl": 18, "mxfp4": 17},
@@ -20,17 +19,19 @@ _BYTES_BY_BLOCK = {
 _BLOCKS = {f"gguf:{name}": (block, size) for block, sizes in _BYTES_BY_BLOCK.items() for name, size in sizes.items()}
 """By format, the elements of a block and the bytes that hold them."""
 
+_WORD_BITS: dict[int, int] = {UINT8: 8, TensorProto.UINT32: 32}
+
 
 def _words(node: Site, codes: Dim, word_type: int) -> Dim | None:
     """How many words hold a row of codes; None while their type is unknown."""
-    if node.attribute("bits") is not None:
+    if node.attr("bits", None) is not None:
         group, width = 1, positive_int(node, "bits")
     else:
         group = positive_int(node, "group_size")
         if group > 63:
             node.malformed(f"a group of {group} codes does not fit an int64")
         width = (positive_int(node, "radix") ** group - 1).bit_length()
-    bits = type_bits(word_type)
+    bits = _WORD_BITS.get(word_type)
     return ceildiv(ceildiv(codes, group) * width, bits) if bits else None
 
 
@@ -40,17 +41,17 @@ def pack(node: Site) -> None:
     x, output = node.input(0), node.output
     output.has_type(node.attr("output_type", UINT8))
     axis = node.axis("axis", node.rank_of(x, output), -1)
-    output.has_shape(replaced(x.dims, axis, _words(node, x.dim(axis), output.dtype)))
+    output.has_shape(with_dim(x.dims, axis, _words(node, x.dim(axis), output.dtype)))
 
 
 @op("Unpack")
 def unpack(node: Site) -> None:
     """The axis grows to `count` codes, which must fill its words."""
     x, count = node.input(0), node.input(1)
-    holds_one(node, count)
+    require_one_element(node, count)
     axis = node.axis("axis", node.rank_of(x, node.output), -1)
-    dims = node.computed_shape(node.output, replaced(x.dims, axis, setting(count)))
-    x.has_shape(replaced(dims, axis, _words(node, dims[axis], x.dtype)))
+    dims = node.computed_shape(node.output, with_dim(x.dims, axis, only_int(count)))
+    x.has_shape(with_dim(dims, axis, _words(node, dims[axis], x.dtype)))
 
 
 @op("DequantizePacked")
@@ -61,4 +62,9 @@ def dequantize_packed(node: Site) -> None:
         node.malformed("'shape' must have at least one dim")
     node.output.has_type(node.attr("output_dtype", FLOAT))
     node.output.has_shape(shape)
-    node.input(0).has_shape([prod(shape[:-1]) * share(node, shape[-1], layout[0]) * layout[1] if layout else None])
+    if layout is None:
+        node.input(0).has_rank(1)
+        return
+    block_elements, block_bytes = layout
+    blocks = prod(shape[:-1]) * divide_evenly(node, shape[-1], block_elements)
+    node.input(0).has_shape([blocks * block_bytes])

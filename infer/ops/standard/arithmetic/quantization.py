@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from infer.dims import any_of, ceildiv, eq
-from infer.facts.types import UINT8
-from infer.kit.operands import holds_one, positive_int, replaced
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import UINT8, Site, op, positive_int, require_one_element, with_dim
 
 _ONE_SCALE = "A vector of one element counts as a scalar, in the scale and in the zero point."
 
@@ -27,17 +24,20 @@ def dequantize(node: Site) -> None:
 
 
 def _scaled(node: Site) -> None:
+    """The scale and the zero point have one entry for each block, one in all, or one for each entry of the axis."""
     dims = node.same_shape(node.input(0), node.output)
     scale, zero_point = node.input(1), node.optional(2)
     if node.attr("block_size", 0):
         axis = node.axis("axis", len(dims), 1)
         for tensor in filter(None, (scale, zero_point)):
-            tensor.has_shape(replaced(dims, axis, ceildiv(dims[axis], positive_int(node, "block_size"))))
+            tensor.has_shape(with_dim(dims, axis, ceildiv(dims[axis], positive_int(node, "block_size"))))
     elif scale.rank == 0:
-        holds_one(node, zero_point)
+        require_one_element(node, zero_point)
     else:
-        (count,), axis = scale.has_rank(1), node.attr("axis", 1)
-        node.require(any_of(eq(count, 1), -len(dims) <= axis < len(dims) and eq(count, dims[axis])))
+        (count,) = scale.has_rank(1)
+        axis = node.attr("axis", 1)
+        fits_axis = -len(dims) <= axis < len(dims) and eq(count, dims[axis])
+        node.require(any_of(eq(count, 1), fits_axis))
         if zero_point:
             node.equal(zero_point.size, count)
 

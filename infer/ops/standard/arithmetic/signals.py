@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from infer.constraints.store import Assumed
 from infer.dims import Dim, eq, implies
-from infer.facts.types import FLOAT
-from infer.kit.common import at_least_rank, nonempty
-from infer.kit.operands import holds_one, replaced, setting
-from infer.kit.registry import op
+from infer.kit import FLOAT, Assumed, Site, at_least_rank, nonempty, only_int, op, require_one_element, with_dim
 from infer.ops.standard.values.floats import EXACT_UP_TO
-from infer.solver.site import Site
 
 
 def _bins(length: Dim | None, one_sided: bool) -> Dim | None:
@@ -19,22 +14,34 @@ def _bins(length: Dim | None, one_sided: bool) -> Dim | None:
 @op("DFT")
 def fourier_transform(node: Site) -> None:
     """The axis gets the transform's length, or `length // 2 + 1` bins if one-sided; the last dim counts the parts."""
-    x, given, chosen = node.input(0), node.optional(1), node.optional(2)
+    x, given_length, given_axis = node.input(0), node.optional(1), node.optional(2)
     rank = node.rank_of(x, node.output)
     *signal, parts = at_least_rank(node, x, 2)
     one_sided = bool(node.attr("onesided", 0))
-    real = one_sided and node.attr("inverse", 0)
-    node.require(parts >= (2 if real else 1), parts <= 2)
-    holds_one(node, given, chosen)
-    position = setting(chosen) if chosen else node.attr("axis", 1 if node.opset < 20 else -2)
-    position = None if position is None else node.known_constant(position)
-    dims: list[Dim | None] = [None] * len(signal) if given or one_sided else list(signal)
-    if position is not None:
-        axis = node.axis(node.axis(position, rank), rank - 1)
-        length = setting(given) if given else 2 * (signal[axis] - 1) if real else signal[axis]
-        node.require(not given or length is None or length >= 1)
-        dims = replaced(tuple(signal), axis, _bins(length, one_sided and not real))
-    node.require(implies(nonempty(node.computed_shape(node.output, [*dims, 1 if real else 2])), nonempty(signal)))
+    gives_reals = one_sided and node.attr("inverse", 0)
+    node.require(parts >= (2 if gives_reals else 1), parts <= 2)
+    require_one_element(node, given_length, given_axis)
+    axis = _transformed_axis(node, rank)
+    dims: list[Dim | None]
+    if axis is None:
+        dims = [None] * len(signal) if given_length or one_sided else list(signal)
+    else:
+        if given_length:
+            length = only_int(given_length)
+            node.require(length is None or length >= 1)
+        else:
+            length = 2 * (signal[axis] - 1) if gives_reals else signal[axis]
+        dims = with_dim(signal, axis, _bins(length, one_sided and not gives_reals))
+    result = node.computed_shape(node.output, [*dims, 1 if gives_reals else 2])
+    node.require(implies(nonempty(result), nonempty(signal)))
+
+
+def _transformed_axis(node: Site, rank: int) -> int | None:
+    """Counted from the front; None while it is unknown. The last axis, which holds the parts, cannot be it."""
+    given = node.optional(2)
+    position = only_int(given) if given else node.attr("axis", 1 if node.opset < 20 else -2)
+    number = None if position is None else node.known_constant(position)
+    return None if number is None else node.axis(node.axis(number, rank), rank - 1)
 
 
 @op("STFT", differs="A real signal may also have rank 2. The frames are counted in float32.")
@@ -45,10 +52,12 @@ def short_time_transform(node: Site) -> None:
         node.output.has_shape([None, None, None, 2])
     batch, length, *parts = signal.dims if signal.rank == 2 else signal.has_rank(3)
     node.require(*[count >= 1 for count in parts], *[count <= 2 for count in parts])
-    holds_one(node, node.input(1), given)
-    step, frame = setting(node.input(1)), setting(given) if given else length
+    require_one_element(node, node.input(1), given)
+    step = only_int(node.input(1))
+    frame = only_int(given) if given else length
     if window:
-        stated, frame = frame, None if window.known_rank is None else window.dim(0)
+        stated = frame
+        frame = None if window.known_rank is None else window.dim(0)
         if given and stated is not None and frame is not None:
             node.require(implies(stated >= 1, eq(frame, stated)))
     node.require(step is None or step >= 1, frame is None or frame <= length)
@@ -62,13 +71,13 @@ def short_time_transform(node: Site) -> None:
 def cosine_window(node: Site) -> None:
     """A vector of the given length."""
     node.output.has_type(node.attr("output_datatype", FLOAT))
-    holds_one(node, node.input(0))
-    node.computed_shape(node.output, [setting(node.input(0))])
+    require_one_element(node, node.input(0))
+    node.computed_shape(node.output, [only_int(node.input(0))])
 
 
 @op("MelWeightMatrix")
 def mel_weights(node: Site) -> None:
     """A row per bin of a one-sided DFT, and a column per mel band."""
     node.output.has_type(node.attr("output_datatype", FLOAT))
-    holds_one(node, *node.inputs)
-    node.computed_shape(node.output, [_bins(setting(node.input(1)), True), setting(node.input(0))])
+    require_one_element(node, *node.inputs)
+    node.computed_shape(node.output, [_bins(only_int(node.input(1)), True), only_int(node.input(0))])

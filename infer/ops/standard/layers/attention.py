@@ -5,11 +5,18 @@ from __future__ import annotations
 from onnx import TensorProto
 
 from infer.dims import Dim, any_of, eq, implies
-from infer.kit.common import at_least_rank, broadcasts_to, nonempty, require_in_range
-from infer.kit.operands import positive_int, replaced, share
-from infer.kit.registry import op
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.kit import (
+    Site,
+    Tensor,
+    at_least_rank,
+    broadcasts_to,
+    divide_evenly,
+    nonempty,
+    op,
+    positive_int,
+    require_in_range,
+    with_dim,
+)
 
 _KERNEL_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16)
 """For other types the runtime runs the schema's body, which checks less than a kernel does."""
@@ -21,22 +28,30 @@ def _by_head(node: Site, tensor: Tensor, attribute: str) -> tuple[Dim, ...]:
         return tensor.dims
     batch, length, hidden = tensor.has_rank(3)
     heads = positive_int(node, attribute)
-    return batch, heads, length, share(node, hidden, heads)
+    return batch, heads, length, divide_evenly(node, hidden, heads)
 
 
-def _attend(node: Site, may_share: bool = False) -> tuple[tuple[Dim, ...], tuple[Dim, ...], tuple[Dim, ...]]:
-    """Relates the queries, the keys, the values and the result. Returns the first three by head.
+def _attend(node: Site, may_broadcast: bool = False) -> tuple[tuple[Dim, ...], tuple[Dim, ...], tuple[Dim, ...]]:
+    """Relates the queries, the keys, the values and the result. Returns the dims of the first three by head.
 
-    If `may_share`, a dim of the keys or the values may be 1, and broadcasts.
+    If `may_broadcast`, a dim of the keys or the values may be 1.
     """
+
+    def agree(dim: Dim, wanted: Dim) -> None:
+        node.require(any_of(eq(dim, wanted), may_broadcast and eq(dim, 1)))
+
     rank = node.rank_of(node.input(0), node.input(1), node.input(2), node.output)
     query = batch, heads, length, size = _by_head(node, node.input(0), "q_num_heads")
-    key, value = (_by_head(node, node.input(index), "kv_num_heads") for index in (1, 2))
-    for dim, wanted in ((key[0], batch), (key[3], size), *zip(value, (batch, *key[1:3]))):
-        node.require(any_of(eq(dim, wanted), may_share and eq(dim, 1)))
-    node.output.has_shape([batch, heads, length, value[3]] if rank == 4 else [batch, length, heads * value[3]])
-    if key[1] != 0 and key[1] != heads:
-        node.require(implies(key[1] >= 1, eq(heads % key[1], 0)))
+    key = key_batch, key_heads, key_length, key_size = _by_head(node, node.input(1), "kv_num_heads")
+    value = value_batch, value_heads, value_length, value_size = _by_head(node, node.input(2), "kv_num_heads")
+    agree(key_batch, batch)
+    agree(key_size, size)
+    agree(value_batch, batch)
+    agree(value_heads, key_heads)
+    agree(value_length, key_length)
+    node.output.has_shape([batch, heads, length, value_size] if rank == 4 else [batch, length, heads * value_size])
+    if key_heads != 0 and key_heads != heads:
+        node.require(implies(key_heads >= 1, eq(heads % key_heads, 0)))
     return query, key, value
 
 
@@ -49,14 +64,10 @@ def attention(node: Site) -> None:
     """Queries, keys and values agree in batch and head size; the caches grow by the new keys; the mask broadcasts."""
     types = {tensor.dtype for tensor in node.operands[:4] if tensor.name} - {TensorProto.BOOL}
     has_kernel = node.opset < 25 and len(types) == 1 and types.pop() in _KERNEL_TYPES
-    query, key, value = _attend(node, may_share=not has_kernel)
+    query, key, value = _attend(node, may_broadcast=not has_kernel)
     if has_kernel:
         node.require(nonempty([*query, *key, *value]))
-    total = key[2]
-    pasts = [(past, new) for index, new in ((4, key), (5, value)) if (past := node.optional(index))]
-    for past, new in pasts:
-        past.has_shape([*new[:2], pasts[0][0].has_rank(4)[2], new[3]])
-        total = key[2] + past.dim(2)
+    total = key[2] + _past_length(node, key, value)
     node.out(1).has_shape([*key[:2], total, key[3]])
     node.out(2).has_shape([*value[:2], total, value[3]])
     node.out(3).has_shape([*query[:3], total])
@@ -65,6 +76,18 @@ def attention(node: Site) -> None:
     if (mask := node.optional(3)) and mask.rank:
         broadcasts_to(node, mask.dims[:-1], query[:3])
         node.require(any_of(mask.dim(-1) <= total, eq(mask.dim(-1), 1)))
+
+
+def _past_length(node: Site, key: tuple[Dim, ...], value: tuple[Dim, ...]) -> Dim:
+    """Both caches have one length, and otherwise the dims of what is appended to them."""
+    past_key, past_value = node.optional(4), node.optional(5)
+    either = past_key or past_value
+    if either is None:
+        return 0
+    for past, (batch, heads, _, size) in ((past_key, key), (past_value, value)):
+        if past:
+            past.has_shape([batch, heads, either.has_rank(4)[2], size])
+    return either.dim(2)
 
 
 @op("FlexAttention", domain="ai.onnx.preview")
@@ -85,10 +108,10 @@ def linear_attention(node: Site) -> None:
     own_heads = node.attr("v_num_heads", 0) and positive_int(node, "v_num_heads")
     value_heads = own_heads or key_heads
     batch, length, hidden = query.has_rank(3)
-    key_size = share(node, hidden, query_heads)
+    key_size = divide_evenly(node, hidden, query_heads)
     node.input(1).has_shape([batch, length, key_heads * key_size])
     node.input(2).has_shape([batch, length, None])
-    value_size = share(node, node.input(2).dim(2), value_heads)
+    value_size = divide_evenly(node, node.input(2).dim(2), value_heads)
     node.output.has_shape([batch, length, (own_heads or query_heads) * value_size])
     for tensor in filter(None, (past, node.out(1))):
         tensor.has_shape([batch, value_heads, key_size, value_size])
@@ -143,7 +166,7 @@ def tensor_scatter(node: Site) -> None:
     axis = node.axis("axis", node.rank_of(cache, update, node.output), -2)
     dims = at_least_rank(node, cache, 2)
     node.output.has_shape(dims)
-    update.has_shape(replaced(dims, axis, None))
+    update.has_shape(with_dim(dims, axis, None))
     node.require(update.dim(axis) <= dims[axis])
     if starts := node.optional(2):
         starts.has_shape([dims[0]])

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from infer.dims import eq
-from infer.facts.types import FLOAT
-from infer.kit.common import at_least_rank, broadcasts_to, nonempty
-from infer.kit.operands import positive_int
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import FLOAT, Site, at_least_rank, broadcasts_to, nonempty, op, positive_int
 
 
 @op("BatchNormalization")
@@ -15,9 +11,9 @@ def batch_normalization(node: Site) -> None:
     """Keeps the shape; the parameters and the statistics have one entry per channel."""
     node.same_shape(node.input(0), node.output)
     dims = at_least_rank(node, node.input(0), 1)
-    shape = (dims[1:2] if node.attr("spatial", 1) else dims[1:]) or (1,)
+    channels = dims[1:2] if node.attr("spatial", 1) else dims[1:]
     for tensor in (*node.inputs[1:], *node.outputs[1:]):
-        tensor.has_shape(shape)
+        tensor.has_shape(channels or [1])
 
 
 @op("InstanceNormalization")

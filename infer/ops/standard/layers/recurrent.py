@@ -1,11 +1,9 @@
-"""Recurrent layers."""
+"""Recurrent layers, and the reversal of sequences that goes with them."""
 
 from __future__ import annotations
 
-from infer.dims import Dim
-from infer.kit.operands import require_lengths
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.dims import Dim, Expr
+from infer.kit import Site, Tensor, at_least_rank, op
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -20,22 +18,40 @@ def recurrent(node: Site) -> None:
     hidden = recurrence.dim(2)
     recurrence.has_shape([None, gates * hidden, None])
     node.input(1).has_shape([directions, gates * hidden, node.input(0).has_rank(3)[2]])
-    recurrent_states(node, gates, directions, hidden)
+    _state_shapes(node, gates, directions, hidden)
 
 
-def recurrent_states(node: Site, gates: int, directions: int, hidden: Dim) -> None:
-    """All but the two weight matrices."""
+def _state_shapes(node: Site, gates: int, directions: int, hidden: Dim) -> None:
+    """Shapes every input and output but the two weight matrices."""
     batch_first = node.attr("layout", 0)
     steps, batch, _ = node.input(0).has_rank(3)
     if batch_first:
         steps, batch = batch, steps
     state = [batch, directions, hidden] if batch_first else [directions, batch, hidden]
-    shapes = {3: [directions, 2 * gates * hidden], 4: [batch], 5: state, 6: state, 7: [directions, 3 * hidden]}
-    for index, shape in shapes.items():
+    bias, peepholes = [directions, 2 * gates * hidden], [directions, 3 * hidden]
+    for index, shape in enumerate((bias, [batch], state, state, peepholes), 3):
         if tensor := node.optional(index):
             tensor.has_shape(shape)
     if lengths := node.optional(4):
-        require_lengths(node, lengths, steps)
+        _require_lengths(node, lengths, steps)
     node.out(0).has_shape([batch, steps, directions, hidden] if batch_first else [steps, *state])
     for output in node.outputs[1:]:
         output.has_shape(state)
+
+
+@op("ReverseSequence")
+def reverse_sequence(node: Site) -> None:
+    """Keeps the shape; each sequence of the batch has a length, which fits the time axis."""
+    lengths = node.input(1)
+    lengths.has_rank(1)
+    node.same_shape(node.input(0), node.output)
+    dims = at_least_rank(node, node.output, 2)
+    lengths.has_shape([dims[node.axis("batch_axis", 2, 1)]])
+    _require_lengths(node, lengths, dims[node.axis("time_axis", 2, 0)])
+
+
+def _require_lengths(node: Site, lengths: Tensor, longest: Dim) -> None:
+    """Each known length of a sequence fits the axis that holds the sequences."""
+    for length in dict.fromkeys(lengths.elements or ()):
+        if isinstance(length, int | Expr):
+            node.require(length >= 0, length <= longest)

@@ -8,11 +8,8 @@ from math import prod
 import numpy as np
 
 from infer.dims import Dim, implies
-from infer.kit.common import numbers
-from infer.kit.registry import op
+from infer.kit import Site, Tensor, known_constants, op
 from infer.ops.standard.values.floats import scaled_size
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
 
 
 @op(
@@ -24,9 +21,10 @@ from infer.solver.tensor import Tensor
 def resize(node: Site) -> None:
     """Each resized dim is given, or is the input's times its scale, rounded down."""
     x, output = node.input(0), node.output
-    legacy = node.op_type == "Upsample" or node.opset < 11
-    given = [node.optional(1), None] if legacy else [node.optional(2), node.optional(3)]
-    scales, sizes = (tensor if tensor and tensor.fixed_shape != (0,) else None for tensor in given)
+    if node.op_type == "Upsample" or node.opset < 11:
+        scales, sizes = _unless_empty(node.optional(1)), None
+    else:
+        scales, sizes = _unless_empty(node.optional(2)), _unless_empty(node.optional(3))
     chosen, factors = node.attr("axes", None), node.attr("scales", None)
     if x.known_rank is None and not chosen and (counted := sizes or scales) and counted.fixed_shape:
         x.has_rank(prod(counted.fixed_shape))
@@ -36,7 +34,7 @@ def resize(node: Site) -> None:
     resized: Sequence[Dim | None] = [None] * len(axes)
     if sizes and not scales:
         _one_per_axis(node, sizes, len(axes))
-        resized = _fit(node, inputs, sizes)
+        resized = _target_sizes(node, inputs, sizes)
     elif scales and not sizes:
         _one_per_axis(node, scales, len(axes))
         factors = scales.elements
@@ -48,20 +46,26 @@ def resize(node: Site) -> None:
     node.computed_shape(output, dims)
 
 
+def _unless_empty(tensor: Tensor | None) -> Tensor | None:
+    """An empty vector stands for an input that is left out."""
+    return tensor if tensor and tensor.fixed_shape != (0,) else None
+
+
 def _one_per_axis(node: Site, given: Tensor, count: int) -> None:
     """The runtime counts the elements, whatever their shape."""
     if given.known_rank is not None:
         node.equal(given.size, count)
 
 
-def _fit(node: Site, inputs: list[Dim], sizes: Tensor) -> Sequence[Dim | None]:
+def _target_sizes(node: Site, inputs: list[Dim], sizes: Tensor) -> Sequence[Dim | None]:
+    """The given sizes, or the nearest to them that keep the aspect ratio."""
     wanted, policy = node.sizes(sizes), node.attr("keep_aspect_ratio_policy", "stretch")
     if policy == "stretch":
         for have_size, size in zip(inputs, wanted):
             if size is not None and size != have_size:
                 node.require(implies(have_size >= 1, size >= 1), implies(size >= 1, have_size >= 1))
         return wanted
-    have, want = numbers(node, inputs), numbers(node, wanted)
+    have, want = known_constants(node, inputs), known_constants(node, wanted)
     if have is None or want is None or 0 in have or min(node.attr("axes", None) or [0]) < 0:
         return [None] * len(inputs)
     ratios = np.array(want, np.float32) / np.array(have, np.float32)

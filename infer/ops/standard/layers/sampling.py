@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from infer.dims import eq, implies, product
-from infer.kit.common import at_least_rank, nonempty, positive_ints
-from infer.kit.operands import positive_int
-from infer.kit.registry import op
-from infer.ops.standard.layers.windows import convolve
-from infer.solver.site import Site
+from infer.kit import Site, at_least_rank, like_conv, nonempty, op, positive_int, positive_ints
 
 
 @op("GridSample", differs="No spatial dim of the input may be 0.")
@@ -33,7 +29,8 @@ def affine_grid(node: Site) -> None:
     node.require(axes >= 2, axes <= 3)
     given, _, *spatial = node.sizes(size)
     node.require(given is None or eq(batch, given))
-    node.require(nonempty(node.computed_shape(node.output, [batch, *spatial, axes])[1:-1]))
+    grid = node.computed_shape(node.output, [batch, *spatial, axes])
+    node.require(nonempty(grid[1:-1]))
 
 
 def _patches(node: Site, width: int, patch: list[int]) -> None:
@@ -55,14 +52,14 @@ def roi_align(node: Site) -> None:
 @op("MaxRoiPool")
 def max_roi_pool(node: Site) -> None:
     """Each region, an image's index and four coordinates, gives a patch with the input's channels."""
-    _patches(node, 5, positive_ints(node, "pooled_shape", 2, None))
+    _patches(node, 5, positive_ints(node, "pooled_shape", 2))
 
 
 @op("DeformConv", differs="No dim of the weights may be 0.")
 def deformable_conv(node: Site) -> None:
     """As Conv; at each output position, every cell of the kernel has an offset per axis and a weight in the mask."""
     x, weights, groups = node.input(0), node.input(1), positive_int(node, "offset_group", 1)
-    convolve(node, x, weights, node.optional(3))
+    like_conv(node, x, weights, node.optional(3), node.output)
     batch, _, *sizes = node.output.dims
     cells = groups * product(weights.dims[2:])
     node.equal(x.dim(1) % groups, 0)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from infer.kit.common import at_least_rank, rank_differs
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import Site, at_least_rank, op, source_rank
 
 TRAINING = "ai.onnx.preview.training"
 
@@ -24,7 +22,7 @@ def loss(node: Site) -> None:
         node.same_shape(labels, node.output)
     if weights := node.optional(2):
         weights.has_rank(1)
-    rank_differs(scores, labels, -1)
+    source_rank(node, scores, labels, -1)
     batch, _, *rest = at_least_rank(node, scores, 2)
     node.require(*[dim <= most for dim, most in zip(labels.has_rank(scores.rank - 1), (batch, *rest))])
     node.out(1).has_shape(scores.dims)
@@ -35,7 +33,8 @@ def loss(node: Site) -> None:
 @op("Adagrad", "Adam", "Momentum", domain=TRAINING)
 def optimizer_step(node: Site) -> None:
     """Each weight broadcasts with its gradient and its accumulators, and gives new ones."""
-    states, tensors = 2 if node.op_type == "Adam" else 1, node.inputs[2:]
+    states = 2 if node.op_type == "Adam" else 1
+    tensors = node.inputs[2:]
     count = len(tensors) // (states + 2)
     if len(tensors) != count * (states + 2) or len(node.outputs) != count * (states + 1):
         node.malformed(f"each weight needs {states + 2} inputs and {states + 1} outputs")

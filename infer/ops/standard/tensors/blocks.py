@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from infer.dims import Dim, product
-from infer.kit.common import at_least_rank, nonempty
-from infer.kit.operands import positive_int, share
-from infer.kit.registry import op
-from infer.ops.standard.layers.windows import windows
-from infer.solver.site import Site
+from infer.kit import Site, at_least_rank, divide_evenly, nonempty, op, positive_int, read_windows
 
 
 @op("DepthToSpace")
@@ -15,7 +11,7 @@ def depth_to_space(node: Site) -> None:
     """Height and width grow by the block size, and the channels shrink by its square, which must divide them."""
     block = positive_int(node, "blocksize")
     batch, channels, height, width = node.input(0).has_rank(4)
-    node.output.has_shape([batch, share(node, channels, block * block), height * block, width * block])
+    node.output.has_shape([batch, divide_evenly(node, channels, block * block), height * block, width * block])
 
 
 @op("SpaceToDepth")
@@ -23,7 +19,7 @@ def space_to_depth(node: Site) -> None:
     """Height and width shrink by the block size, which must divide them, and the channels grow by its square."""
     block = positive_int(node, "blocksize")
     batch, channels, *sizes = node.input(0).has_rank(4)
-    node.output.has_shape([batch, channels * block * block, *[share(node, size, block) for size in sizes]])
+    node.output.has_shape([batch, channels * block * block, *[divide_evenly(node, size, block) for size in sizes]])
 
 
 @op("Col2Im")
@@ -34,16 +30,17 @@ def columns_to_image(node: Site) -> None:
     node.same_shape(node.input(1), node.input(2))
     image, given = node.sizes(node.input(1)), node.sizes(node.input(2))
     block = [size for size in given if size is not None]
-    known = len(block) == len(given)
     node.require(rows >= 1, nonempty(block))
-    dims = node.computed_shape(node.output, [batch, share(node, rows, product(block)) if known else None, *image])
-    if known:
-        counts = []
-        for size, window in zip(dims[2:], windows(node, block)):
-            slack = size + window.before + window.after - window.extent
-            node.require(slack >= 0)
-            counts.append(slack // window.stride + 1)
-        node.equal(columns, product(counts))
+    if len(block) < len(given):
+        node.computed_shape(node.output, [batch, None, *image])
+        return
+    dims = node.computed_shape(node.output, [batch, divide_evenly(node, rows, product(block)), *image])
+    counts = []
+    for size, window in zip(dims[2:], read_windows(node, block)):
+        slack = size + window.before + window.after - window.extent
+        node.require(slack >= 0)
+        counts.append(slack // window.stride + 1)
+    node.equal(columns, product(counts))
 
 
 @op("MaxUnpool", differs="`output_shape` must hold at least as many elements as the shape computed without it.")
@@ -53,7 +50,10 @@ def max_unpool(node: Site) -> None:
     x.has_rank(len(kernel) + 2)
     node.same_shape(x, node.input(1))
     batch, channels, *sizes = at_least_rank(node, x, 3)
-    least = [(size - 1) * w.stride + w.kernel - w.before - w.after for size, w in zip(sizes, windows(node, kernel))]
+    least = [
+        (size - 1) * window.stride + window.kernel - window.before - window.after
+        for size, window in zip(sizes, read_windows(node, kernel))
+    ]
     node.require(nonempty(least))
     if given := node.optional(2):
         given.has_shape([x.rank])

@@ -5,38 +5,47 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from onnx import AttributeProto
+from onnx import SparseTensorProto
 
 from infer.dims import Dim, ceildiv, maximum, ne, product
-from infer.facts.types import FLOAT, INT64, INTEGER_RANGES, STRING
-from infer.graph.constants import comparable, element_limit
-from infer.kit.common import filled_with, scalar
-from infer.kit.registry import op
+from infer.kit import (
+    FLOAT,
+    INT64,
+    INTEGER_RANGES,
+    STRING,
+    Site,
+    Sketch,
+    element_limit,
+    filled_with,
+    float_element,
+    only_element,
+    op,
+    stored_elements,
+)
 from infer.ops.standard.values import elements, floats
 from infer.ops.standard.values.lineage import counted_dims
-from infer.solver.scope import stored_state
-from infer.solver.site import Site
-from infer.solver.state import Sketch, State
 
 _LITERALS = {"value_int": INT64, "value_float": FLOAT, "value_string": STRING}
+_VALUE_ATTRIBUTES = ("value", "sparse_value", *_LITERALS, *[f"{name}s" for name in _LITERALS])
 
 
 @op("Constant")
 def constant(node: Site) -> None:
     """The output is the attribute."""
-    if len(node.node.attributes) != 1:
+    given = [(name, value) for name in _VALUE_ATTRIBUTES if (value := node.attr(name, None)) is not None]
+    if len(given) != 1:
         node.malformed("it must have exactly one attribute, its value")
-    attribute, folder = node.node.attributes[0], node.scope.engine.context.folder
-    if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
-        state = stored_state(
-            attribute.t if attribute.type == AttributeProto.TENSOR else attribute.sparse_tensor, folder
-        )
+    name, value = given[0]
+    if name in ("value", "sparse_value"):
+        dtype = value.values.data_type if isinstance(value, SparseTensorProto) else value.data_type
+        dims, items = list(value.dims), stored_elements(node, value)
     else:
-        value, dtype = node.attr(attribute.name), _LITERALS[attribute.name.removesuffix("s")]
-        items = value if isinstance(value, list) else [value]
-        known = None if len(items) > element_limit(dtype) else comparable(items) if dtype == FLOAT else tuple(items)
-        state = State(dtype, (len(items),) if isinstance(value, list) else (), known)
-    node.output.has_state(state)
+        dtype = _LITERALS[name.removesuffix("s")]
+        dims, items = ([len(value)], tuple(value)) if isinstance(value, list) else ([], (value,))
+    node.output.has_type(dtype)
+    node.output.has_shape(dims)
+    if items is not None and len(items) <= element_limit(dtype):
+        node.output.has_elements(map(float_element, items) if name.startswith("value_float") else items)
 
 
 @op("Shape")
@@ -57,64 +66,77 @@ def shape(node: Site) -> None:
 def size(node: Site) -> None:
     """The output is the product of the input's dims."""
     node.output.has_rank(0)
-    node.output.has_elements([product(counted_dims(node.input(0)))])
+    node.output.has_elements([product(counted_dims(node, node.input(0)))])
 
 
 @op("ConstantOfShape")
 def constant_of_shape(node: Site) -> None:
     """The input's elements are the output's dims."""
     sizes, output, value = node.input(0), node.output, node.attr("value", None)
-    fill = State(FLOAT, (1,), (0.0,)) if value is None else stored_state(value, node.scope.engine.context.folder)
-    output.has_type(fill.dtype)
+    fill = (0.0,) if value is None else stored_elements(node, value)
+    output.has_type(FLOAT if value is None else value.data_type)
     sizes.has_shape([output.known_rank])
     node.computed_shape(output, node.sizes(sizes))
-    if fill.elements:
-        filled_with(output, fill.elements[0])
+    if fill:
+        filled_with(output, fill[0])
 
 
 @op("Range")
 def range_(node: Site) -> None:
     """The length is `max(ceil((limit - start) / delta), 0)`."""
     output = node.output
-    start, limit, delta = (scalar(node.input(index)) for index in range(3))
+    start, limit, delta = (only_element(node.input(index)) for index in range(3))
     if delta == 0:
         node.fail("its delta is 0")
-    integers = output.dtype in INTEGER_RANGES
-    length = (
-        None if None in (start, limit, delta) else (_count if integers else _float_count)(node, start, limit, delta)
-    )
-    (length,) = node.computed_shape(output, [length])
-    if integers and start is not None and delta is not None:
-        count = node.known_constant(length)
-        if count is not None and count <= element_limit(output.dtype):
-            output.has_elements([elements.fit(node, start + index * delta, INT64) for index in range(count)])
-        else:
-            # Of a range that is not empty, so the length needs no floor at 0.
-            steps = length if limit is None or not node.knows(delta >= 1) else ceildiv(limit - start, delta)
-            output.has_sketch(Sketch(start, elements.fit(node, start + (steps - 1) * delta, INT64)))
+    of_integers = output.dtype in INTEGER_RANGES
+    if None in (start, limit, delta):
+        length = None
+    elif of_integers:
+        length = _integer_count(node, start, limit, delta)
+    else:
+        length = _float_count(node, start, limit, delta)
+    node.computed_shape(output, [length])
+    if of_integers and start is not None and delta is not None:
+        _range_elements(node, start, limit, delta)
 
 
-def _count(node: Site, start: Dim, limit: Dim, delta: Dim) -> Dim | None:
+def _range_elements(node: Site, start: Dim, limit: Dim | None, delta: Dim) -> None:
+    output = node.output
+    length = output.dim(0)
+    count = node.known_constant(length)
+    if count is not None and count <= element_limit(output.dtype):
+        output.has_elements([elements.fit(node, start + index * delta, INT64) for index in range(count)])
+        return
+    if limit is not None and node.knows(delta >= 1):
+        # A sketch speaks of a range that is not empty, so the length needs no floor at 0.
+        length = ceildiv(limit - start, delta)
+    output.has_sketch(Sketch(start, elements.fit(node, start + (length - 1) * delta, INT64)))
+
+
+def _integer_count(node: Site, start: Dim, limit: Dim, delta: Dim) -> Dim | None:
     node.require(ne(delta, 0))
     if any(elements.largest_constant(bound) > 2**53 for bound in (start, limit)):
         return None  # the runtime counts in double precision
     return maximum(ceildiv(limit - start, delta), 0)
 
 
-def _float_count(node: Site, *bounds: Any) -> Dim | None:
-    if all(isinstance(bound, float) for bound in bounds):
-        start, limit, delta = bounds
-        # Runtimes differ in the precision they count in, so a count that depends on it is left open.
-        exact = (limit - start) / delta
-        difference = elements.fit(node, limit - start, FLOAT)
-        narrow = [difference / delta, elements.fit(node, difference / delta, FLOAT)] if difference is not None else []
-        counts = {max(math.ceil(count), 0) for count in (exact, *narrow) if count is not None and math.isfinite(count)}
-        return counts.pop() if len(counts) == 1 else None
+def _float_count(node: Site, start: Any, limit: Any, delta: Any) -> Dim | None:
+    if all(isinstance(bound, float) for bound in (start, limit, delta)):
+        return _count_in_any_precision(node, limit - start, delta)
     dtype = node.output.dtype
-    near = floats.neighbours(floats.divide(node, floats.add(bounds[1], bounds[0], -1, dtype), bounds[2], dtype))
+    near = floats.neighbours(floats.divide(node, floats.add(limit, start, -1, dtype), delta, dtype))
     if near is None or near.ceiling is None or not floats.assume_exact(node, near.provided):
         return None
     return maximum(near.ceiling, 0)
+
+
+def _count_in_any_precision(node: Site, span: float, delta: float) -> int | None:
+    """Runtimes differ in the precision they count in, so a count that depends on it is left open."""
+    quotients = [span / delta]
+    if (narrow_span := elements.fit(node, span, FLOAT)) is not None:
+        quotients += [narrow_span / delta, elements.fit(node, narrow_span / delta, FLOAT)]
+    counts = {max(math.ceil(value), 0) for value in quotients if value is not None and math.isfinite(value)}
+    return counts.pop() if len(counts) == 1 else None
 
 
 @op("RandomNormal", "RandomUniform")

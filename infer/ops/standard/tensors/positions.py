@@ -2,33 +2,18 @@
 
 from __future__ import annotations
 
-from infer.facts.types import INT32
-from infer.kit.common import at_least_rank, nonempty, rank_differs
-from infer.kit.operands import holds_one, positive_int, require_lengths, setting
-from infer.kit.registry import op
-from infer.solver.site import Site
+from infer.kit import INT32, Site, nonempty, only_int, op, positive_int, require_one_element, source_rank
 
 
 @op("OneHot")
 def one_hot(node: Site) -> None:
     """A new axis of size `depth`, which is positive, is put among those of the indices."""
     indices, depth = node.input(0), node.input(1)
-    holds_one(node, depth)
+    require_one_element(node, depth)
     node.input(2).has_shape([2])
-    axis = node.axis("axis", rank_differs(indices, node.output, 1) + 1, -1)
-    dims = node.computed_shape(node.output, [*indices.dims[:axis], setting(depth), *indices.dims[axis:]])
+    axis = node.axis("axis", source_rank(node, indices, node.output, 1) + 1, -1)
+    dims = node.computed_shape(node.output, [*indices.dims[:axis], only_int(depth), *indices.dims[axis:]])
     node.require(dims[axis] >= 1)
-
-
-@op("ReverseSequence")
-def reverse_sequence(node: Site) -> None:
-    """Keeps the shape; each sequence of the batch has a length, which fits the time axis."""
-    lengths = node.input(1)
-    lengths.has_rank(1)
-    node.same_shape(node.input(0), node.output)
-    dims = at_least_rank(node, node.output, 2)
-    lengths.has_shape([dims[node.axis("batch_axis", 2, 1)]])
-    require_lengths(node, lengths, dims[node.axis("time_axis", 2, 0)])
 
 
 @op("Multinomial", differs="The batch may not be empty.")

@@ -6,15 +6,23 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
-from infer.constraints.store import Assumed
 from infer.dims import Cond, Dim, Expr, all_of, any_of, eq, evaluate, maximum, ne, negate, product, select, symbols_of
-from infer.dims.division import cancel
+from infer.dims.forms import cancel
 from infer.facts import InferenceFact, ShapeFactoid
-from infer.kit.common import keeps_corners, listed, nonempty, numbers, rank_differs, rearranged, require_unless_empty
-from infer.kit.registry import op
+from infer.kit import (
+    Assumed,
+    Pending,
+    Site,
+    Tensor,
+    input_or_attribute,
+    known_constants,
+    nonempty,
+    op,
+    rearranged,
+    require_unless_empty,
+    source_rank,
+)
 from infer.ops.standard.values.lineage import counted_dims
-from infer.solver.site import Site
-from infer.solver.tensor import Pending, Tensor
 
 
 @op("Reshape", differs="With `allowzero`, -1 may stand beside a 0: both counts then leave out their zeros.")
@@ -23,7 +31,7 @@ def reshape(node: Site) -> None:
     x, output = node.input(0), node.output
     if shape := node.optional(1):
         shape.has_shape([output.known_rank])
-    target = listed(node, 1, "shape")
+    target = input_or_attribute(node, 1, "shape")
     if target is None:
         node.malformed("it has no target shape")
     if target.count(-1) > 1 or any(isinstance(entry, int) and entry < -1 for entry in target):
@@ -35,7 +43,7 @@ def reshape(node: Site) -> None:
         node.require(*[dim >= 1 for dim in known])
     output.has_values_of(x)
     try:
-        before = x.dims if zeros_are_sizes else counted_dims(x)
+        before = x.dims if zeros_are_sizes else counted_dims(node, x)
     except Pending:
         output.has_shape([None if dim == -1 else dim for dim in dims])
         raise
@@ -73,13 +81,15 @@ def _rest_beside_zeros(node: Site, before: Sequence[Dim], known: Sequence[Dim]) 
 
 
 def _target_dim(node: Site, x: Tensor, axis: int, entry: Dim | None) -> Dim | None:
+    """The dim that an entry of the target gives. One that is computed may turn out to be a 0 or a -1."""
     if entry is None or (type(entry) is int and entry > 0):
         return entry
-    if isinstance(entry, Expr) and (x.current().dims or ())[axis : axis + 1] == (entry,):
+    if isinstance(entry, Expr) and axis < (x.known_rank or 0) and x.dims[axis] == entry:
         return entry
     if node.knows(entry >= 1):
         return entry
     if not node.assume(entry >= 0, Assumed.RESHAPE):
+        # This has the rule run again when the sign is known.
         node.decide(entry >= 0)
         return None
     if node.attr("allowzero", 0) == 1:
@@ -111,25 +121,36 @@ def _same_count(node: Site, before: Sequence[Dim], after: Sequence[Dim]) -> None
 
 def _equal_products(node: Site, left: list[Dim], right: list[Dim]) -> Cond:
     """Where each factor of one product is at least its match in the other, the products agree only if all pairs do."""
-    whole = eq(product(left), product(right))
+    if pairs := _matched_factors(left, right):
+        swapped = [(b, a) for a, b in pairs]
+        for ordered in (pairs, swapped):
+            if all(node.knows(larger >= smaller) and node.knows(smaller >= 1) for larger, smaller in ordered):
+                return all_of(*[eq(a, b) for a, b in pairs])
+    return eq(product(left), product(right))
+
+
+def _matched_factors(left: list[Dim], right: list[Dim]) -> list[tuple[Dim, Dim]] | None:
+    """The factors of two products, each of which starts with its constant, paired by the symbols that they use.
+
+    The constants are spread over the pairs so that both sides of each grow alike. None if that cannot be done.
+    """
     groups = sorted({symbols_of(factor) for factor in (*left[1:], *right[1:])}, key=sorted)
     if len(groups) < 2:
-        return whole
-    pairs, scale = [], Fraction(evaluate(left[0], {}), evaluate(right[0], {}))
+        return None
+    pairs = []
+    unspread = Fraction(evaluate(left[0], {}), evaluate(right[0], {}))
     for names in groups:
         a, b = (product(factor for factor in side[1:] if symbols_of(factor) == names) for side in (left, right))
+        far_out = dict.fromkeys(names, 2**40)
         try:
-            ratio = Fraction(*(evaluate(side, dict.fromkeys(names, 2**40)) for side in (b, a))).limit_denominator(4096)
+            ratio = Fraction(evaluate(b, far_out), evaluate(a, far_out)).limit_denominator(4096)
         except ZeroDivisionError:
-            return whole
+            return None
         if not isinstance(a, Expr) or not isinstance(b, Expr) or ratio <= 0:
-            return whole
+            return None
         pairs.append((a * ratio.numerator, b * ratio.denominator))
-        scale /= ratio
-    for ordered in (pairs, [(b, a) for a, b in pairs]) if scale == 1 else ():
-        if all(node.knows(a >= b) and node.knows(b >= 1) for a, b in ordered):
-            return all_of(*[eq(a, b) for a, b in pairs])
-    return whole
+        unspread /= ratio
+    return pairs if unspread == 1 else None
 
 
 @op("Flatten")
@@ -137,34 +158,41 @@ def flatten(node: Site) -> None:
     """The dims before `axis` are multiplied, and so are the others."""
     x, axis = node.input(0), node.attr("axis", 1)
     if x.known_rank is None:
-        leading = [dim for dim in x.current().prefix[: max(axis, 0)] if dim is not None]
+        leading = [dim for dim in _leading_dims(x)[: max(axis, 0)] if dim is not None]
         node.output.has_shape([product(leading) if len(leading) == axis else None, None])
         node.output.has_values_of(x)
         if len(leading) == axis and node.decide(nonempty(leading)):
-            node.output.has_shape([None, _rest(node, counted_dims(x), leading)])
+            node.output.has_shape([None, _rest(node, counted_dims(node, x), leading)])
     if not -x.rank <= axis <= x.rank:
         node.fail(f"axis {axis} is out of range for rank {x.rank}")
     node.output.has_shape([product(x.dims[:axis]), product(x.dims[axis:])])
     node.output.has_values_of(x)
 
 
+def _leading_dims(tensor: Tensor) -> Sequence[Dim | None]:
+    """Those that are known although the rank is not."""
+    fact = tensor.fact
+    return fact.shape.dims if isinstance(fact, InferenceFact) else ()
+
+
 @op("Squeeze", differs="An empty list of axes drops every dim of 1, as if none were given.")
 def squeeze(node: Site) -> None:
     """The listed axes have size 1 and go; without a list, all of size 1 go."""
-    x, given = node.input(0), listed(node, 1, "axes")
+    x, given = node.input(0), input_or_attribute(node, 1, "axes")
     if not given:
         ones = [node.decide(eq(dim, 1)) for dim in x.dims]
         if None in ones:
             _squeeze_some(node, x, ones)
             return
         axes = {axis for axis, one in enumerate(ones) if one}
-    elif (fixed := numbers(node, given)) is None:
+    elif (fixed := known_constants(node, given)) is None:
         if len(given) == 1:
-            node.computed_shape(node.output, [None] * (rank_differs(x, node.output, -1) - 1))
+            node.computed_shape(node.output, [None] * (source_rank(node, x, node.output, -1) - 1))
         return
     else:
+        # A positive and a negative axis may be the same one.
         if len(set(fixed)) == len(fixed) and (min(fixed) >= 0 or max(fixed) < 0):
-            rank_differs(x, node.output, -len(fixed))
+            source_rank(node, x, node.output, -len(fixed))
         axes = {node.axis(axis, x.rank) for axis in fixed}
         node.equal(1, *[x.dim(axis) for axis in sorted(axes)])
     node.output.has_shape([dim for axis, dim in enumerate(x.dims) if axis not in axes])
@@ -176,6 +204,7 @@ def _squeeze_some(node: Site, x: Tensor, ones: list[bool | None]) -> None:
     leading = [dim for dim, one in zip(x.dims, ones[: ones.index(None)]) if not one]
     node.output.has_fact(InferenceFact(shape=ShapeFactoid(tuple(leading))))
     node.output.has_values_of(x)
+    # The output's rank may tell that all of the doubtful dims go, or that all stay.
     for kept in ((False,), (False, None)):
         dims = [dim for dim, one in zip(x.dims, ones) if one in kept]
         if len(dims) == node.output.known_rank:
@@ -185,10 +214,11 @@ def _squeeze_some(node: Site, x: Tensor, ones: list[bool | None]) -> None:
 @op("Unsqueeze")
 def unsqueeze(node: Site) -> None:
     """Axes of size 1 are put in at the listed places of the output."""
-    x, given = node.input(0), listed(node, 1, "axes")
+    x, given = node.input(0), input_or_attribute(node, 1, "axes")
     if given is None:
         node.malformed("it has no axes")
-    rank, fixed = rank_differs(x, node.output, len(given)) + len(given), numbers(node, given)
+    rank = source_rank(node, x, node.output, len(given)) + len(given)
+    fixed = known_constants(node, given)
     if fixed is None:
         node.computed_shape(node.output, [None] * rank)
     else:
@@ -210,4 +240,4 @@ def transpose(node: Site) -> None:
     dims = x.has_rank(len(order))
     output.has_shape([dims[axis] for axis in order])
     if not rearranged(output, [x], lambda array: array.transpose(order)):
-        keeps_corners(output, x)
+        output.has_sketch(x.sketch)

@@ -6,18 +6,14 @@ from itertools import groupby
 
 import numpy as np
 
-from infer.dims import Dim, Expr, maximum, minimum
-from infer.kit.common import as_array
-from infer.kit.operands import replaced, setting
-from infer.kit.registry import op
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.dims import Dim, maximum, minimum
+from infer.kit import Site, Tensor, element_array, fill_value, only_int, op, with_dim
 
 
 def _entries(node: Site) -> tuple[tuple[Dim, ...], int]:
     """The input's dims and the axis to select on. Without an axis, the input counts as flattened."""
     x = node.input(0)
-    if node.attribute("axis") is not None:
+    if node.attr("axis", None) is not None:
         axis = node.axis("axis", node.rank_of(x, node.output))
         return x.dims, axis
     if x.known_rank is None:
@@ -34,7 +30,7 @@ def top_k(node: Site) -> None:
     if x.known_rank is None:
         node.same_rank(x, *node.outputs)
     axis = node.axis("axis", x.rank, -1)
-    dims = node.computed_shape(node.output, replaced(x.dims, axis, setting(given) if given else node.attr("k")))
+    dims = node.computed_shape(node.output, with_dim(x.dims, axis, only_int(given) if given else node.attr("k")))
     node.require(dims[axis] <= x.dim(axis))
     node.out(1).has_shape(dims)
 
@@ -43,12 +39,17 @@ def top_k(node: Site) -> None:
 def unique(node: Site) -> None:
     """The number of distinct entries is at most that of all entries, and is 0 only if there are none."""
     dims, axis = _entries(node)
-    x, total, count = node.input(0), dims[axis], node.known_constant(minimum(dims[axis], 2))
-    distinct = total if count is not None and count < 2 else None
-    if x.elements and all(isinstance(item, int | float) for item in x.elements) and (array := as_array(x)) is not None:
+    x, total = node.input(0), dims[axis]
+    cannot_repeat = node.known_constant(minimum(total, 2)) in (0, 1)
+    distinct = total if cannot_repeat else None
+    if (
+        x.elements
+        and all(isinstance(item, int | float) for item in x.elements)
+        and (array := element_array(x)) is not None
+    ):
         rows = np.moveaxis(array if len(dims) > 1 else array.ravel(), axis, 0)
         distinct = len({tuple(row) for row in rows.reshape(len(rows), -1)})
-    node.output.has_shape(replaced(dims, axis, distinct))
+    node.output.has_shape(with_dim(dims, axis, distinct))
     found = node.output.dim(axis)
     node.data_dependent(found, at_most=total, at_least=minimum(total, 1))
     for output, length in zip(node.outputs[1:], (found, total, found)):
@@ -60,15 +61,16 @@ def compress(node: Site) -> None:
     """The axis keeps one entry for each true element of the condition that lies within it."""
     dims, axis = _entries(node)
     condition, total = node.input(1), dims[axis]
-    node.output.has_shape(replaced(dims, axis, _true_count(condition, total)))
+    node.output.has_shape(with_dim(dims, axis, _true_count(condition, total)))
     node.data_dependent(node.output.dim(axis), at_most=total)
     node.require(node.output.dim(axis) <= condition.size)
 
 
 def _true_count(condition: Tensor, within: Dim) -> Dim | None:
-    flags, sketch = condition.elements, condition.sketch
-    if sketch and sketch.uniform and isinstance(sketch.first, int):
-        return minimum(condition.size, within) if sketch.first else 0
+    """How many of the first `within` elements are true; None if that depends on data."""
+    flags, fill = condition.elements, fill_value(condition)
+    if isinstance(fill, int):
+        return minimum(condition.size, within) if fill else 0
     if flags is None or not all(isinstance(flag, int) for flag in flags):
         return None
     count: Dim = 0
@@ -87,8 +89,8 @@ def non_max_suppression(node: Site) -> None:
     boxes.has_shape([None, None, 4])
     batch, count, _ = boxes.dims
     scores.has_shape([batch, None, count])
-    limit = setting(given) if given else 0
-    each = minimum(maximum(limit, 0), count) if isinstance(limit, int | Expr) else count
+    limit = only_int(given) if given else 0
+    each = minimum(maximum(limit, 0), count) if limit is not None else count
     most = batch * scores.dim(1) * each
     node.output.has_shape([0 if most == 0 else None, 3])
     node.data_dependent(node.output.dim(0), at_most=most)

@@ -9,14 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from infer.constraints.store import Assumed
 from infer.dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, maximum, minimum, ne, negate, select
-from infer.dims.division import exact_quotient
-from infer.dims.expr import CACHE
-from infer.facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES
-from infer.graph.constants import comparable
+from infer.dims.forms import exact_quotient
+from infer.kit import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, Assumed, Site, float_element
 from infer.ops.standard.values import floats
-from infer.solver.site import Site
 
 Function: TypeAlias = Callable[..., Any]
 """Takes the site, the operands' element type, and the operands."""
@@ -25,23 +21,35 @@ Function: TypeAlias = Callable[..., Any]
 def fit(node: Site, value: Any, dtype: int) -> Any:
     """What is stored when an exact result is put into an element of this type."""
     if isinstance(value, float):
-        if dtype == FLOAT:
-            with np.errstate(over="ignore"):
-                value = float(np.float32(value))
-        return comparable([value])[0] if dtype in (FLOAT, DOUBLE) else None
+        return _fit_float(value, dtype)
     if dtype not in INTEGER_RANGES or not isinstance(value, int | Expr):
         return value
     low, high = INTEGER_RANGES[dtype]
     if isinstance(value, int):
-        return value if low <= value <= high else (value - low) % (high - low + 1) + low if high > 100 else None
+        if low <= value <= high:
+            return value
+        return None if _is_sub_byte(dtype) else (value - low) % (high - low + 1) + low
     if dtype == INT64:
         # Sizes that exist in memory are far from overflowing, unless a sentinel such as INT64_MAX takes part.
         return value if value.atom or largest_constant(value) < 2**32 else None
     inside = all_of(value >= low, value <= min(high, 2**63 - 1))
-    return value if node.knows(inside) or (dtype == INT32 and node.assume(inside, Assumed.INT32)) else None
+    if node.knows(inside) or (dtype == INT32 and node.assume(inside, Assumed.INT32)):
+        return value
+    return None
 
 
-@lru_cache(CACHE)
+def _fit_float(value: float, dtype: int) -> Any:
+    if dtype == FLOAT:
+        with np.errstate(over="ignore"):
+            return float_element(float(np.float32(value)))
+    return float_element(value) if dtype == DOUBLE else None
+
+
+def _is_sub_byte(dtype: int) -> bool:
+    return INTEGER_RANGES[dtype][1] < 127
+
+
+@lru_cache(2**15)
 def largest_constant(dim: Dim) -> int:
     """The greatest magnitude of a number anywhere in a formula, but for the tests of its conditionals."""
     if isinstance(dim, int):
@@ -50,33 +58,37 @@ def largest_constant(dim: Dim) -> int:
     return max(abs(dim.const), *[abs(c) for _, c in dim.terms], *inner)
 
 
-def _symbolic(*values: Any) -> bool:
-    return any(isinstance(value, floats.Exact | floats.Rounded) for value in values)
+def _from_sizes(*values: Any) -> bool:
+    """Whether any is a float that is computed from sizes, and so not a Python number."""
+    return any(isinstance(value, floats.ExactFloat | floats.RoundedFloat) for value in values)
 
 
 def add(node: Site, dtype: int, a: Any, b: Any) -> Any:
-    return floats.add(a, b, 1, dtype) if _symbolic(a, b) else a + b
+    return floats.add(a, b, 1, dtype) if _from_sizes(a, b) else a + b
 
 
 def subtract(node: Site, dtype: int, a: Any, b: Any) -> Any:
-    return floats.add(a, b, -1, dtype) if _symbolic(a, b) else a - b
+    return floats.add(a, b, -1, dtype) if _from_sizes(a, b) else a - b
 
 
 def multiply(node: Site, dtype: int, a: Any, b: Any) -> Any:
-    return floats.multiply(a, b, dtype) if _symbolic(a, b) else a * b
+    return floats.multiply(a, b, dtype) if _from_sizes(a, b) else a * b
 
 
 def negative(node: Site, dtype: int, a: Any) -> Any:
-    return floats.multiply(a, -1.0, dtype) if _symbolic(a) else -a
+    return floats.multiply(a, -1.0, dtype) if _from_sizes(a) else -a
 
 
 def divide(node: Site, dtype: int, a: Any, b: Any) -> Any:
     if dtype in INTEGER_RANGES:
         return truncated_quotient(node, a, b)
-    return floats.divide(node, a, b, dtype) if _symbolic(a, b) else a / b if b else None
+    if _from_sizes(a, b):
+        return floats.divide(node, a, b, dtype)
+    return a / b if b else None
 
 
 def truncated_quotient(node: Site, a: Dim, b: Dim) -> Dim | None:
+    """Integer division that rounds towards zero. The divisor's sign must be known."""
     if b == 0 or not (node.knows(b >= 0) or node.knows(b <= 0)):
         return None
     if (quotient := exact_quotient(a, b)) is not None:
@@ -101,23 +113,21 @@ def modulo(node: Site, dtype: int, a: Any, b: Any) -> Any:
 def power(node: Site, dtype: int, a: Any, b: Any) -> Any:
     if b == 0.5:
         return square_root(node, dtype, a)
-    if (
-        isinstance(a, int | float)
-        and isinstance(b, int | float)
-        and 1 <= a <= 2**24
-        and 0 <= b <= 24
-        and a % 1 == b % 1 == 0
-    ):
-        whole = int(a) ** int(b)
-        if whole <= 2**24:
-            return type(a)(whole)
-    if not isinstance(b, int | float) or b not in (0, 1, 2, 3) or (dtype not in INTEGER_RANGES and b == 3):
+    if _is_whole(a, 1, 2**24) and _is_whole(b, 0, 24) and (whole := int(a) ** int(b)) <= 2**24:
+        return type(a)(whole)
+    is_integer = dtype in INTEGER_RANGES
+    # A cube of floats would be rounded twice here, and once in the runtime.
+    if not _is_whole(b, 0, 3 if is_integer else 2):
         return None
-    result: Any = 1 if dtype in INTEGER_RANGES else 1.0
+    result: Any = 1 if is_integer else 1.0
     for _ in range(int(b)):
         result = None if result is None else multiply(node, dtype, result, a)
     # The runtime may go through double precision, or saturate.
     return None if isinstance(result, int) and abs(result) >= 2**31 else result
+
+
+def _is_whole(value: Any, least: int, most: int) -> bool:
+    return isinstance(value, int | float) and least <= value <= most and value % 1 == 0
 
 
 def smaller(node: Site, dtype: int, a: Any, b: Any) -> Any:
@@ -129,7 +139,7 @@ def larger(node: Site, dtype: int, a: Any, b: Any) -> Any:
 
 
 def _extreme(of_dims: Callable[[Dim, Dim], Dim], of_floats: Function, dtype: int, left: Any, right: Any) -> Any:
-    if not _symbolic(left, right):
+    if not _from_sizes(left, right):
         return of_floats(left, right)
     a, b = floats.as_exact(left), floats.as_exact(right)
     if a is None or b is None:
@@ -145,7 +155,7 @@ def absolute(node: Site, dtype: int, a: Any) -> Any:
 def sign(node: Site, dtype: int, a: Any) -> Any:
     if dtype in INTEGER_RANGES:
         return maximum(minimum(a, 1), -1)
-    return None if _symbolic(a) else float((a > 0) - (a < 0))
+    return None if _from_sizes(a) else float((a > 0) - (a < 0))
 
 
 def relu(node: Site, dtype: int, a: Any) -> Any:
@@ -157,7 +167,9 @@ def square_root(node: Site, dtype: int, a: Any) -> Any:
     if not isinstance(a, float) or not 0 <= a <= 2**24 or not a.is_integer():
         return None
     root = math.isqrt(int(a))
-    return float(root) if root**2 == a else floats.Rounded(root, root + 1, True) if a <= 2**16 else None
+    if root**2 == a:
+        return float(root)
+    return floats.RoundedFloat(root, root + 1, True) if a <= 2**16 else None
 
 
 def reciprocal(node: Site, dtype: int, a: Any) -> Any:
@@ -179,14 +191,16 @@ def ceiling(node: Site, dtype: int, a: Any) -> Any:
 
 
 def nearest(node: Site, dtype: int, a: Any) -> Any:
-    if isinstance(a, floats.Exact):
+    if isinstance(a, floats.ExactFloat):
         return a if a.denominator == 1 else None
     return float(np.rint(a)) if isinstance(a, float) else None
 
 
 def comparison(relation: Callable[[Any, Any], Cond]) -> Function:
+    """The function that tests a relation, of floats that are computed from sizes too."""
+
     def compare(node: Site, dtype: int, left: Any, right: Any) -> Any:
-        if not _symbolic(left, right):
+        if not _from_sizes(left, right):
             return relation(left, right)
         a, b = floats.as_exact(left), floats.as_exact(right)
         if a is None or b is None or not floats.assume_exact(node, all_of(a.provided, b.provided)):
@@ -207,9 +221,11 @@ def differ(a: Cond, b: Cond) -> Cond:
 
 
 def choose(test: Any, then: Any, otherwise: Any) -> Any:
-    """Any of the three may be unknown."""
-    if isinstance(test, bool) or (then is not None and then == otherwise):
-        return otherwise if test is False else then
+    """`then if test else otherwise`, where any of the three may be unknown."""
+    if isinstance(test, bool):
+        return then if test else otherwise
+    if then is not None and then == otherwise:
+        return then
     if test is None or then is None or otherwise is None:
         return None
     if isinstance(then, bool | Condition):
@@ -222,22 +238,32 @@ def convert(node: Site, source: int, value: Any, target: int) -> Any:
     if source == target:
         return value
     if source == BOOL:
-        value, source = select(value, 1, 0), INT64
-        value = int(value) if isinstance(value, int) else value
+        return _convert_integer(select(value, 1, 0), target)
     if source in INTEGER_RANGES:
-        if target == BOOL:
-            return ne(value, 0)
-        if target in INTEGER_RANGES:
-            return value
-        return (
-            floats.exact(value, 1, target) if isinstance(value, Expr) else float(value) if abs(value) <= 2**53 else None
-        )
+        return _convert_integer(value, target)
+    return _convert_float(node, value, target)
+
+
+def _convert_integer(value: Dim, target: int) -> Any:
+    if target == BOOL:
+        return ne(value, 0)
+    if target in INTEGER_RANGES:
+        return value
+    if isinstance(value, Expr):
+        return floats.exact(value, 1, target)
+    return float(value) if abs(value) <= 2**53 else None
+
+
+def _convert_float(node: Site, value: Any, target: int) -> Any:
     if target == BOOL:
         return value != 0 if isinstance(value, float) else None
     if target in INTEGER_RANGES:
-        whole, (low, high) = floats.truncate(node, value), INTEGER_RANGES[target]
+        whole = floats.truncate(node, value)
+        low, high = INTEGER_RANGES[target]
         # Out of range a cast is undefined, and the narrowest types round instead of truncating.
-        return None if high < 100 or (isinstance(whole, int) and not low <= whole <= high) else whole
-    if isinstance(value, floats.Exact):
+        if _is_sub_byte(target) or (isinstance(whole, int) and not low <= whole <= high):
+            return None
+        return whole
+    if isinstance(value, floats.ExactFloat):
         return floats.exact(value.numerator, value.denominator, target, value.provided)
     return value if isinstance(value, float) or target == DOUBLE else None

@@ -10,24 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from infer.constraints.store import Assumed
-from infer.dims import Cond, Dim, Expr, all_of, ceildiv, holds, select, symbols_of
-from infer.dims.division import exact_quotient
-from infer.dims.expr import terms_of
-from infer.facts.types import DOUBLE, FLOAT
-from infer.solver.site import Site
+from infer.dims import Cond, Condition, Dim, Expr, all_of, ceildiv, holds, select, symbols_of
+from infer.dims.forms import exact_quotient, terms_of
+from infer.kit import DOUBLE, FLOAT, Assumed, Site, simplify_condition
 
 EXACT_UP_TO: dict[int, int] = {FLOAT: 2**24, DOUBLE: 2**53}
+"""Every integer up to this magnitude is a float of the type."""
 
 _SIMPLE_NUMERATOR = 1024
 _CHECKED_UP_TO = 2**18
 _WORTH_ASSUMING = 8192
+"""A formula that stops holding below this size is not worth an assumption."""
 _SHORT, _LONG = 32, 2048
+"""No assumption may rule out one axis being this long while the others are this short."""
 _MAX_PROVISO = 200
 
 
 @dataclass(frozen=True)
-class Exact:
+class ExactFloat:
     """The float `numerator / denominator`, whose denominator is a power of two, as long as `provided` holds."""
 
     numerator: Dim
@@ -36,7 +36,7 @@ class Exact:
 
 
 @dataclass(frozen=True)
-class Rounded:
+class RoundedFloat:
     """A float of which only the integers on either side are known, as long as `provided` holds."""
 
     floor: Dim | None
@@ -44,28 +44,32 @@ class Rounded:
     provided: Cond
 
 
-def exact(numerator: Dim, denominator: int, dtype: int, *provided: Cond) -> Exact | None:
+def exact(numerator: Dim, denominator: int, dtype: int, *provided: Cond) -> ExactFloat | None:
+    """The quotient as a float of this type, with the proviso that its mantissa fits."""
     if dtype not in EXACT_UP_TO:
         return None
-    content = gcd(*terms_of(numerator).values()) or 1
-    twos = content & -content
-    mantissa, common = numerator // twos, gcd(twos, denominator)
+    common_factor = gcd(*terms_of(numerator).values()) or 1
+    power_of_two = common_factor & -common_factor
+    mantissa = numerator // power_of_two
     proviso = all_of(*provided, mantissa <= EXACT_UP_TO[dtype], mantissa >= -EXACT_UP_TO[dtype])
-    # Far from the ends of the exponent's range, only the mantissa can fail to fit.
-    if proviso is False or max(twos, denominator) > 2**40 or getattr(proviso, "size", 0) > _MAX_PROVISO:
+    if proviso is False or (isinstance(proviso, Condition) and proviso.size > _MAX_PROVISO):
         return None
-    return Exact(numerator // common, denominator // common, proviso)
+    # Far from the ends of the exponent's range, only the mantissa can fail to fit.
+    if max(power_of_two, denominator) > 2**40:
+        return None
+    cancelled = gcd(power_of_two, denominator)
+    return ExactFloat(numerator // cancelled, denominator // cancelled, proviso)
 
 
-def as_exact(value: object) -> Exact | None:
+def as_exact(value: object) -> ExactFloat | None:
     """Constants such as 0.1 are left out: hardly any product with one is exact."""
     if isinstance(value, float) and isfinite(value):
         numerator, denominator = value.as_integer_ratio()
-        return Exact(numerator, denominator) if denominator == 1 or abs(numerator) <= _SIMPLE_NUMERATOR else None
-    return value if isinstance(value, Exact) else None
+        return ExactFloat(numerator, denominator) if denominator == 1 or abs(numerator) <= _SIMPLE_NUMERATOR else None
+    return value if isinstance(value, ExactFloat) else None
 
 
-def add(left: object, right: object, sign: int, dtype: int) -> Exact | None:
+def add(left: object, right: object, sign: int, dtype: int) -> ExactFloat | None:
     a, b = as_exact(left), as_exact(right)
     if a is None or b is None:
         return None
@@ -73,37 +77,48 @@ def add(left: object, right: object, sign: int, dtype: int) -> Exact | None:
     return exact(numerator, a.denominator * b.denominator, dtype, a.provided, b.provided)
 
 
-def multiply(left: object, right: object, dtype: int) -> Exact | Rounded | None:
+def multiply(left: object, right: object, dtype: int) -> ExactFloat | RoundedFloat | None:
     a, b = as_exact(left), as_exact(right)
     if a is not None and b is not None:
         return exact(a.numerator * b.numerator, a.denominator * b.denominator, dtype, a.provided, b.provided)
     whole, scale = (a, right) if a is not None else (b, left)
     if whole is None or whole.denominator != 1 or not isinstance(scale, float) or not 0 < scale < 1024:
         return None
-    ratio, floors, ceilings = _reach(scale, dtype)
-    limit = min([reach for reach in (floors, ceilings) if reach >= _WORTH_ASSUMING], default=0)
-    scaled = whole.numerator * ratio.numerator
+    return _scale_whole(whole, scale, dtype)
+
+
+def _scale_whole(whole: ExactFloat, scale: float, dtype: int) -> RoundedFloat:
+    """A whole number times a constant such as 0.1, which stands for a fraction that it is not exactly."""
+    ratio, floors_up_to, ceilings_up_to = _agreeing_sizes(scale, dtype)
+    has_floor, has_ceiling = floors_up_to >= _WORTH_ASSUMING, ceilings_up_to >= _WORTH_ASSUMING
+    most = min([size for size in (floors_up_to, ceilings_up_to) if size >= _WORTH_ASSUMING], default=0)
     # The floor of a negative product mirrors the ceiling of a positive one.
-    least = -limit if min(floors, ceilings) >= _WORTH_ASSUMING else 0
-    return Rounded(
-        scaled // ratio.denominator if floors >= _WORTH_ASSUMING else None,
-        ceildiv(scaled, ratio.denominator) if ceilings >= _WORTH_ASSUMING else None,
-        all_of(whole.provided, whole.numerator >= least, whole.numerator <= limit),
+    least = -most if has_floor and has_ceiling else 0
+    scaled = whole.numerator * ratio.numerator
+    return RoundedFloat(
+        scaled // ratio.denominator if has_floor else None,
+        ceildiv(scaled, ratio.denominator) if has_ceiling else None,
+        all_of(whole.provided, whole.numerator >= least, whole.numerator <= most),
     )
 
 
 @lru_cache(256)
-def _reach(scale: float, dtype: int) -> tuple[Fraction, int, int]:
+def _agreeing_sizes(scale: float, dtype: int) -> tuple[Fraction, int, int]:
     """The fraction that `scale` stands for, and up to which size the floors and the ceilings of both products agree."""
-    ratio, sizes = Fraction(scale).limit_denominator(1000), np.arange(_CHECKED_UP_TO + 1)
+    ratio = Fraction(scale).limit_denominator(1000)
+    sizes = np.arange(_CHECKED_UP_TO + 1)
     kind: Any = np.float32 if dtype == FLOAT else np.float64
-    products, scaled = sizes.astype(kind) * kind(scale), sizes * ratio.numerator
-    agreements = np.floor(products) == scaled // ratio.denominator, np.ceil(products) == -(-scaled // ratio.denominator)
-    floors, ceilings = (_CHECKED_UP_TO if agree.all() else int(agree.argmin()) - 1 for agree in agreements)
+    products = sizes.astype(kind) * kind(scale)
+    numerators = sizes * ratio.numerator
+    floors_agree = np.floor(products) == numerators // ratio.denominator
+    ceilings_agree = np.ceil(products) == -(-numerators // ratio.denominator)
+    floors, ceilings = (
+        _CHECKED_UP_TO if agree.all() else int(agree.argmin()) - 1 for agree in (floors_agree, ceilings_agree)
+    )
     return ratio, floors, ceilings
 
 
-def divide(node: Site, left: object, right: object, dtype: int) -> Exact | Rounded | None:
+def divide(node: Site, left: object, right: object, dtype: int) -> ExactFloat | RoundedFloat | None:
     a, b = as_exact(left), as_exact(right)
     if a is None or b is None or not node.knows(b.numerator >= 1) or dtype not in EXACT_UP_TO:
         return None
@@ -114,15 +129,16 @@ def divide(node: Site, left: object, right: object, dtype: int) -> Exact | Round
         return exact(quotient, 1, dtype, a.provided, b.provided)
     # A quotient that is not whole is 1/divisor or more from an integer: too far for one rounding to bridge.
     small = all_of(numerator < EXACT_UP_TO[dtype], numerator > -EXACT_UP_TO[dtype])
-    return Rounded(numerator // divisor, ceildiv(numerator, divisor), all_of(a.provided, b.provided, small))
+    return RoundedFloat(numerator // divisor, ceildiv(numerator, divisor), all_of(a.provided, b.provided, small))
 
 
-def neighbours(value: object) -> Rounded | None:
-    if isinstance(value, Exact):
-        return Rounded(
+def neighbours(value: object) -> RoundedFloat | None:
+    """The integers on either side of a float that is computed from sizes."""
+    if isinstance(value, ExactFloat):
+        return RoundedFloat(
             value.numerator // value.denominator, ceildiv(value.numerator, value.denominator), value.provided
         )
-    return value if isinstance(value, Rounded) else None
+    return value if isinstance(value, RoundedFloat) else None
 
 
 def truncate(node: Site, value: object) -> Dim | None:
@@ -140,11 +156,12 @@ def truncate(node: Site, value: object) -> Dim | None:
 
 def assume_exact(node: Site, proviso: Cond) -> bool:
     """Only very large sizes are set aside for the sake of a formula."""
-    remaining = node.scope.engine.store.view.condition(proviso)
+    remaining = simplify_condition(node, proviso)
     names = symbols_of(remaining)
-    points = [dict.fromkeys(names, 1), *[dict.fromkeys(names, _SHORT) | {name: _LONG} for name in names]]
-    ordinary = all(holds(remaining, sizes) for sizes in points)
-    return node.assume(remaining, Assumed.FLOAT) if ordinary else bool(node.decide(remaining))
+    ordinary = [dict.fromkeys(names, 1), *[dict.fromkeys(names, _SHORT) | {name: _LONG} for name in names]]
+    if all(holds(remaining, sizes) for sizes in ordinary):
+        return node.assume(remaining, Assumed.FLOAT)
+    return bool(node.decide(remaining))
 
 
 def scaled_size(node: Site, size: Dim, scale: object) -> Dim | None:
