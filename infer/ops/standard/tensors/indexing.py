@@ -34,7 +34,7 @@ _HUGE = 10**9
 """From here on, a bound is taken to be an exporter's way of saying "no bound"."""
 
 
-class _Span(NamedTuple):
+class _AxisSlice(NamedTuple):
     """The positions that a Slice takes from one axis."""
 
     first: Dim
@@ -58,7 +58,7 @@ def slice_(node: Site) -> None:
     if not len(starts) == len(ends) == len(steps) == len(axes):
         node.fail("its starts, ends, axes and steps differ in length")
     dims: list[Dim | None] = list(x.dims)
-    spans: dict[int, _Span | None] = {}
+    spans: dict[int, _AxisSlice | None] = {}
     for given, start, end, step in zip(axes, starts, ends, steps):
         axis = node.axis(given, rank)
         span = spans[axis] = _slice_axis(node, x, axis, start, end, step)
@@ -75,7 +75,9 @@ def _has_sliced_shape(node: Site, x: Tensor, dims: list[Dim | None]) -> None:
             node.require(dim <= size)
 
 
-def _slice_axis(node: Site, x: Tensor, axis: int, start: Dim | None, end: Dim | None, step: Dim | None) -> _Span | None:
+def _slice_axis(
+    node: Site, x: Tensor, axis: int, start: Dim | None, end: Dim | None, step: Dim | None
+) -> _AxisSlice | None:
     """None if too little is known of the bounds or of the direction."""
     if step == 0:
         node.fail("a step is 0")
@@ -98,7 +100,7 @@ def _slice_axis(node: Site, x: Tensor, axis: int, start: Dim | None, end: Dim | 
     else:
         first = node.simplify(minimum(maximum(first, 0), size - 1))
         distance = minimum(first - stop, first + 1)
-    return _Span(first, ceildiv(node.simplify(maximum(distance, 0)), step if forward else -step), step)
+    return _AxisSlice(first, ceildiv(node.simplify(maximum(distance, 0)), step if forward else -step), step)
 
 
 def _position(node: Site, bound: Dim, size: Dim) -> Dim:
@@ -110,7 +112,7 @@ def _position(node: Site, bound: Dim, size: Dim) -> Dim:
     return bound if is_nonneg(bound) else node.simplify(select(bound < 0, bound + size, bound))
 
 
-def _slice_values(node: Site, x: Tensor, spans: dict[int, _Span | None]) -> None:
+def _slice_values(node: Site, x: Tensor, spans: dict[int, _AxisSlice | None]) -> None:
     """`spans` has the axes that are sliced, with None where the positions are unknown."""
     output, elements, sketch = node.output, x.elements, x.sketch
     numeric = {axis: _numeric_slice(node, span) for axis, span in spans.items() if span and elements}
@@ -125,13 +127,13 @@ def _slice_values(node: Site, x: Tensor, spans: dict[int, _Span | None]) -> None
     if sketch and sketch.uniform:
         output.has_sketch(sketch)
     elif None not in spans.values():
-        taken = [spans.get(axis) or _Span(0, size, 1) for axis, size in enumerate(x.dims)]
+        taken = [spans.get(axis) or _AxisSlice(0, size, 1) for axis, size in enumerate(x.dims)]
         first = _element_at(node, x, [span.first for span in taken])
         last = _element_at(node, x, [span.first + (span.length - 1) * span.step for span in taken])
         output.has_sketch(Sketch(first, last))
 
 
-def _numeric_slice(node: Site, span: _Span) -> slice | None:
+def _numeric_slice(node: Site, span: _AxisSlice) -> slice | None:
     numbers = known_constants(node, span)
     if numbers is None:
         return None
