@@ -25,6 +25,8 @@ INTEGER_RANGES: dict[int, tuple[int, int]] = {
     _NUMBERS[f"{sign}int{bits}"]: (0, 2**bits - 1) if sign else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
     for sign in ("", "u")
     for bits in (2, 4, 8, 16, 32, 64)
+    # Older releases of onnx lack the 2-bit types.
+    if f"int{bits}" in _NUMBERS
 }
 
 
