@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from .. import output, proof_output
-from ..options import FILE, Stated, check_report_path, json_option, plugin_option, report_option, statement_options
+from ..options import (
+    FILE,
+    Stated,
+    check_report_path,
+    custom_ops_option,
+    json_option,
+    plugin_option,
+    report_option,
+    statement_options,
+)
 from .verify import outcome_as_json
 
 if TYPE_CHECKING:
@@ -53,6 +62,7 @@ class _Command(click.Command):
 @report_option
 @statement_options
 @plugin_option
+@custom_ops_option
 @json_option
 def command(
     model: Path,
@@ -66,6 +76,7 @@ def command(
     freeze_defaults: bool,
     report: Path | None,
     stated: Stated,
+    custom_ops: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Optimize a model. It keeps its inputs, outputs and opset, and stays as dynamic as it was.
@@ -82,6 +93,8 @@ def command(
     import rewrite
     from infer.graph import load
 
+    if custom_ops and not (check or prove):
+        raise click.UsageError("--custom-ops only goes with --check or --prove, which run the models")
     check_report_path(report, model, target)
     source = load(model)
     try:
@@ -94,6 +107,7 @@ def command(
                 explain=explain,
                 prove=_PROVE[prove] if prove else False,
                 check=check,
+                custom_ops=custom_ops,
                 progress=progress,
                 freeze_defaults=freeze_defaults,
                 data_folder=model.parent,
