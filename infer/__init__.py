@@ -4,7 +4,7 @@ from .analysis import Analysis, analyze, infer_shapes
 from .errors import ConflictError, FactoidError, ModelError, NotTypedError, ParseError, UsageError
 from .facts import InferenceFact, TypedFact
 from .kit.registry import op
-from .solver.site import Site
+from .solver import Site
 
 __all__ = [
     "Analysis",

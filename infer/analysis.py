@@ -18,7 +18,7 @@ from .facts import Fact, InferenceFact, TypedFact
 from .graph import files
 from .queries import gaps, selection
 from .queries.gaps import DataSize, Gap
-from .solver.tensor import Tensor
+from .solver import Tensor
 from .solving import (
     Assumption,
     PausedCollector,
@@ -191,7 +191,10 @@ def infer_shapes(
         raise TypeError(f"infer_shapes takes a ModelProto or bytes, not {type(model).__name__}; analyze takes a path")
     try:
         with PausedCollector():
-            return analyze(model).annotated()
+            analysis = analyze(model)
+            annotated = analysis.annotated()
+            analysis._solution.release()
+            return annotated
     except ConflictError as conflict:
         if strict_mode or check_type:
             raise

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Protocol, TypeAlias
 
 from ..dims import Cond, Condition, Dim, Expr, eq, negate, substitute, symbol, symbols_of
 from ..dims.conditions import Comparison, Junction, conjuncts
@@ -18,10 +18,17 @@ from .search import related, satisfy
 from .simplifier import MAX_COMPARED, Knowledge, Simplifier, bounded_form
 from .symbols import Role, Symbols
 
-if TYPE_CHECKING:
-    from ..solver.site import Site
 
-Source: TypeAlias = "Site | str"
+class NodeSource(Protocol):
+    """A node of the model, as far as the reason for a constraint goes."""
+
+    op_type: str
+
+    @property
+    def name(self) -> str: ...
+
+
+Source: TypeAlias = NodeSource | str
 """A node, or a statement in words."""
 
 

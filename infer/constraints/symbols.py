@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ..dims import Cond, Dim, Expr, symbol, symbols_of
-
-if TYPE_CHECKING:
-    from ..solver.tensor import Tensor
 
 
 class Role(IntEnum):
@@ -27,11 +24,18 @@ class Role(IntEnum):
     """A size that nothing has told yet."""
 
 
+class NamedValue(Protocol):
+    """The value that a symbol was made up for, as far as constraints need to know it."""
+
+    @property
+    def name(self) -> str: ...
+
+
 @dataclass
 class Origin:
     role: Role
     age: int
-    tensor: Tensor | None = None
+    tensor: NamedValue | None = None
     axis: int = 0
     hint: str = ""
     """A name for an input size that suits its use, such as `h`."""
@@ -50,7 +54,7 @@ class Symbols:
         self.origins.setdefault(name, Origin(role, len(self.origins)))
         return symbol(name)
 
-    def fresh(self, role: Role, tensor: Tensor | None = None, axis: int = 0) -> Expr:
+    def fresh(self, role: Role, tensor: NamedValue | None = None, axis: int = 0) -> Expr:
         name = f"?{len(self.origins)}"
         self.origins[name] = Origin(role, len(self.origins), tensor, axis)
         return symbol(name)

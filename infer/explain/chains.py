@@ -10,9 +10,7 @@ from ..constraints.store import Source
 from ..constraints.symbols import Role
 from ..dims import Cond, Condition, Dim, Expr, any_of, substitute, substitute_in, symbol, symbols_of, text
 from ..dims.conditions import Comparison, disjuncts
-from ..solver.scope import Scope
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Scope, Site, Tensor
 from ..solving import Solution
 from .local import Blanked, Local, Place, is_stored
 
@@ -210,9 +208,9 @@ class Chain:
 
     def relation(self, source: Source, stated: Cond) -> tuple[Cond, dict[str, Place]] | None:
         """A condition that a node stated, in terms of the places that it is about."""
-        if isinstance(source, str):
+        if not isinstance(source, Site):
             return None
-        view = source.scope.engine.store.view
+        view = source.engine.store.view
         wanted = view.condition(stated)
         for exact, blanked in product((True, False), Blanked):
             local = Local(source, blanked)

@@ -12,8 +12,7 @@ from ..dims import Cond, Dim, eq, substitute_in, symbol, text
 from ..errors import ConflictError, FactoidError
 from ..facts.parsing import parse_fact
 from ..queries.optimum import neighbours
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor
 from ..solving import Solution, Statement, requirements
 from ..solving.retries import solve_problem
 from .chains import Chain

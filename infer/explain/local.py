@@ -16,10 +16,7 @@ from ..dims.conditions import conjuncts
 from ..errors import FactoidError
 from ..facts.types import INTEGER_RANGES
 from ..ops.standard.values.floats import ExactFloat
-from ..solver.engine import Context
-from ..solver.site import Site
-from ..solver.state import Sketch, State
-from ..solver.tensor import Tensor
+from ..solver import Context, Site, Sketch, State, Tensor
 from ..solving import Environment, NodeSolver
 
 FIRST, LAST = -2, -1

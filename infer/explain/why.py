@@ -10,7 +10,7 @@ from ..constraints.cores import unsatisfiable_core
 from ..constraints.store import Constraint
 from ..dims import Cond, negate, parse_condition, parse_dim, symbols_of, text
 from ..errors import ParseError, UsageError
-from ..solver.tensor import Tensor
+from ..solver import Tensor
 from ..solving import Solution, requirements
 from ..solving.retries import replay
 from .chains import Chain, Step

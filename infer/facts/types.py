@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -43,10 +44,10 @@ def type_bits(dtype: int) -> int | None:
 
 def type_number(dtype: DTypeLike) -> int:
     """The ONNX number of a type that is given by number, by numpy dtype or by any usual name."""
-    if isinstance(dtype, int):
-        return dtype
+    if isinstance(dtype, int | np.integer) and not isinstance(dtype, bool):
+        return int(dtype)
     if not isinstance(dtype, str):
-        return STRING if np.dtype(dtype).kind in "OUS" else helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return _of_numpy(dtype)
     name = dtype.strip().lower().removeprefix("tensor(").removesuffix(")").rpartition(".")[2].replace("_", "")
     letters = name.rstrip("0123456789")
     name = _ALIASES.get(name) or (_PREFIXES[letters] + name[len(letters) :] if letters in _PREFIXES else name)
@@ -56,6 +57,20 @@ def type_number(dtype: DTypeLike) -> int:
         near = ["int32", "int64"] if name == "int" else get_close_matches(name, _NAMES.values(), 2)
         raise UsageError(f"{dtype!r} is not an element type" + (f"; did you mean {' or '.join(near)}?" if near else ""))
     return _NUMBERS[name]
+
+
+def _of_numpy(dtype: Any) -> int:
+    if isinstance(dtype, np.dtype | type):
+        numpy_type = np.dtype(dtype)
+        # numpy takes any class that it does not know for `object`.
+        if numpy_type.kind in "US" or dtype in (object, np.object_):
+            return STRING
+        if numpy_type.kind != "O":
+            with suppress(KeyError, ValueError):
+                return helper.np_dtype_to_tensor_dtype(numpy_type)
+    if str(dtype).startswith("torch."):
+        return type_number(str(dtype))
+    raise UsageError(f"{dtype!r} is not an element type; give a name such as 'int64', a numpy dtype or an ONNX number")
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from math import prod
-from typing import Any, AnyStr
+from typing import Any
 
 from onnx import AttributeProto, NodeProto, helper
 
@@ -14,51 +13,27 @@ from .nesting import free_names, may_hold_graphs, subgraphs
 MAX_SIGNED_ELEMENTS = 256
 
 
-@lru_cache(1024)
-def _shared(text: AnyStr) -> AnyStr:
-    """One copy of what many nodes repeat."""
-    return text
-
-
 class SourceNode:
     """`captures` are the outer values that its subgraphs read. Equal `signature`s mean equal attributes."""
 
-    __slots__ = ("_attributes", "captures", "domain", "inputs", "op_type", "outputs", "proto", "signature")
+    __slots__ = ("attributes", "captures", "domain", "inputs", "op_type", "outputs", "proto", "signature")
 
     def __init__(self, proto: NodeProto, bindings: Mapping[str, AttributeProto] | None = None) -> None:
         """`bindings` are the attributes of the function call that this node is part of."""
         self.proto = proto
-        op_type: str = _shared(proto.op_type)
-        self.op_type = op_type
-        self.domain = domain = proto.domain
+        self.op_type = proto.op_type
+        self.domain = "" if proto.domain == "ai.onnx" else proto.domain
         self.inputs: list[str] = proto.input[:]
         self.outputs: list[str] = proto.output[:]
-        self.captures: Sequence[str] = ()
-        self.signature: bytes | None = b""
-        if domain == "ai.onnx":
-            self.domain = domain = ""
-        attributes = proto.attribute[:]
-        self._attributes: list[AttributeProto] | None = None
+        self.attributes: list[AttributeProto] = proto.attribute[:]
         if bindings is not None:
-            self._attributes = attributes = list(_bind(attributes, bindings))
-        if not attributes:
-            return
-        if may_hold_graphs(domain, op_type) and (graphs := list(subgraphs(attributes))):
+            self.attributes = list(_bind(self.attributes, bindings))
+        self.captures: Sequence[str] = ()
+        self.signature: bytes | None = None
+        if may_hold_graphs(self.domain, self.op_type) and (graphs := list(subgraphs(self.attributes))):
             self.captures = sorted(set().union(*map(free_names, graphs)))
-            self.signature = None
-        elif op_type == "Constant" and prod(attributes[0].t.dims[:]) > MAX_SIGNED_ELEMENTS:
-            self.signature = None
-        elif len(attributes) == 1:
-            self.signature = _shared(attributes[0].SerializeToString())
         else:
-            self.signature = _shared(b"".join([attribute.SerializeToString() for attribute in attributes]))
-
-    @property
-    def attributes(self) -> list[AttributeProto]:
-        """Read again on demand: most nodes repeat an earlier one, and their rule never runs."""
-        if self._attributes is None:
-            self._attributes = self.proto.attribute[:]
-        return self._attributes
+            self.signature = _signature(self.op_type, self.attributes)
 
     @property
     def name(self) -> str:
@@ -67,6 +42,27 @@ class SourceNode:
 
     def __str__(self) -> str:
         return f"{self.op_type} node '{self.name}'"
+
+
+def form_key(proto: NodeProto) -> object:
+    """Equal for nodes of one operator with the same attributes. None for one that is not worth comparing."""
+    op_type, domain, attributes = proto.op_type, proto.domain, proto.attribute[:]
+    if not domain and not attributes:
+        return op_type
+    if may_hold_graphs(domain, op_type) and list(subgraphs(attributes)):
+        return None
+    signature = _signature(op_type, attributes)
+    return None if signature is None else (op_type, signature, domain, domain and proto.overload)
+
+
+def _signature(op_type: str, attributes: list[AttributeProto]) -> bytes | None:
+    """None for a large constant, which would be copied for it."""
+    if len(attributes) != 1:
+        return b"".join([attribute.SerializeToString() for attribute in attributes])
+    if op_type == "Constant" and prod(attributes[0].t.dims[:]) > MAX_SIGNED_ELEMENTS:
+        return None
+    signature: bytes = attributes[0].SerializeToString()
+    return signature
 
 
 def attribute_value(attribute: AttributeProto) -> Any:

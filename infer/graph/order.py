@@ -19,13 +19,18 @@ class Cycle(ModelError):
         self.items = items
 
 
-def topological_order(roots: Iterable[Item | None], needs: Callable[[Item], Iterable[Item | None]]) -> list[Item]:
+def topological_order(
+    roots: Iterable[Item | None],
+    needs: Callable[[Item], Iterable[Item | None]],
+    placed: set[Item | None] | None = None,
+) -> list[Item]:
     """The roots and all that they need, each after what it needs, and otherwise in the order given. None is skipped.
 
-    Raises ModelError if something needs itself.
+    The items in `placed` are skipped too, and those of the result join them. Raises ModelError on a cycle.
     """
     order: list[Item] = []
-    done: set[Item | None] = {None}
+    done = set() if placed is None else placed
+    done.add(None)
     # The items that wait for the current one, each with the rest of the list that it was found in.
     path: dict[Any, Any] = {}
     pending: Any = iter(roots)
@@ -51,60 +56,40 @@ def evaluation_order(nodes: Sequence[SourceNode], outputs: Iterable[str], given:
 
     `given` holds the values that exist before any node runs.
     """
-    makers = {name: node for node in nodes for name in node.outputs}
-    makers.pop("", None)
-    if len(makers) != sum([len(node.outputs) for node in nodes]):
-        _check_single_definitions(nodes)
+    makers = _makers(nodes)
     outputs, maker = list(outputs), makers.get
-    _check_defined(nodes, outputs, makers, given)
+    for reader in (*nodes, None):
+        read = outputs if reader is None else (*reader.inputs, *reader.captures)
+        for name in read:
+            if name and name not in makers and name not in given:
+                raise undefined_error(name, reader)
 
     def needs(node: SourceNode) -> Iterable[SourceNode | None]:
         return map(maker, [*node.inputs, *reversed(node.captures)] if node.captures else node.inputs)
 
     try:
-        order = topological_order(map(maker, outputs), needs)
-        if len(order) < len(nodes):
-            order = topological_order(map(maker, [*outputs, *sorted(makers)]), needs)
+        return topological_order(map(maker, [*outputs, *sorted(makers)]), needs)
     except Cycle as cycle:
-        raise _described(cycle.items) from None
-    return order
+        raise cycle_error(cycle.items) from None
 
 
-def is_sorted(nodes: Sequence[SourceNode]) -> bool:
-    """Whether no node reads what a later one makes."""
-    made_at = {name: index for index, node in enumerate(nodes) for name in node.outputs}
-    made_at.pop("", None)
-    find = made_at.get
-    for index, node in enumerate(nodes):
-        for name in (*node.inputs, *node.captures) if node.captures else node.inputs:
-            if find(name, -1) > index:
-                return False
-    return True
-
-
-def _check_single_definitions(nodes: Sequence[SourceNode]) -> None:
+def _makers(nodes: Sequence[SourceNode]) -> dict[str, SourceNode]:
     makers: dict[str, SourceNode] = {}
     for node in nodes:
         for name in filter(None, node.outputs):
             if name in makers:
                 raise ModelError(f"'{name}' is defined twice: by {makers[name]} and by {node}")
             makers[name] = node
+    return makers
 
 
-def _check_defined(
-    nodes: Sequence[SourceNode], outputs: Sequence[str], makers: dict[str, SourceNode], given: Container[str]
-) -> None:
-    read = set(outputs)
-    for node in nodes:
-        read.update(node.inputs, node.captures)
-    if undefined := [name for name in read.difference(makers) if name and name not in given]:
-        name = min(undefined)
-        readers = [f"{node} reads" for node in nodes if name in node.inputs or name in node.captures]
-        reader = min(readers, default="the graph's outputs include")
-        raise ModelError(f"{reader} '{name}', which no node, input or initializer defines")
+def undefined_error(name: str, reader: SourceNode | None) -> ModelError:
+    """Without a reader, the name is an output of the graph."""
+    reads = "the graph's outputs include" if reader is None else f"{reader} reads"
+    return ModelError(f"{reads} '{name}', which no node, input or initializer defines")
 
 
-def _described(cycle: Sequence[SourceNode]) -> ModelError:
+def cycle_error(cycle: Sequence[SourceNode]) -> ModelError:
     first, last = cycle[0], cycle[-1]
     name = next(name for name in (*last.inputs, *last.captures) if name and name in first.outputs)
     through = ", ".join(f"'{node.name}'" for node in cycle[:6]) + (", ..." if len(cycle) > 6 else "")

@@ -4,9 +4,7 @@ from ..constraints.store import Assumed
 from ..facts.containers import Chunks, element_type, kind_of
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING, UINT8
 from ..graph.constants import element_limit
-from ..solver.site import Site
-from ..solver.state import Sketch
-from ..solver.tensor import Pending, Tensor
+from ..solver import Pending, Site, Sketch, Tensor
 from .conditions import require_in_range, require_one_element, require_unless_empty, simplify_condition
 from .containers import as_sequence, common_fact, computed_fact, declared_kind
 from .notation import NamedDims, relate

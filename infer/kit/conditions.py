@@ -8,8 +8,7 @@ from typing import Any
 from ..constraints.store import Assumed, Constraint, Contradiction
 from ..dims import Cond, Dim, Expr, all_of, any_of, eq, implies
 from ..dims.conditions import conjuncts
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor
 from .shapes import nonempty
 
 

@@ -15,8 +15,7 @@ from ..facts import Fact, InferenceFact, SequenceFact
 from ..facts.containers import element_type, join, kind_of
 from ..facts.lattice import equality
 from ..graph.declarations import read_type
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor
 
 
 def computed_fact(node: Site, output: Tensor, fact: Fact) -> None:

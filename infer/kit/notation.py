@@ -12,8 +12,7 @@ from onnx import AttributeProto
 from ..dims import Cond, Dim, parse_condition, parse_dim, substitute, substitute_in, symbols_of
 from ..errors import ParseError
 from ..facts.types import type_number
-from ..solver.site import Site
-from ..solver.tensor import Pending, Tensor
+from ..solver import Pending, Site, Tensor
 from .shapes import at_least_rank
 
 
@@ -62,7 +61,7 @@ class NamedDims:
     def __init__(self, node: Site, given: dict[str, Dim | None]) -> None:
         self._node = node
         self._sizes: dict[str, Dim] = {
-            attribute.name: attribute.i for attribute in node.node.attributes if attribute.type == AttributeProto.INT
+            name: attribute.i for name, attribute in node.attributes.items() if attribute.type == AttributeProto.INT
         }
         self._sizes.update({name: size for name, size in given.items() if size is not None})
         self._ellipsis: tuple[Dim, ...] | None = None

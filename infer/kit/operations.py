@@ -6,8 +6,7 @@ import operator
 from collections.abc import Sequence
 
 from ..dims import Dim, eq
-from ..solver.site import Site
-from ..solver.tensor import Pending, Tensor
+from ..solver import Pending, Site, Tensor
 from .conditions import require_unless_empty
 from .shapes import broadcasts_to
 

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..dims import Expr
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor, tensor_of
 from .registry import RULES
 
 _MAX_STEPS = 8
@@ -35,7 +34,7 @@ def recent_peers(node: Site) -> Iterator[Site]:
     engine = node.scope.engine
     engine.repeatable = False
     for origin in islice(reversed(engine.store.symbols.origins.values()), _RECENT_SYMBOLS):
-        other = origin.tensor.producer if origin.tensor else None
+        other = tensor.producer if (tensor := tensor_of(origin)) else None
         if other and other is not node and other.operator is node.operator and other.scope is node.scope:
             yield other
 

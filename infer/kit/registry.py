@@ -7,7 +7,7 @@ from functools import wraps
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..dims.guesses import GuessLog
-from ..solver.site import Site
+from ..solver import Site
 
 Rule: TypeAlias = Callable[[Site], None]
 R = TypeVar("R", bound=Rule)

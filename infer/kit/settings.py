@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..dims import Dim, Expr
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor
 
 
 def positive_int(node: Site, attribute: str, default: int | None = None) -> int:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..dims import Cond, Dim, all_of, any_of, eq
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor
 
 
 def at_least_rank(node: Site, tensor: Tensor, rank: int) -> tuple[Dim, ...]:

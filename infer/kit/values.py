@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 from onnx import SparseTensorProto, TensorProto
 
 from ..graph.constants import comparable, element_limit
-from ..solver.scope import stored_state
-from ..solver.site import Site
-from ..solver.state import Sketch
-from ..solver.tensor import Tensor
+from ..solver import Site, Sketch, Tensor, stored_state
 
 
 def identical(source: Tensor, copy: Tensor) -> None:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ..constraints.store import Assumed
 from ..dims import Dim, Expr, ceildiv, eq, implies, minimum, select
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Site, Tensor
 from .settings import positive_int, positive_ints
 from .shapes import at_least_rank, nonempty
 

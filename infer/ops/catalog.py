@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 
 from onnx import ModelProto, checker, defs
@@ -10,7 +11,7 @@ from ..errors import ModelError
 from ..graph.node import SourceNode
 from ..graph.schemas import find_schema
 from ..kit.registry import RULES, Rule
-from ..solver.site import Operator, Site
+from ..solver import Operator, Site
 from .control.functions import call_function, call_schema_body
 from .families import MICROSOFT, find_rule
 from .signatures import Signature, signature
@@ -47,12 +48,11 @@ class Catalog:
             return Operator(partial(_typed, types, partial(call_schema_body, schema)), version, repeatable=False)
         return Operator(partial(_typed, types, entry.rule if entry else _unknown), version, known=entry is not None)
 
-    def fault(self, site: Site) -> str | None:
-        node = site.node
+    def fault(self, node: SourceNode, opsets: Mapping[str, int]) -> str | None:
         if not defs.has(node.op_type, node.domain) or node.captures:
             return None
         context = checker.C.CheckerContext()
-        context.ir_version, context.opset_imports = max(self._ir_version, 3), dict(site.scope.opsets)
+        context.ir_version, context.opset_imports = max(self._ir_version, 3), dict(opsets)
         try:
             checker.check_node(node.proto, context)
         except checker.ValidationError as error:

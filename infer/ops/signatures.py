@@ -8,7 +8,7 @@ from functools import cache
 from onnx import defs
 
 from ..facts.types import ONNX_NAMES, type_name
-from ..solver.site import Site
+from ..solver import Site
 
 _TENSOR_TYPES = {f"tensor({name})": number for number, name in ONNX_NAMES.items()}
 _TYPE_TEXTS = {number: text for text, number in _TENSOR_TYPES.items()}

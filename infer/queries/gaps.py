@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from ..constraints.symbols import Role
 from ..dims import Cond, symbols_of
 from ..facts import InferenceFact
-from ..solver.scope import Scope
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Scope, Site, Tensor, tensor_of
 from ..solving import Solution
 
 
@@ -101,7 +99,7 @@ def data_sizes(solution: Solution) -> list[DataSize]:
     found = []
     live = {id(tensor) for tensor in solution.tensors.values()}
     for name, origin in solution.store.symbols.origins.items():
-        tensor = origin.tensor
+        tensor = tensor_of(origin)
         if origin.role is Role.DATA and tensor and tensor.producer and id(tensor) in live:
             store, site = tensor.engine.store, tensor.producer
             if name not in store.known.solved:

@@ -3,29 +3,61 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ..constraints.store import Assumed, Constraint, Contradiction, Source, Store
-from ..constraints.symbols import Role, Symbols
+from ..constraints.symbols import NamedValue, Role, Symbols
 from ..dims import Cond, Dim, Expr, eq, symbol
-from ..dims.expr import TooManyTerms
-from ..errors import FactoidError, ModelError
 from ..graph.node import SourceNode
-from .site import Operator, Site
-from .state import BLANK, State, simplified
-from .tensor import Pending, Tensor
+from .state import State, simplified
 
 
-class Catalog(Protocol):
+class Pending(Exception):
+    """A rule needs what is not known yet. It is run again when its tensors change."""
+
+
+class Task:
+    """What an engine queues: a node's rule, which may be run any number of times."""
+
+    __slots__ = ("engine", "op_type", "queued")
+    engine: Engine
+    op_type: str
+    queued: bool
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    def run(self) -> None:
+        raise NotImplementedError
+
+
+class Operator(NamedTuple):
+    """How the nodes of one operator in one opset are inferred."""
+
+    rule: Callable[..., None]
+    """It is given the node's `Site`."""
+    version: int
+    """The opset that the model imports."""
+    known: bool = True
+    repeatable: bool = True
+    """Its rule reads nothing but its attributes and its inputs' facts."""
+
+
+class OperatorSource(Protocol):
     def operator(self, node: SourceNode, version: int | None) -> Operator:
         """How to infer nodes like this one; `version` is None if the model does not import its domain."""
 
-    def fault(self, site: Site) -> str | None:
+    def fault(self, node: SourceNode, opsets: Mapping[str, int]) -> str | None:
         """What the operator's schema finds wrong with a node."""
+
+
+Results: TypeAlias = dict[tuple[object, ...], list[State]]
+"""For nodes of one operator with the same attributes: the states of the outputs, by those of the inputs."""
 
 
 class Halt(Contradiction):
@@ -36,7 +68,7 @@ class Halt(Contradiction):
 class Context:
     """What all the engines of one analysis share."""
 
-    catalog: Catalog
+    catalog: OperatorSource
     folder: Path | None = None
     """Where external data is."""
     exact: bool = False
@@ -47,13 +79,13 @@ class Context:
 
 
 class Engine:
-    """One store and the sites that feed it. A branch, a loop body or a patch gets a `fork` of its own."""
+    """One store and the tasks that feed it. A branch, a loop body or a patch gets a `fork` of its own."""
 
     def __init__(self, context: Context, store: Store | None = None) -> None:
         self.context = context
         self.store = store or Store(Symbols())
         self.store.on_change = self._wake_watchers
-        self.queue: deque[Site] = deque()
+        self.queue: deque[Task] = deque()
         self.source: Source = "the model"
         """Who is stating facts right now."""
         self.repeatable = True
@@ -61,8 +93,9 @@ class Engine:
         self.marks: list[int] = []
         """Where in the store's log each requirement starts."""
         self.halt_at: int | None = None
-        self._watchers: dict[str, dict[Site, None]] = {}
-        self._results: dict[tuple[object, ...], list[State]] = {}
+        self.results: dict[tuple[Operator, bytes], Results] = {}
+        """What repeatable rules have given, by operator and attributes."""
+        self._watchers: dict[str, dict[Task, None]] = {}
 
     def fork(self) -> Engine:
         child = Engine(self.context, self.store.fork())
@@ -70,37 +103,14 @@ class Engine:
         return child
 
     def run(self) -> None:
-        """To a fixed point. A node like an earlier one, on the same facts, costs a look-up."""
-        queue, results, outer = self.queue, self._results, self.source
+        """To a fixed point."""
+        queue, outer = self.queue, self.source
         while queue:
-            site = queue.popleft()
-            site.queued = False
-            key = None
-            if not site.started:
-                site.started = True
-                outputs, signature = site.results, site.node.signature
-                parts: list[object] = [site.operator, signature, len(outputs)]
-                for tensor in site.operands:
-                    tensor.readers.append(site)
-                    parts.append(tensor.state)
-                for tensor in outputs:
-                    if tensor.state is not BLANK or tensor.readers:
-                        break
-                else:
-                    if signature is not None and (states := results.get(key := tuple(parts))):
-                        if len(states) == 1:
-                            outputs[0].state = states[0]
-                        else:
-                            for tensor, state in zip(outputs, states):
-                                tensor.state = state
-                        continue
-            self._apply(site)
-            if key and self.repeatable:
-                results[key] = [tensor.state for tensor in site.results]
+            queue.popleft().run()
         self.source = outer
 
     @contextmanager
-    def at_once(self, owner: Site) -> Iterator[None]:
+    def at_once(self, owner: Task) -> Iterator[None]:
         """Runs what the block queues before `owner`'s rule goes on, and ahead of the nodes that follow it."""
         outer, was_queued = self.queue, owner.queued
         self.queue, owner.queued = deque(), True
@@ -110,40 +120,26 @@ class Engine:
         finally:
             self.queue, owner.queued, self.repeatable = outer, was_queued, False
 
-    def _apply(self, site: Site) -> None:
-        self.source, self.repeatable = site, site.operator.repeatable
-        try:
-            site.operator.rule(site)
-        except (Pending, TooManyTerms):
-            self.repeatable = False
-        except (FactoidError, Contradiction):
-            raise
-        except Exception as error:
-            self.repeatable = False
-            if fault := self.context.catalog.fault(site):
-                raise ModelError(f"{site}: {fault}") from error
-            self.warn(f"the rule for {site} failed, so its outputs may stay unknown: {type(error).__name__}: {error}")
+    def wake(self, task: Task) -> None:
+        if not task.queued:
+            task.queued = True
+            task.engine.queue.append(task)
 
-    def wake(self, site: Site) -> None:
-        if not site.queued:
-            site.queued = True
-            site.scope.engine.queue.append(site)
-
-    def watch(self, site: Site, names: Iterable[str]) -> None:
+    def watch(self, task: Task, names: Iterable[str]) -> None:
         """Run a rule again when more is known of these symbols."""
         self.repeatable = False
         for name in names:
-            self._watchers.setdefault(name, {})[site] = None
+            self._watchers.setdefault(name, {})[task] = None
 
     def _wake_watchers(self, names: frozenset[str]) -> None:
-        for name in sorted(names) if self._watchers else ():
-            for site in self._watchers.pop(name, ()):
-                self.wake(site)
+        for name in sorted(filter(self._watchers.__contains__, names)):
+            for task in self._watchers.pop(name):
+                self.wake(task)
 
     def simplified(self, state: State) -> State:
         return simplified(state, self.store.view)
 
-    def fresh(self, role: Role, tensor: Tensor | None = None, axis: int = 0) -> Expr:
+    def fresh(self, role: Role, tensor: NamedValue | None = None, axis: int = 0) -> Expr:
         self.repeatable = False
         return self.store.symbols.fresh(role, tensor, axis)
 

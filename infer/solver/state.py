@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+from math import prod
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from onnx import SparseTensorProto, TensorProto
+
 from ..constraints.simplifier import Simplifier
-from ..dims import Condition, Dim, Expr
+from ..dims import Cond, Condition, Dim, Expr
+from ..errors import ModelError
 from ..facts import Container, Element, Fact, InferenceFact, ShapeFactoid, TypeFactoid, ValueFactoid
-from ..facts.containers import map_symbolic
+from ..facts.containers import map_symbolic, unify
+from ..facts.values import is_constant
+from ..graph.constants import read_elements, read_sparse_elements
 
 
 class Sketch(NamedTuple):
@@ -35,8 +43,19 @@ class State(NamedTuple):
 
 BLANK = State()
 
-
 PLAIN = frozenset({int, float, bool, type(None)})
+"""The types of the dims and elements that hold no symbol."""
+
+
+def stored_state(tensor: TensorProto | SparseTensorProto, folder: Path | None) -> State:
+    """Of an initializer or a Constant's tensor. `folder` holds the external data."""
+    dims = tuple(tensor.dims[:])
+    if dims and min(dims) < 0:
+        name = tensor.name if isinstance(tensor, TensorProto) else tensor.values.name
+        raise ModelError(f"tensor '{name}' has the negative shape {list(dims)}")
+    if isinstance(tensor, TensorProto):
+        return State(tensor.data_type, dims, read_elements(tensor, prod(dims), folder))
+    return State(tensor.values.data_type, dims, read_sparse_elements(tensor, folder))
 
 
 def simplified(state: State, view: Simplifier) -> State:
@@ -48,9 +67,9 @@ def simplified(state: State, view: Simplifier) -> State:
         return state if dims == state.dims else State(dtype, dims, elements)
 
     def one(item: Any) -> Any:
-        return (
-            view.dim(item) if isinstance(item, Expr) else view.condition(item) if isinstance(item, Condition) else item
-        )
+        if isinstance(item, Expr):
+            return view.dim(item)
+        return view.condition(item) if isinstance(item, Condition) else item
 
     return State(
         dtype,
@@ -63,14 +82,50 @@ def simplified(state: State, view: Simplifier) -> State:
 
 
 def fact_of(state: State) -> Fact:
-    def public(item: Any) -> Element:
-        return item if isinstance(item, int | float | Expr | Condition) else None
-
     if state.container:
         return state.container
-    shape = ShapeFactoid(state.prefix) if state.dims is None else ShapeFactoid(state.dims, False)
-    elements = None if state.elements is None else tuple(map(public, state.elements))
+    elements = None if state.elements is None else tuple(map(_public, state.elements))
     if elements and all(element is None for element in elements):
         elements = None
-    fill = public(state.sketch.first) if elements is None and state.sketch and state.sketch.uniform else None
-    return InferenceFact(TypeFactoid(state.dtype), shape, ValueFactoid(elements, fill))
+    fill = _public(state.sketch.first) if elements is None and state.sketch and state.sketch.uniform else None
+    return InferenceFact(TypeFactoid(state.dtype), _shape_of(state), ValueFactoid(elements, fill))
+
+
+def unify_states(known: State, given: State, equations: list[Cond]) -> State:
+    """The meet, by the lattices of facts. Raises ConflictError. What must hold of the symbols joins `equations`.
+
+    Of two formulas for one dim or element the known one stays, since all that was inferred from it is spelt that way.
+    """
+    if known.container or given.container:
+        return State(container=cast("Container", unify(fact_of(known), fact_of(given), equations)))
+    dtype = TypeFactoid(known.dtype).unify(TypeFactoid(given.dtype)).dtype
+    known_shape = _shape_of(known)
+    shape = known_shape.unify(_shape_of(given), equations)
+    dims: Any = tuple([met if old is None else old for old, met in zip_longest(known_shape.dims, shape.dims)])
+    elements = _unify_elements(known.elements, given.elements, equations)
+    sketch = (known.sketch or given.sketch) if elements is None else None
+    return State(dtype, None, elements, sketch, dims) if shape.open else State(dtype, dims, elements, sketch)
+
+
+def _unify_elements(
+    known: tuple[Any, ...] | None, given: tuple[Any, ...] | None, equations: list[Cond]
+) -> tuple[Any, ...] | None:
+    if known is None or given is None:
+        return given if known is None else known
+    left, right = (ValueFactoid(tuple(map(_public, side))) for side in (known, given))
+    merged = []
+    for old, new, met in zip(known, given, left.unify(right, equations).elements or ()):
+        if is_constant(met):
+            merged.append(met)
+        else:
+            merged.append(new if old is None else old)
+    return tuple(merged)
+
+
+def _shape_of(state: State) -> ShapeFactoid:
+    return ShapeFactoid(state.prefix) if state.dims is None else ShapeFactoid(state.dims, False)
+
+
+def _public(element: Any) -> Element:
+    """The objects that rules keep for floats are no part of a fact."""
+    return element if isinstance(element, int | float | Expr | Condition) else None

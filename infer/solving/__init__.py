@@ -1,11 +1,7 @@
 """The solver as other packages use it: solve a whole model under statements, or infer one node in a store."""
 
 from ..facts.containers import map_symbolic
-from ..solver.engine import Engine
-from ..solver.scope import Scope, stored_state
-from ..solver.site import Site
-from ..solver.state import Sketch, State, fact_of, simplified
-from ..solver.tensor import Tensor
+from ..solver import Engine, Scope, Site, Sketch, State, Tensor, fact_of, simplified, stored_state, unify_states
 from .collector import PausedCollector
 from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_rule, infer_node
 from .requirements import Assumption, Requirement, assumed, required
@@ -43,4 +39,5 @@ __all__ = [
     "simplified",
     "solve",
     "stored_state",
+    "unify_states",
 ]

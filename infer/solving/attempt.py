@@ -8,6 +8,7 @@ from ..constraints.search import satisfy
 from ..constraints.simplifier import MAX_COMPARED
 from ..constraints.store import Contradiction, Store
 from ..graph.calls import check_expansion
+from ..solver import add_initializers, add_nodes
 from . import declared
 from .inputs import add_inputs, protect_caches
 from .solution import Solution
@@ -20,8 +21,8 @@ def attempt(solution: Solution) -> None:
     _warn_of_newer_opsets(solution)
     check_expansion(solution.model)
     add_inputs(solution)
-    scope.add_initializers(graph)
-    scope.add_nodes(graph.node, [value.name for value in graph.output])
+    add_initializers(scope, graph)
+    add_nodes(scope, graph.node, [value.name for value in graph.output])
     protect_caches(solution)
     later = state_early(solution)
     if solution.trust != "inputs":

@@ -14,9 +14,7 @@ from ..dims import Dim, eq, parse_dim, symbol
 from ..errors import UsageError
 from ..facts import Fact, InferenceFact
 from ..graph.declarations import PLACEHOLDERS, read_type
-from ..solver.engine import Halt
-from ..solver.site import Site
-from ..solver.tensor import Tensor
+from ..solver import Halt, Site, Tensor
 from .solution import Solution
 from .symbol_names import identifier
 from .vocabulary import DeclaredVocabulary, NotYet

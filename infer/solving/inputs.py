@@ -15,7 +15,7 @@ from ..errors import ModelError, ParseError
 from ..facts import Fact, InferenceFact
 from ..graph.declarations import read_type
 from ..graph.files import FORMAT, FORMAT_KEY
-from ..solver.scope import stored_state
+from ..solver import stored_state
 from .solution import Solution
 from .statements import Statement
 from .stating import stated_fact
@@ -92,7 +92,7 @@ def protect_caches(solution: Solution) -> None:
     symbols = solution.store.symbols
     outputs = {value.name for value in solution.model.graph.output}
     for site in solution.scope.sites:
-        if site.node.op_type == "Concat" and len(site.operands) > 1 and site.operands[0].is_input:
+        if site.op_type == "Concat" and len(site.operands) > 1 and site.operands[0].is_input:
             dims, axis = site.operands[0].state.dims or (), site.attr("axis", 0)
             is_cache = len(dims) >= 3 or not outputs.isdisjoint(site.node.outputs)
             if is_cache and isinstance(axis, int) and -len(dims) <= axis < len(dims):

@@ -14,11 +14,7 @@ from ..graph.node import SourceNode
 from ..graph.schemas import opset_versions
 from ..ops.catalog import Catalog
 from ..ops.families import find_rule
-from ..solver.engine import Context, Engine
-from ..solver.scope import Scope
-from ..solver.site import Site
-from ..solver.state import State
-from ..solver.tensor import Tensor
+from ..solver import Context, Engine, Scope, Site, State, Tensor, add_node
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ class InferredNode:
         self.site, self.results = site, site.results
         self.states = [tensor.current() for tensor in site.results]
         """Of the outputs."""
-        self._store = site.scope.engine.store
+        self._store = site.engine.store
         self._entries, self._first_symbol = self._store.log[first_entry:], first_symbol
 
     @property
@@ -109,7 +105,7 @@ class NodeSolver:
                 state = states[name]
                 self.tensors[name] = self._scope[""] if state is None else Tensor(name, self._engine, None, state)
         first_entry, first_symbol = len(self.store.log), len(self.store.symbols.origins)
-        (site,) = self._scope.add_ordered([node])
+        site = add_node(self._scope, node)
         self._engine.run()
         return InferredNode(site, first_entry, first_symbol)
 

@@ -109,7 +109,7 @@ def show_assumption(solution: Solution, entry: Constraint) -> Assumption:
 
 
 def _node(source: Source) -> tuple[str, str]:
-    return (source, "") if isinstance(source, str) else (source.node.name, source.op_type)
+    return (source, "") if isinstance(source, str) else (source.name, source.op_type)
 
 
 def _current(solution: Solution) -> list[Constraint]:

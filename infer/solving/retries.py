@@ -12,7 +12,7 @@ from ..constraints.search import related, satisfy
 from ..constraints.store import Assumed, Contradiction
 from ..dims import Expr, symbols_of
 from ..errors import UsageError
-from ..solver.engine import Halt
+from ..solver import Halt
 from .attempt import attempt
 from .collector import PausedCollector
 from .declared import FalseDeclaration

@@ -15,9 +15,7 @@ from ..facts import Element, Fact
 from ..facts.containers import map_symbolic
 from ..graph.schemas import opset_versions
 from ..ops.catalog import Catalog
-from ..solver.engine import Context, Engine
-from ..solver.scope import Scope
-from ..solver.tensor import Tensor
+from ..solver import Context, Engine, Scope, Tensor
 from .statements import Statement, Trust
 from .symbol_names import SymbolNames
 from .vocabulary import Vocabulary
@@ -92,6 +90,16 @@ class Solution:
 
         return map_symbolic(fact, renamed)
 
+    def release(self) -> None:
+        """Frees the main graph's sites and tensors, after which the solution cannot be used.
+
+        They refer to each other, so they would otherwise wait for the cycle collector, which takes longer.
+        """
+        for site in self.scope.listed:
+            del site.operands, site.results
+        for table in (self.scope.tensors, self.scope.sites, self.scope.listed, self.engine.results):
+            table.clear()
+
 
 class Unsolvable(Contradiction):
     """A contradiction that no retry gets round, with the state in which it came to light."""
@@ -104,8 +112,12 @@ class Unsolvable(Contradiction):
 def named_tensors(scope: Scope, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
     """All tensors in evaluation order. One inside a body is `NODE/ATTRIBUTE/NAME`."""
     for name, tensor in scope.tensors.items():
-        if tensor.name == name and (not prefix or tensor.producer is None or tensor.producer.scope is scope):
+        if tensor.producer is None and tensor.name == name:
             yield prefix + name, tensor
+    for site in scope.sites:
+        for tensor in site.results:
+            if tensor.name:
+                yield prefix + tensor.name, tensor
     for site in scope.sites:
         for attribute, body in (site.bodies or {}).items():
             outer = {id(tensor) for tensor in site.operands}

@@ -14,6 +14,7 @@ from ..dims import Cond, Condition, Dim, Expr, substitute, substitute_in, symbol
 from ..dims.conditions import compare
 from ..dims.evaluation import map_comparisons, rebuild
 from ..dims.expr import Atom, from_atom, product
+from ..solver import tensor_of
 
 _RESERVED = {"min", "max", "broadcast"}
 
@@ -97,13 +98,13 @@ class SymbolNames:
         origins = self._symbols.origins
         if self._named_up_to < len(origins):
             for name, origin in list(origins.items())[self._named_up_to :]:
-                tensor = origin.tensor
+                tensor = tensor_of(origin)
                 if tensor and name not in self._shown and name not in tensor.engine.store.known.solved:
                     self._give_name(name, origin)
             self._named_up_to = len(origins)
 
     def _give_name(self, internal: str, origin: Origin) -> None:
-        tensor, name = origin.tensor, origin.hint
+        tensor, name = tensor_of(origin), origin.hint
         if tensor and origin.role is Role.UNNAMED:
             solved = tensor.engine.store.known.solved
             alias = next((n for n in self._aliases if solved.get(n) == symbol(internal) and n not in self._meant), None)

@@ -8,7 +8,7 @@ from ..constraints.symbols import Role
 from ..dims import Dim
 from ..dims.parsing import Names
 from ..errors import UsageError
-from ..solver.tensor import Tensor
+from ..solver import Tensor
 from .symbol_names import SymbolNames
 
 

@@ -12,15 +12,16 @@ from ..dims import Expr, text
 from ..graph.declarations import tensor_type, write_type
 from ..graph.files import FORMAT, FORMAT_KEY, set_metadata
 from ..graph.nesting import graphs_in
-from ..graph.order import is_sorted
-from ..solver.scope import Scope
-from ..solver.tensor import Tensor
+from ..solver import Scope, Tensor
 from ..solving import Solution
 from ..solving.symbol_names import SymbolNames
 from .portable import portable
 from .shielding import shield
 
 NAMES_KEY = "factoid.declared_names"
+
+_LENGTH_DELIMITED = 2
+"""Protobuf's wire type of strings and messages."""
 
 
 def annotate(solution: Solution, target: ModelProto) -> None:
@@ -82,7 +83,7 @@ class _Types:
 
 def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
     types, tensors = _Types(scope.engine.store, names), scope.tensors
-    done = set()
+    done = {""}
     for value in graph.input:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
             _replace(value, types.of(tensor))
@@ -100,35 +101,53 @@ def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
             done.add(value.name)
     del graph.value_info[:]
     graph.value_info.extend(kept)
-    add, encoded = graph.value_info.add, dict[object, bytes]()
-    for name, tensor in tensors.items():
-        if tensor.producer and name not in done:
-            state = tensor.state
-            key = state[:2] if state[0] else state
-            if (declaration := encoded.get(key)) is None:
-                declaration = encoded[key] = types.encoded(tensor)
-            if declaration:
-                value = add()
-                value.MergeFromString(declaration)
-                value.name = name
+    graph.MergeFromString(_encoded_value_info(scope, types, done))
     _annotate_nodes(graph, scope, names)
 
 
+class _Varints(dict[int, bytes]):
+    """Numbers as protobuf encodes them: seven bits to a byte, the lowest first."""
+
+    def __missing__(self, number: int) -> bytes:
+        self[number] = bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + self[number >> 7]
+        return self[number]
+
+
+def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> bytes:
+    """A serialized graph that declares the nodes' other outputs. Parsing it is faster than adding them one by one."""
+    varints, declarations = _Varints(), dict[object, bytes]()
+    name_tag = varints[ValueInfoProto.NAME_FIELD_NUMBER << 3 | _LENGTH_DELIMITED]
+    entry_tag = varints[GraphProto.VALUE_INFO_FIELD_NUMBER << 3 | _LENGTH_DELIMITED]
+    encoded = bytearray()
+    for site in scope.sites:
+        for tensor in site.results:
+            state = tensor.state
+            key = state[:2] if state.dtype else state
+            declaration = declarations.get(key)
+            if declaration is None:
+                declaration = declarations[key] = types.encoded(tensor)
+            if declaration and tensor.name not in done:
+                name = tensor.name.encode()
+                entry = b"".join((name_tag, varints[len(name)], name, declaration))
+                encoded += entry_tag + varints[len(entry)]
+                encoded += entry
+    return bytes(encoded)
+
+
 def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
-    owners = [site for site in scope.sites if site.node.signature is None and site.node.op_type != "Constant"]
-    in_order = is_sorted(scope.nodes)
-    position = dict(zip(scope.nodes, count())) if owners or not in_order else {}
-    for site in owners:
-        for attribute in graph.node[position[site.node]].attribute:
-            if body := (site.bodies or {}).get(attribute.name):
-                _annotate_graph(attribute.g, body, names)
-            elif site.operator.known and attribute.HasField("g"):
-                forget_shapes(attribute.g)
-                shield(attribute.g, scope)
-    if not in_order:
+    for position, site in enumerate(scope.listed):
+        if site.form.results is None and site.op_type != "Constant":
+            for attribute in graph.node[position].attribute:
+                if body := (site.bodies or {}).get(attribute.name):
+                    _annotate_graph(attribute.g, body, names)
+                elif site.operator.known and attribute.HasField("g"):
+                    forget_shapes(attribute.g)
+                    shield(attribute.g, scope)
+    if not scope.is_sorted:
+        position_of = dict(zip(scope.listed, count()))
         nodes = [NodeProto() for _ in scope.sites]
         for node, site in zip(nodes, scope.sites):
-            node.CopyFrom(graph.node[position[site.node]])
+            node.CopyFrom(graph.node[position_of[site]])
         del graph.node[:]
         graph.node.extend(nodes)
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from ..graph.nesting import free_names, subgraphs
-from ..solver.scope import Scope
+from ..solver import Scope
 
 MARK = "factoid.unshaped"
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from onnx import NodeProto
 
-from infer import ModelError
+from infer import ConflictError, ModelError
 from infer.constraints import Constraint, Contradiction, Role
 from infer.dims import Cond, Expr, eq, substitute_in, symbols_of
 from infer.graph import SourceNode, element_limit
-from infer.solving import Environment, NodeSolver, Tensor
+from infer.solving import Environment, NodeSolver, Tensor, unify_states
 
 from ..errors import Rejected
 from ..ir.graph import Graph, Node, Value
@@ -93,24 +93,19 @@ def learn(value: Value, other: Tensor) -> bool:
     old, new, store = value.tensor.current(), other.current(), value.graph.store
     if old == new or old.container or new.container:
         return False
+    try:
+        # That the two are equal is for a proof to show, so the equations are not taken as known.
+        merged = unify_states(old, new, [])
+    except ConflictError:
+        # They cannot be equal, or two ways to a float have rounded it differently.
+        return False
     grew = False
-    for a, b in zip(old.dims, new.dims) if old.dims and new.dims else ():
+    for a, b in zip(old.dims or (), new.dims or ()):
         a, b = store.simplify(a), store.simplify(b)
         # A size that was made up for want of knowledge is given its formula, wherever it appears.
         if a != b and any((origin := store.symbols.origin(dim)) and origin.role >= Role.DATA for dim in (a, b)):
             store.add(Constraint(eq(a, b), "a rewrite", derived=True))
             grew = True
-    elements = old.elements if new.elements is None else new.elements
-    if old.elements is not None and new.elements is not None:
-        elements = tuple(
-            b if a is None or isinstance(b, int | float) else a for a, b in zip(old.elements, new.elements)
-        )
-    merged = old._replace(
-        dtype=old.dtype or new.dtype,
-        dims=new.dims if old.dims is None else old.dims,
-        elements=elements,
-        sketch=(old.sketch or new.sketch) if elements is None else None,
-    )
     if merged != old:
         value.tensor = Tensor(value.name, value.graph.engine, None, merged)
     return grew or merged != old

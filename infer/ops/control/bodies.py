@@ -19,11 +19,7 @@ from infer.dims.expr import atoms_of
 from infer.facts import Fact
 from infer.facts.containers import map_symbolic
 from infer.kit import declared_kind
-from infer.solver.engine import Engine
-from infer.solver.scope import Scope
-from infer.solver.site import Site
-from infer.solver.state import State
-from infer.solver.tensor import Tensor
+from infer.solver import Engine, Scope, Site, State, Tensor, add_initializers, add_nodes
 
 MAX_VISITS = 48
 """A nested body is inferred anew in each pass over the one around it. Past this count, one pass has to do."""
@@ -50,9 +46,9 @@ def load(node: Site, attribute: str, scope: Scope, inputs: Sequence[Fact] = ()) 
             scope.captured[name] = scope[""]  # an input that the enclosing function call leaves out
     for value, fact in zip(graph.input, inputs):
         scope.define(value.name).has_fact(fact)
-    scope.add_initializers(graph)
+    add_initializers(scope, graph)
     names = [value.name for value in graph.output]
-    scope.add_nodes(graph.node, names)
+    add_nodes(scope, graph.node, names)
     node.bodies = {**(node.bodies or {}), attribute: scope}
     return [scope[name] for name in names]
 

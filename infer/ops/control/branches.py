@@ -11,8 +11,7 @@ from infer.facts.lattice import equality
 from infer.kit import computed_fact, fill_value, identical, op, require_one_element
 from infer.ops.control.bodies import Body, load, subgraph, without_implied
 from infer.ops.standard.values.elements import choose
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.solver import Site, Tensor
 
 _BRANCHES = {True: "then_branch", False: "else_branch"}
 

@@ -7,9 +7,7 @@ from onnx import FunctionProto, TypeProto, defs
 from infer.graph import opset_versions, schema_function
 from infer.graph.declarations import write_type
 from infer.kit import identical
-from infer.solver.scope import Scope
-from infer.solver.site import Site
-from infer.solver.tensor import Pending
+from infer.solver import Pending, Scope, Site, add_nodes
 
 BODY = "function"
 
@@ -51,7 +49,7 @@ def _expand(function: FunctionProto, node: Site) -> Scope:
     # A schema's body need not define the outputs that the node leaves out.
     used = [name for name, output in zip(function.output, node.outputs) if output.name]
     with engine.at_once(node):
-        body.add_nodes(function.node, used)
+        add_nodes(body, function.node, used)
     for name in used:
         body[name].readers.append(node)
     return body

@@ -25,8 +25,7 @@ from infer.graph.declarations import read_type
 from infer.kit import computed_fact, fill_value, op
 from infer.ops.control.bodies import Body, is_defined, subgraph
 from infer.ops.standard.values.elements import choose
-from infer.solver.site import Site
-from infer.solver.tensor import Tensor
+from infer.solver import Site, Tensor, tensor_of
 
 ENDLESS = 2**62
 """Exporters write a limit this large for a loop that has none."""
@@ -121,7 +120,7 @@ def _trip_symbol(node: Site) -> Expr:
     """The same one however often the rule runs."""
     engine, label = node.scope.engine, f"the iterations of {node.node.name}"
     for name, origin in reversed(engine.store.symbols.origins.items()):
-        if origin.tensor and origin.tensor.producer is node and origin.tensor.name == label:
+        if (tensor := tensor_of(origin)) and tensor.producer is node and tensor.name == label:
             return symbol(name)
     return engine.fresh(Role.DATA, Tensor(label, engine, node))
 

@@ -8,7 +8,7 @@ from infer.dims import Cond, Dim, all_of, eq, implies
 from infer.facts import InferenceFact, ShapeFactoid
 from infer.kit import Tensor, computed_fact, op
 from infer.ops.control.bodies import Body, subgraph
-from infer.solver.site import Site
+from infer.solver import Site
 
 
 @op("Scan", differs="There must be at least one iteration.")

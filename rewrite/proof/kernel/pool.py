@@ -19,7 +19,7 @@ from infer.constraints import Constraint, Contradiction
 from infer.dims import Cond, Condition, negate
 from infer.graph import MAX_NESTING, SourceNode, evaluation_order, find_schema
 from infer.ops.control.functions import schema_body
-from infer.solver.tensor import Pending
+from infer.solver import Pending
 from infer.solving import Engine, State, stored_state
 
 from ..algebra.casts import PRECISION

@@ -14,7 +14,7 @@ from infer.constraints import Assumed, Constraint, Store
 from infer.dims import Cond, symbols_of
 from infer.graph import SourceNode, find_schema, opset_versions, subgraphs
 from infer.ops.catalog import Catalog
-from infer.solver.engine import Context
+from infer.solver import Context, add_node
 from infer.solving import Engine, Scope, Site, State, Tensor
 
 from ..algebra.casts import PRECISION
@@ -121,7 +121,7 @@ def inferred(engine: Engine, node: SourceNode, side: Side, values: Mapping[str, 
     scope = Scope(engine, side.opsets, bindings=side.bindings)
     given = {name: values[name].state for name in (*node.inputs, *node.captures) if name}
     scope.tensors.update({name: Tensor(name, engine, None, state) for name, state in given.items()})
-    [site] = scope.add_ordered([node])
+    site = add_node(scope, node)
     engine.run()
     states = [tensor.current() for tensor in site.results]
 

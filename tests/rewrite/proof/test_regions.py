@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, parser
 from infer.constraints.store import Constraint, Store
 from infer.constraints.symbols import Role, Symbols
 from infer.dims import symbol
-from infer.solver.state import State
+from infer.solver import State
 from rewrite.proof import Grade
 from rewrite.proof.kernel.regions import RegionProver
 

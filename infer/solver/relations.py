@@ -1,11 +1,9 @@
-"""A node as its rule sees it."""
+"""The relations that a rule can state between tensors and dims, and the questions that it can ask of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, overload
-
-from onnx import AttributeProto
+from collections.abc import Sequence
+from typing import NoReturn
 
 from ..constraints.store import Assumed, Constraint
 from ..constraints.symbols import Role
@@ -14,106 +12,18 @@ from ..dims.conditions import to_prove, with_premise
 from ..dims.guesses import current_log
 from ..errors import ModelError
 from ..graph.constants import MAX_ELEMENTS
-from ..graph.node import SourceNode, attribute_value
-from .tensor import Pending, Tensor
-
-if TYPE_CHECKING:
-    from .scope import Scope
+from .engine import Pending, Task
+from .tensor_facts import TensorFacts
 
 MAX_BROADCAST = 4
 
-_REQUIRED: Any = object()
 
+class Relations(Task):
+    """The part of a `Site` that talks to the solver."""
 
-class Operator(NamedTuple):
-    """How the nodes of one operator in one opset are inferred."""
+    __slots__ = ()
 
-    rule: Callable[[Site], None]
-    version: int
-    """The opset that the model imports."""
-    known: bool = True
-    repeatable: bool = True
-    """Its rule reads nothing but its attributes and its inputs' facts."""
-
-
-class Site:
-    """What a rule is given. A rule states relations, and may be run any number of times."""
-
-    __slots__ = ("bodies", "node", "operands", "operator", "queued", "results", "scope", "started")
-
-    def __init__(self, node: SourceNode, scope: Scope, operator: Operator, operands: list[Tensor]) -> None:
-        self.node, self.scope, self.operator = node, scope, operator
-        self.operands = operands
-        """One for each input position; an input that is left out has no name."""
-        self.results: list[Tensor]
-        self.bodies: dict[str, Scope] | None = None
-        """By attribute, the facts inside each subgraph."""
-        self.queued, self.started = True, False
-
-    def __str__(self) -> str:
-        return str(self.node)
-
-    @property
-    def op_type(self) -> str:
-        return self.node.op_type
-
-    @property
-    def opset(self) -> int:
-        return self.operator.version
-
-    @property
-    def inputs(self) -> list[Tensor]:
-        """Those that are present."""
-        return [tensor for tensor in self.operands if tensor.name]
-
-    def input(self, index: int) -> Tensor:
-        tensor = self.optional(index)
-        if tensor is None:
-            self.malformed(f"input {index} is missing")
-        return tensor
-
-    def optional(self, index: int) -> Tensor | None:
-        return self.operands[index] if index < len(self.operands) and self.operands[index].name else None
-
-    @property
-    def outputs(self) -> list[Tensor]:
-        return self.results
-
-    @property
-    def output(self) -> Tensor:
-        return self.results[0]
-
-    def out(self, index: int) -> Tensor:
-        """An output that the node may leave out; what is stated of a missing one is dropped."""
-        return self.results[index] if index < len(self.results) else Tensor("", self.scope.engine, self)
-
-    def attribute(self, name: str) -> AttributeProto | None:
-        for attribute in self.node.attributes:
-            if attribute.name == name:
-                return attribute
-        return None
-
-    def attr(self, name: str, default: Any = _REQUIRED) -> Any:
-        """An attribute's value, with strings decoded. Without a default it must be there."""
-        attribute = self.attribute(name) if self.node.signature != b"" else None
-        if attribute is None:
-            if default is _REQUIRED:
-                self.malformed(f"the attribute '{name}' is missing")
-            return default
-        return attribute_value(attribute)
-
-    @overload
-    def axis(self, axis: int, rank: int) -> int: ...
-    @overload
-    def axis(self, axis: str, rank: int, default: int = ...) -> int: ...
-    def axis(self, axis: int | str, rank: int, default: int = _REQUIRED) -> int:
-        """An axis, or the attribute that holds one, counted from the front."""
-        value: int = self.attr(axis, default) if isinstance(axis, str) else axis
-        if not -rank <= value < rank:
-            self.fail(f"axis {value} is out of range for rank {rank}")
-        return value % rank
-
-    def sizes(self, tensor: Tensor) -> list[Dim | None]:
+    def sizes(self, tensor: TensorFacts) -> list[Dim | None]:
         """The elements of an integer tensor, None where they depend on data. Waits until their number is known."""
         elements = tensor.elements
         if elements is not None:
@@ -123,7 +33,7 @@ class Site:
             raise Pending
         return [None] * count
 
-    def known_ints(self, tensor: Tensor) -> list[int] | None:
+    def known_ints(self, tensor: TensorFacts) -> list[int] | None:
         """The elements of an integer tensor if all are numbers."""
         numbers = [None if item is None else self.known_constant(item) for item in tensor.elements or ()]
         return None if tensor.elements is None or None in numbers else [n for n in numbers if n is not None]
@@ -133,7 +43,7 @@ class Site:
         if isinstance(dim, Expr):
             dim = self.simplify(dim)
         if isinstance(dim, Expr):
-            self.scope.engine.watch(self, dim.symbols)
+            self.engine.watch(self, dim.symbols)
             return None
         return dim
 
@@ -145,17 +55,17 @@ class Site:
         return number
 
     def simplify(self, dim: Dim) -> Dim:
-        return self.scope.engine.store.view.dim(dim)
+        return self.engine.store.view.dim(dim)
 
     def knows(self, condition: Cond) -> bool:
         """Whether a condition is known to hold by now."""
         if current_log() is not None:
             condition = to_prove(condition)
-        return condition is True or self.scope.engine.store.view.condition(condition) is True
+        return condition is True or self.engine.store.view.condition(condition) is True
 
     def decide(self, condition: Cond) -> bool | None:
         """True, False, or None for now: the rule is run again when more is known of these sizes."""
-        engine = self.scope.engine
+        engine = self.engine
         if current_log() is not None:
             premise, (condition,) = with_premise(condition)
             if premise is not True and not self.decide(premise):
@@ -173,33 +83,35 @@ class Site:
             conditions = tuple(implies(premise, condition) for condition in meant)
         for condition in conditions:
             if condition is not True:
-                self.scope.engine.require(condition)
+                self.engine.require(condition)
 
     def assume(self, condition: Cond, kind: Assumed) -> bool:
         """Sets aside the runs that break a condition. If that is refused (False), the rule must do without."""
         if current_log() is not None:
             condition = to_prove(condition)
-        return condition is True or self.scope.engine.assume(condition, kind)
+        return condition is True or self.engine.assume(condition, kind)
 
     def rely_on(self, condition: Cond, kind: Assumed) -> None:
         """Lists an assumption that a later requirement of this rule rests on, without learning from it."""
-        store = self.scope.engine.store
+        store = self.engine.store
         if (remaining := store.view.condition(condition)) is not True:
             store.note(Constraint(remaining, self, kind))
 
     def equal(self, first: Dim, *others: Dim) -> None:
         for other in others:
             if other != first:
-                self.scope.engine.equate(first, other)
+                self.engine.equate(first, other)
 
     def data_dependent(self, dim: Dim, at_most: Dim | None = None, at_least: Dim = 0) -> None:
         """States that a dim of an output, which the rule left open, depends on the values of the inputs."""
-        origin = self.scope.engine.store.symbols.origin(dim)
-        if origin and origin.role is Role.UNKNOWN and origin.tensor and origin.tensor.producer is self:
-            origin.role = Role.DATA
+        origin = self.engine.store.symbols.origin(dim)
+        if origin and origin.role is Role.UNKNOWN:
+            holder = origin.tensor
+            if isinstance(holder, TensorFacts) and holder.producer is self:
+                origin.role = Role.DATA
         self.require(dim >= at_least, at_most is None or dim <= at_most)
 
-    def computed_shape(self, tensor: Tensor, dims: Sequence[Dim | None]) -> tuple[Dim, ...]:
+    def computed_shape(self, tensor: TensorFacts, dims: Sequence[Dim | None]) -> tuple[Dim, ...]:
         """As `has_shape`, with each None standing for a size that depends on data. Returns the dims."""
         tensor.has_shape(dims)
         for given, dim in zip(dims, tensor.dims):
@@ -207,14 +119,14 @@ class Site:
                 self.data_dependent(dim)
         return tensor.dims
 
-    def same_type(self, *tensors: Tensor) -> None:
+    def same_type(self, *tensors: TensorFacts) -> None:
         for source in tensors:
             if dtype := source.state.dtype:
                 for tensor in tensors:
                     tensor.has_type(dtype)
                 return
 
-    def same_rank(self, *tensors: Tensor) -> int:
+    def same_rank(self, *tensors: TensorFacts) -> int:
         """Waits until one of them has a rank, and returns it."""
         rank = self._first_with_rank(tensors).rank
         for tensor in tensors:
@@ -222,7 +134,7 @@ class Site:
                 tensor.has_rank(rank)
         return rank
 
-    def rank_of(self, *tensors: Tensor) -> int:
+    def rank_of(self, *tensors: TensorFacts) -> int:
         """As `same_rank`, but the last tensor is left for the rule to shape, which spares it made-up symbols."""
         rank = self._first_with_rank(tensors).rank
         for tensor in tensors[:-1]:
@@ -230,7 +142,7 @@ class Site:
                 tensor.has_rank(rank)
         return rank
 
-    def same_shape(self, *tensors: Tensor) -> tuple[Dim, ...]:
+    def same_shape(self, *tensors: TensorFacts) -> tuple[Dim, ...]:
         source = self._first_with_rank(tensors)
         dims = source.dims
         for tensor in tensors:
@@ -238,7 +150,7 @@ class Site:
                 tensor.has_shape(dims)
         return dims
 
-    def _first_with_rank(self, tensors: Sequence[Tensor]) -> Tensor:
+    def _first_with_rank(self, tensors: Sequence[TensorFacts]) -> TensorFacts:
         for tensor in tensors:
             if tensor.state.dims is not None:
                 return tensor
@@ -253,7 +165,7 @@ class Site:
             for axis, dim in enumerate(shape, len(result) - len(shape)):
                 if dim != 1 and dim != (other := result[axis]):
                     if other != 1:
-                        self.scope.engine.require(broadcastable(other, dim))
+                        self.engine.require(broadcastable(other, dim))
                     result[axis] = dim if other == 1 else self._broadcast(other, dim)
         return result
 
@@ -261,17 +173,12 @@ class Site:
         """Each further size needs a condition with each earlier one, so a long broadcast counts as unknown."""
         joined = broadcast(left, right)
         if isinstance(joined, Expr) and joined.atom and len(joined.atom.args) > MAX_BROADCAST:
-            return self.scope.engine.fresh(Role.UNKNOWN)
+            return self.engine.fresh(Role.UNKNOWN)
         return self.simplify(joined)
-
-    def has_no_rule(self) -> None:
-        """This node counts as one of an unknown operator, though others of its operator may not."""
-        self.operator = self.operator._replace(known=False)
-        self.scope.engine.repeatable = False
 
     def fail(self, problem: str) -> NoReturn:
         """The node cannot run on these facts."""
-        raise self.scope.engine.clash(problem)
+        raise self.engine.clash(problem)
 
     def malformed(self, problem: str) -> NoReturn:
         """The node cannot run on any."""

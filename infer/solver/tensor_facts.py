@@ -1,27 +1,21 @@
-"""A value of the graph as the solver sees it. Its facts only ever grow more precise."""
+"""What the solver knows of one value of the graph. These facts only ever grow more precise."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
 from math import prod
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from ..constraints.simplifier import Simplifier
 from ..constraints.symbols import Role
 from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
-from ..dims.expr import is_unwieldy
+from ..dims.expr import as_dim, is_unwieldy
 from ..errors import ConflictError
-from ..facts import Container, Fact, InferenceFact, ShapeFactoid
-from ..facts.containers import unify
-from ..facts.lattice import equality
-from ..facts.types import type_name
+from ..facts import Container, DTypeLike, Fact, InferenceFact, ShapeFactoid, type_name, type_number
 from ..graph.constants import element_limit
-from .state import BLANK, PLAIN, Sketch, State, fact_of, simplified
-
-if TYPE_CHECKING:
-    from .engine import Engine
-    from .site import Site
+from .engine import Engine, Pending, Task
+from .state import BLANK, PLAIN, Sketch, State, fact_of, simplified, unify_states
 
 MAX_RANK = 128
 """A higher rank counts as unknown."""
@@ -33,23 +27,22 @@ _SHORT_KEY = 150
 """A formula that is this short is within every limit."""
 
 
-class Pending(Exception):
-    """A rule needs what is not known yet. It is run again when its tensors change."""
-
-
 @cache
 def _only_type(dtype: int) -> State:
     return State(dtype)
 
 
-class Tensor:
+class TensorFacts:
     """Reading what is not known yet (`rank`, `dims`, `dim`, `size`) suspends the rule. `has_…` states a fact."""
 
     __slots__ = ("engine", "is_input", "name", "producer", "readers", "state", "view")
 
-    def __init__(self, name: str, engine: Engine, producer: Site | None = None, state: State = BLANK) -> None:
-        self.name, self.engine, self.producer, self.state = name, engine, producer, state
-        self.readers: list[Site] = []
+    def __init__(self, name: str, engine: Engine, producer: Task | None = None, state: State = BLANK) -> None:
+        self.name = name
+        self.engine = engine
+        self.producer = producer
+        self.state = state
+        self.readers: list[Task] = []
         self.view: Simplifier | None = None
         """The knowledge that `state` was last simplified under."""
         self.is_input = False
@@ -115,9 +108,8 @@ class Tensor:
     def sketch(self) -> Sketch | None:
         state = self.current()
         if elements := state.elements:
-            return Sketch(
-                elements[0], elements[-1], elements[0] is not None and elements.count(elements[0]) == len(elements)
-            )
+            uniform = elements[0] is not None and elements.count(elements[0]) == len(elements)
+            return Sketch(elements[0], elements[-1], uniform)
         return state.sketch
 
     @property
@@ -129,13 +121,16 @@ class Tensor:
     def fact(self) -> Fact:
         return fact_of(self.current())
 
-    def has_type(self, dtype: int) -> None:
+    def has_type(self, dtype: DTypeLike | None) -> None:
+        """States the element type by its ONNX number, its name or its numpy dtype. 0 and None state nothing."""
+        if type(dtype) is not int:
+            dtype = 0 if dtype is None else type_number(dtype)
         state = self.state
         if dtype and dtype != state.dtype:
-            if state.dtype or state.container:
-                known = state.container or type_name(state.dtype)
-                raise self.engine.clash(f"'{self.name}' must be {type_name(dtype)}, but is {known}")
-            self._become(_only_type(dtype) if state is BLANK else State(dtype, *state[1:]))
+            if state is BLANK:
+                self._become(_only_type(dtype))
+            else:
+                self._merge(_only_type(dtype))
 
     def has_rank(self, rank: int) -> tuple[Dim, ...]:
         """Returns the dims; those that are not known yet are made-up symbols."""
@@ -147,21 +142,17 @@ class Tensor:
         """States the rank, and each dim that is not None. That no dim is negative goes without saying."""
         engine, state = self.engine, self.state
         if state.dims is not None:
-            if len(state.dims) != len(dims):
-                raise engine.clash(f"'{self.name}' must have rank {len(dims)}, but has rank {len(state.dims)}")
-            for known, dim in zip(self.dims, dims):
-                if dim is not None and known != dim:
-                    engine.equate(known, dim)
+            self._refine_shape(dims)
             return
         if len(dims) > MAX_RANK:
             raise Pending
         if len(dims) < len(state.prefix) or state.container:
             raise engine.clash(f"'{self.name}' must have rank {len(dims)}, but is {self.fact}")
-        if self.is_input and (
-            loose := [dim for dim in dims if dim is not None and not engine.store.symbols.of_inputs(dim)]
-        ):
-            self._adopt(dims, loose)
-            return
+        if self.is_input:
+            loose = [dim for dim in dims if dim is not None and not engine.store.symbols.of_inputs(dim)]
+            if loose:
+                self._adopt(dims, loose)
+                return
         view = engine.store.view
         settled: list[Dim] = []
         for dim in dims:
@@ -174,9 +165,17 @@ class Tensor:
         self._become(State(state.dtype, tuple(settled), state.elements, state.sketch))
         if state.elements is None and state.sketch is None:
             self.view = view
-        for leading, dim in zip(state.prefix, settled) if state.prefix else ():
-            if leading is not None:
-                engine.equate(leading, dim)
+        if state.prefix:
+            self._merge(State(prefix=state.prefix))
+
+    def _refine_shape(self, dims: Sequence[Dim | None]) -> None:
+        known = self.dims
+        if len(known) != len(dims):
+            raise self.engine.clash(f"'{self.name}' must have rank {len(dims)}, but has rank {len(known)}")
+        for old, new in zip(known, dims):
+            if new is not None and new is not old and new != old:
+                self._merge(State(prefix=tuple([None if dim is None else as_dim(dim) for dim in dims])))
+                return
 
     def _adopt(self, dims: Sequence[Dim | None], loose: list[Dim]) -> None:
         """Sizes that were made up further on turn out to be this input's: it gets symbols of its own for them."""
@@ -208,18 +207,10 @@ class Tensor:
         if not PLAIN.issuperset(map(type, given)):
             given = tuple(map(_bounded, given))
         state = self.current()
-        if state.elements is not None:
-            if len(given) != len(state.elements):
-                raise self.engine.clash(f"'{self.name}' must have {len(given)} elements, but has {len(state.elements)}")
-            given = tuple(map(self._meet, state.elements, given))
-        if given != state.elements:
+        if state.elements is None:
             self._become(State(state.dtype, state.dims, given, None, state.prefix))
-
-    def _meet(self, known: Any, given: Any) -> Any:
-        plain = int | float | Expr | Condition
-        if known is not given and isinstance(known, plain) and isinstance(given, plain):
-            self.engine.require(equality(known, given))
-        return given if known is None or (isinstance(given, float) and not isinstance(known, float)) else known
+        elif given != state.elements:
+            self._merge(State(elements=given))
 
     def has_sketch(self, sketch: Sketch | None) -> None:
         state = self.state
@@ -235,7 +226,7 @@ class Tensor:
         else:
             self.has_fact(fact_of(state))
 
-    def has_values_of(self, other: Tensor) -> None:
+    def has_values_of(self, other: TensorFacts) -> None:
         """States that both hold the same elements in the same order, whatever their shapes."""
         state = other.current()
         if state.elements is not None:
@@ -252,38 +243,47 @@ class Tensor:
             elif (fill := fact.value.fill) is not None:
                 self.has_sketch(Sketch(fill, fill, True))
                 self.has_elements(None if self.state.elements is None else [fill] * len(self.state.elements))
-            return
-        equations: list[Cond] = []
-        try:
-            merged = unify(self.fact, fact, equations)
-        except ConflictError:
-            raise self.engine.clash(f"'{self.name}' must be {fact}, but is {self.fact}") from None
-        state = simplified(State(container=cast("Container", merged)), self.engine.store.view)
-        if state != self.current():
-            self._become(state)
-        for equation in equations:
-            self.engine.require(equation)
+        else:
+            self._merge(simplified(State(container=fact), self.engine.store.view))
 
     def _has_shape_factoid(self, shape: ShapeFactoid) -> None:
         if not shape.open:
             self.has_shape(shape.dims)
-        elif self.state.dims is not None:
-            self.has_shape([*shape.dims, *[None] * (self.rank - len(shape.dims))])
         elif shape.dims:
-            known = self.current().prefix
-            for old, new in zip(known, shape.dims):
-                if old is not None and new is not None:
-                    self.engine.equate(old, new)
-            prefix = (*[new if old is None else old for old, new in zip(known, shape.dims)],)
-            prefix += max(known, shape.dims, key=len)[len(prefix) :]
-            if prefix != known:
-                self._become(self.state._replace(prefix=prefix))
+            self._merge(State(prefix=shape.dims))
+
+    def _merge(self, given: State) -> None:
+        """Every statement of what is partly known already comes here."""
+        known, equations = self.current(), list[Cond]()
+        try:
+            merged = unify_states(known, given, equations)
+        except ConflictError:
+            if problem := self._describe_clash(known, given):
+                raise self.engine.clash(problem) from None
+            # Two numbers differ. As a failed requirement, that is traced back to where they come from.
+            merged = known
+            equations.append(False)
+        if merged != known:
+            self._become(merged)
+        for equation in equations:
+            self.engine.require(equation)
+
+    def _describe_clash(self, known: State, given: State) -> str | None:
+        if given.dtype:
+            return f"'{self.name}' must be {type_name(given.dtype)}, but is {known.container or type_name(known.dtype)}"
+        if known.container or given.container:
+            return f"'{self.name}' must be {fact_of(given)}, but is {self.fact}"
+        if known.dims is not None and len(given.prefix) > len(known.dims):
+            return f"'{self.name}' must have rank {len(given.prefix)}, but has rank {len(known.dims)}"
+        if known.elements is not None and given.elements is not None and len(known.elements) != len(given.elements):
+            return f"'{self.name}' must have {len(given.elements)} elements, but has {len(known.elements)}"
+        return None
 
     def _become(self, state: State) -> None:
         self.state, self.view = state, None
         engine = self.engine
-        for site in self.readers:
-            engine.wake(site)
+        for reader in self.readers:
+            engine.wake(reader)
         if self.producer is not engine.source:
             engine.repeatable = False
             if self.producer:
