@@ -77,7 +77,7 @@ class SizeBuilder:
                 return self._pick(shape, elements, rank)
         return None
 
-    def source(self, dims: Sequence[Dim]) -> Value | None:
+    def holder(self, dims: Sequence[Dim]) -> Value | None:
         """The first tensor from which one Shape node reads these dims. None also if all of them are numbers."""
         found = self._run_of_axes(tuple(dims))
         return None if found is None else found[0]

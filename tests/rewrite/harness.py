@@ -5,6 +5,7 @@ import onnx
 
 import rewrite
 from infer.dims import holds, parse_condition, symbols_of
+from rewrite.driver.registry import all_rules
 from rewrite.patch.definition import parse_example as parse
 from tests.oracle import feeds, input_symbols, session, size_grid
 
@@ -87,6 +88,11 @@ def misses(rule, model, **options):
     records = rewrite.run(_model(model), passes=[rule]).records
     assert not records, records
     optimized(model, **options)
+
+
+def rules_of(family):
+    """The names of the built-in rules in one folder of the library."""
+    return {rule.name for rule in all_rules() if rule.action.__module__.startswith(f"rewrite.rules.{family}.")}
 
 
 def _model(model):

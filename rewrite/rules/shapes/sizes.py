@@ -76,8 +76,8 @@ def read_shape_earlier(m: Match, new: Builder) -> Replacement:
     dims, sizes = _formulas(m.output), SizeBuilder(m, new)
     if not isinstance(dims, tuple):
         return None
-    source = sizes.source(dims)
-    if source is None or position(m, source) >= position(m, m["x"]):
+    holder = sizes.holder(dims)
+    if holder is None or position(m, holder) >= position(m, m["x"]):
         return None
     return sizes.read(dims)
 

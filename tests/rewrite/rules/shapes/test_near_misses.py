@@ -2,29 +2,11 @@
 
 import pytest
 
-from rewrite.driver.registry import all_rules
-from tests.rewrite.harness import misses
+from tests.rewrite.harness import misses, rules_of
 
-IF = "If(c) <then_branch = a () => (float[N] p) { p = Neg(x) }, else_branch = b () => (float[N] q) { q = Exp(x) }>"
 AXES = "int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] last = {-1}"
 
 NEAR_MISSES = {
-    "fold_known_values": ["(float[N,3] x) => (int64[2] y) { y = Shape(x) }"],
-    "fold_constants": [
-        "(float[N] x) => (float y) <int64[2] s = {1000,1000}> { c = ConstantOfShape(s) y = ReduceSum<keepdims=0>(c) }",
-        "(float[N] x) => (float[2] y) <int8[2] q = {1,2}, float s = {0.5}> { y = DequantizeLinear(q, s) }",
-        "(float[N] x) => (int32[1] y) <float[1] c = {1e20}> { y = Cast<to=6>(c) }",
-    ],
-    "remove_identity": ["(float[N] x) => (float[N] y) { y = Identity(x) }"],
-    "merge_duplicates": [
-        "(float[N] a, float[N] b) => (float[N] y) { p = Sub(a, b) q = Sub(b, a) y = Mul(p, q) }",
-        "(float[N,2] x) => (float[N,2] y) { p = Softmax<axis=0>(x) q = Softmax(x) y = Mul(p, q) }",
-        """(int8[N] x) => (float[N] y) <float s = {0.5}>
-            { p = DequantizeLinear(x, s) q = DequantizeLinear(x, s) y = Mul(p, q) }""",
-    ],
-    "remove_dropout": [
-        "(float[N] x) => (float[N] y) <float r = {0}, bool t = {1}> { d = Dropout(x, r, t) y = Relu(d) }"
-    ],
     "reuse_equal_values": [
         "(float[N] a, float[M] b) => (int64[1] y) { p = Shape(a) q = Shape(b) y = Sub(p, q) }",
         "(float[N] a) => (int64[1] p, int64 q) { p = Shape(a) q = Size(a) }",
@@ -144,59 +126,6 @@ NEAR_MISSES = {
         """(int64[1] x, float[N] z) => (int64[N] y) <int64 c = {7}>
             { s = Shape(z) e = Expand(x, s) m = Mul(e, c) y = Add(m, e) }""",
     ],
-    "remove_cast": ["(float[N] x) => (double[N] y) { y = Cast<to=11>(x) }"],
-    "merge_casts": [
-        "(float[N] x) => (bool[N] y) { w = Cast<to=6>(x) y = Cast<to=9>(w) }",
-        "(int32[N] x) => (int32[N] y) { w = Cast<to=1>(x) y = Cast<to=6>(w) }",
-        "(int64[N] x) => (int64[N] y) { w = Cast<to=11>(x) y = Cast<to=7>(w) }",
-        "(float[N] x) => (float[N] y) { w = Cast<to=10>(x) y = Cast<to=1>(w) }",
-        "(int32[N] x) => (int64[N] y) { w = Cast<to=12>(x) y = Cast<to=7>(w) }",
-    ],
-    "cast_like_to_cast": ["(int32[N] x) => (float[N] y) { y = Cast<to=1>(x) }"],
-    "remove_times_one": [
-        "(float[N] x) => (float[1,N] y) <float[1,1] one = {1}> { y = Mul(x, one) }",
-        "(float[N] x) => (float[N] y) <float one = {1}> { y = Div(one, x) }",
-        "(float[N] x) => (float[N] y) <float nearly = {1.0000001}> { y = Mul(x, nearly) }",
-    ],
-    "remove_plus_zero": [
-        "(float[N] x) => (float[N] y) <float e = {1e-9}> { a = Abs(x) t = Add(a, e) y = Log(t) }",
-        "(float[N] x) => (float[N] y) <float z = {0}> { y = Sub(z, x) }",
-        "(float[N] x) => (float[N] y) <float z = {0}> { m = Mul(x, z) a = Add(m, z) n = Neg(a) y = Reciprocal(n) }",
-    ],
-    "remove_lone_extreme": ["(float[N] x) => (float[N] y) <float low = {-3e38}> { y = Max(low, x) }"],
-    "remove_double_negation": ["(float[N] x) => (float[N] y) { a = Abs(x) y = Neg(a) }"],
-    "remove_repetition": ["(float[N] x) => (float[N] y) { a = Relu(x) y = Floor(a) }"],
-    "absorb_negation": ["(float[N] a, float[N] b) => (float[N] y) { n = Neg(b) y = Sub(n, a) }"],
-    "divide_directly": [
-        "(float[N] a, float[N] b) => (float[N] y) { r = Reciprocal(b) q = Mul(a, r) y = Floor(q) }",
-        "(int64[N] a) => (int64[N] y) <int64 one = {1}, int64 c = {2}> { b = Add(a, c) r = Div(one, b) y = Mul(c, r) }",
-    ],
-    "merge_factors": [
-        "(float[N] x) => (int64[N] y) <float a = {0.1}> { p = Mul(a, x) q = Mul(p, a) y = Cast<to=7>(q) }",
-        "(float[N] x) => (float[N] y) <float a = {1e-30}> { p = Mul(a, x) y = Mul(p, a) }",
-    ],
-    "merge_terms": [
-        "(float[N] x) => (float[N] y) <float a = {12582912}, float b = {-12582912}> { p = Add(a, x) y = Add(p, b) }",
-        "(float[N] x) => (float[N] y) <float a = {1}, float b = {1e-9}> { p = Add(a, x) y = Add(p, b) }",
-    ],
-    "merge_clips": [
-        "(float[N] x) => (float[N] y) <float a = {-2}, float b = {-1}> { r = Relu(x) y = Clip(r, a, b) }",
-        "(float[N] x, float a) => (float[N] y) { r = Relu(x) y = Clip(r, a) }",
-    ],
-    "remove_neutral_logic": [
-        "(bool[N] x) => (bool[N] y) <bool t = {1}> { y = Xor(t, x) }",
-        "(bool[N] x) => (bool[2,N] y) <bool[2,1] t = {1,1}> { y = And(t, x) }",
-    ],
-    "remove_where": ["(float[1] a, float[N] b) => (float[N] y) <bool t = {1}> { y = Where(t, a, b) }"],
-    "swap_where": ["(bool[N] c, float[N] a, float[N] b) => (float[N] y) { y = Where(c, a, b) }"],
-    "merge_wheres": [
-        "(bool[N] c, bool[N] d, float[N] a, float[N] b) => (float[N] y) { w = Where(d, a, b) y = Where(c, a, w) }"
-    ],
-    "negate_comparison": ["(float[N] a, float[N] b) => (bool[N] y) { r = Sqrt(a) l = Less(r, b) y = Not(l) }"],
-    "inline_known_branch": [
-        f"(float[N] x) => (float[N] y) <int64 zero = {{0}}> {{ n = Size(x) c = Greater(n, zero) y = {IF} }}",
-        f"(float[N] x, bool c) => (float[N] y) {{ y = {IF} }}",
-    ],
     "remove_reduction": [
         f"(int64[N,1] x) => (int64[N,1] y) <{AXES}> {{ y = ReduceProd(x, one) }}",
         f"(float[N,M] x) => (float[N,1] y) <{AXES}> {{ y = ReduceSum(x, one) }}",
@@ -221,5 +150,4 @@ def test_a_near_miss_does_not_fire(name, model):
 
 
 def test_every_rule_has_a_near_miss():
-    tested_apart = ("user", "weights", "fusions")
-    assert {rule.name for rule in all_rules() if not rule.group.startswith(tested_apart)} == set(NEAR_MISSES)
+    assert set(NEAR_MISSES) == rules_of("shapes")
