@@ -3,7 +3,7 @@
 from ..ir.schemas import BROADCASTING, NUMPY_TYPES, QUANTIZING, UNARY
 from ..match.patterns import Pattern
 from ..patch.definition import Replacement
-from .constants import MAX_GROWTH, fold
+from .constants import MAX_GROWTH, constant_bytes, fold
 from .graph import always_runs, computation, inline, is_output, needs_identity, notes, position
 from .reading import INTEGER_TYPES, fixed_shape, given_attributes, reduced_axes
 from .sensitivity import rounding_matters, sign_of_zero_matters
@@ -23,6 +23,7 @@ __all__ = [
     "SizeBuilder",
     "always_runs",
     "computation",
+    "constant_bytes",
     "equal_values",
     "fixed_shape",
     "fold",

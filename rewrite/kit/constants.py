@@ -1,4 +1,4 @@
-"""Computing a node on constants, within a bound on the size of the result."""
+"""Comparing constants, and computing a node on them within a bound on the size of the result."""
 
 from __future__ import annotations
 
@@ -7,6 +7,11 @@ from ..replay.evaluation import evaluate
 
 MAX_GROWTH = 1 << 18
 """How many elements of constants one patch may add to a model."""
+
+
+def constant_bytes(value: Value) -> bytes | None:
+    """Equal for equal constants of one type and shape. None for strings, and for data in a file, which is not read."""
+    return value.stored.content() if value.stored else None
 
 
 def fold(node: Node) -> list[Value] | None:

@@ -53,6 +53,12 @@ def test_reduced_axes(opset, node, axes):
     assert ask(model, op_type, lambda m, new: kit.reduced_axes(m.root)) == [axes]
 
 
+def test_constant_bytes():
+    model = "(float[2] x) => (float[2] y) <float[2] c = {1,2}> { y = Add(c, x) }"
+    answers = ask(model, "Add", lambda m, new: [kit.constant_bytes(value) for value in m.root.inputs])
+    assert answers == [[np.array([1, 2], np.float32).tobytes(), None]]
+
+
 def test_fold_computes_only_nodes_on_constants():
     model = "(float[2] x) => (float[2] y) <float[2] c = {1,2}> { a = Add(c, c) y = Add(a, x) }"
     (constant,), nothing = ask(model, "Add", lambda m, new: kit.fold(m.root))

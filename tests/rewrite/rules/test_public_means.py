@@ -10,7 +10,6 @@ import pytest
 import rewrite
 from infer.dims import Expr
 from rewrite import kit
-from rewrite.ir.graph import Graph
 
 LIBRARY = Path(rewrite.__file__).parent / "rules"
 DOCS = Path(__file__).parents[3] / "docs"
@@ -23,9 +22,9 @@ def code_words(page):
     return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
 
 
-def undocumented_members():
-    classes = (rewrite.Builder, rewrite.Match, rewrite.Node, rewrite.Value, Expr, Graph)
-    return {name for each in classes for name in dir(each)} - code_words("rewriting.md")
+DOCUMENTED = code_words("rewriting.md")
+CLASSES = (rewrite.Builder, rewrite.Graph, rewrite.Match, rewrite.Node, rewrite.Session, rewrite.Value, Expr)
+MEMBERS = {name for each in CLASSES for name in (*dir(each), *getattr(each, "__annotations__", ()))}
 
 
 def is_of_the_project(module):
@@ -47,20 +46,22 @@ def private_imports(node):
 
 def private_means(source):
     """Members go by their names alone, whatever they are read from."""
-    found, undocumented = [], undocumented_members()
+    found = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             found += private_imports(node)
         elif isinstance(node, ast.Attribute):
-            looks_into_a_graph = isinstance(node.value, ast.Attribute) and node.value.attr == "graph"
-            if node.attr in undocumented or looks_into_a_graph:
+            # A graph's class does not list the members that its constructor sets.
+            is_of_a_graph = isinstance(node.value, ast.Attribute) and node.value.attr == "graph"
+            if (node.attr in MEMBERS or is_of_a_graph) and node.attr not in DOCUMENTED:
                 found.append(node.attr)
     return found
 
 
 @pytest.mark.parametrize("path", sorted(LIBRARY.rglob("*.py")), ids=lambda path: str(path.relative_to(LIBRARY)))
 def test_a_module_of_the_library_uses_public_means_only(path):
-    assert not private_means(path.read_text())
+    found = private_means(path.read_text())
+    assert not found
 
 
 @pytest.mark.parametrize(
