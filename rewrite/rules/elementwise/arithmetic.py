@@ -6,12 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from rewrite import Any, Builder, Call, Const, Imm, Match, Node, OneOf, Prim, Value, rule
-from rewrite.kit import (
-    INTEGER_TYPES,
-    Replacement,
-    rounding_matters,
-    sign_of_zero_matters,
-)
+from rewrite.kit import INTEGER_TYPES, Replacement, rounding_matters, sign_of_zero_matters
 
 _WIDE_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 """The types that are precise enough for operations to be done in another order."""

@@ -7,12 +7,7 @@ from onnx import TensorProto
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from rewrite import Any, Builder, Call, Match, rule
-from rewrite.kit import (
-    INTEGER_TYPES,
-    NUMPY_TYPES,
-    Replacement,
-    given_attributes,
-)
+from rewrite.kit import INTEGER_TYPES, NUMPY_TYPES, Replacement, given_attributes
 
 
 def _holds_all(wide: int, narrow: int) -> bool:

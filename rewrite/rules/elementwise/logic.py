@@ -6,11 +6,7 @@ from onnx import TensorProto
 
 from infer.dims import negate
 from rewrite import Any, Builder, Call, Imm, Match, OneOf, Prim, rule
-from rewrite.kit import (
-    Replacement,
-    always_runs,
-    inline,
-)
+from rewrite.kit import Replacement, always_runs, inline
 
 _OPPOSITES = {"Less": "GreaterOrEqual", "Greater": "LessOrEqual", "LessOrEqual": "Greater", "GreaterOrEqual": "Less"}
 

@@ -9,13 +9,7 @@ from onnx.helper import tensor_dtype_to_np_dtype
 
 from infer.dims import Condition, Expr
 from rewrite import Builder, Match, Prim, Value, rule
-from rewrite.kit import (
-    MAX_GROWTH,
-    QUANTIZING,
-    Replacement,
-    fixed_shape,
-    fold,
-)
+from rewrite.kit import MAX_GROWTH, QUANTIZING, Replacement, fixed_shape, fold
 
 
 def _known_array(value: Value) -> np.ndarray | None:

@@ -10,10 +10,7 @@ from typing import TypeAlias
 from onnx import TensorProto
 
 from rewrite import Call, Imm, Match, OneOf, Value
-from rewrite.kit import (
-    Pattern,
-    rounding_matters,
-)
+from rewrite.kit import Pattern, rounding_matters
 
 RUNNABLE = (TensorProto.FLOAT, TensorProto.FLOAT16)
 """The types for which ONNX Runtime runs the fused operators, and which their float32 attributes serve exactly."""

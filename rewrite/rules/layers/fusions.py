@@ -5,9 +5,7 @@ from __future__ import annotations
 from math import pi, sqrt
 
 from rewrite import Any, Builder, Call, Imm, Match, OneOf, rule
-from rewrite.kit import (
-    Replacement,
-)
+from rewrite.kit import Replacement
 
 from .examples import example
 from .formulas import HALF, ROOT_HALF, SIXTH, can_fuse, is_number, plus, product, up_to

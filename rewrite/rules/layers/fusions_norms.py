@@ -8,11 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from rewrite import Any, Builder, Call, Const, Imm, Match, Node, OneOf, Value, rule
-from rewrite.kit import (
-    Pattern,
-    Replacement,
-    reduced_axes,
-)
+from rewrite.kit import Pattern, Replacement, reduced_axes
 
 from .affine import affine_step_of
 from .examples import example

@@ -10,10 +10,7 @@ from onnx import TensorProto
 
 from infer.dims import product
 from rewrite import Any, Builder, Call, Const, Match, Node, Prim, Value, rule
-from rewrite.kit import (
-    VIEWS,
-    Replacement,
-)
+from rewrite.kit import VIEWS, Replacement
 
 from .affine import AffineStep, affine_step_of
 from .examples import example

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from rewrite import Any, Builder, Call, Match, Node, rule
-from rewrite.kit import (
-    Replacement,
-)
+from rewrite.kit import Replacement
 
 from .examples import example
 from .operands import fixed_dims

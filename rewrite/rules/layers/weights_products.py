@@ -6,11 +6,7 @@ from math import prod
 
 from infer.dims import eq
 from rewrite import Any, Builder, Call, Const, Match, Node, Value, rule
-from rewrite.kit import (
-    Replacement,
-    given_attributes,
-    position,
-)
+from rewrite.kit import Replacement, given_attributes, position
 
 from .examples import example
 from .linear import Layer, layer_of

@@ -6,13 +6,7 @@ from collections.abc import Sequence
 
 from infer.dims import Dim
 from rewrite import Any, Builder, Call, Const, Match, Node, NoneOf, OneOf, Prim, Value, rule
-from rewrite.kit import (
-    BROADCASTING,
-    NUMPY_TYPES,
-    UNARY,
-    Replacement,
-    SizeBuilder,
-)
+from rewrite.kit import BROADCASTING, NUMPY_TYPES, UNARY, Replacement, SizeBuilder
 
 from .views import view_source
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from rewrite import Any, Builder, Call, Const, Match, Prim, Value, rule
-from rewrite.kit import (
-    Replacement,
-)
+from rewrite.kit import Replacement
 
 _MAX_PARTS = 64
 """The most parts that a new Concat or Split has. It keeps a long chain of Concats from being copied at every link."""

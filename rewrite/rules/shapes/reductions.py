@@ -5,12 +5,7 @@ from __future__ import annotations
 from onnx import TensorProto
 
 from rewrite import Any, Builder, Call, Match, rule
-from rewrite.kit import (
-    VIEWS,
-    Replacement,
-    reduced_axes,
-    reshaped,
-)
+from rewrite.kit import VIEWS, Replacement, reduced_axes, reshaped
 
 _PICKING = ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
 """Of one element, they give that element."""

@@ -6,14 +6,7 @@ from math import prod
 
 from infer.dims import ne
 from rewrite import Any, Builder, Call, Const, Match, NoneOf, Prim, Value, rule
-from rewrite.kit import (
-    INTEGER_TYPES,
-    UNARY,
-    VIEWS,
-    Replacement,
-    reshape_target,
-    reshaped,
-)
+from rewrite.kit import INTEGER_TYPES, UNARY, VIEWS, Replacement, reshape_target, reshaped
 
 from .views import view_source
 

@@ -6,15 +6,7 @@ from onnx import TensorProto
 
 from infer.dims import Dim, Expr
 from rewrite import Any, Builder, Call, Match, Node, Prim, Value, rule
-from rewrite.kit import (
-    QUANTIZING,
-    Replacement,
-    SizeBuilder,
-    equal_values,
-    fixed_shape,
-    needs_identity,
-    position,
-)
+from rewrite.kit import QUANTIZING, Replacement, SizeBuilder, equal_values, fixed_shape, needs_identity, position
 
 
 def _formulas(value: Value) -> Dim | tuple[Dim, ...] | None:

@@ -9,9 +9,7 @@ from onnx import TensorProto
 
 from infer.dims import Dim
 from rewrite import Any, Builder, Call, Const, Match, Node, Prim, Value, rule
-from rewrite.kit import (
-    Replacement,
-)
+from rewrite.kit import Replacement
 
 _END = 2**63 - 1
 """An end that lies past every axis."""

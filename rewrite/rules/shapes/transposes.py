@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 from rewrite import Any, Builder, Call, Match, Node, OneOf, Prim, Value, rule
-from rewrite.kit import (
-    BROADCASTING,
-    UNARY,
-    VIEWS,
-    Replacement,
-    reshaped,
-)
+from rewrite.kit import BROADCASTING, UNARY, VIEWS, Replacement, reshaped
 
 from .views import merged_axes, view_source
 

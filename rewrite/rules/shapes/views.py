@@ -6,9 +6,7 @@ from collections.abc import Sequence
 
 from infer.dims import Dim
 from rewrite import Value
-from rewrite.kit import (
-    VIEWS,
-)
+from rewrite.kit import VIEWS
 
 
 def view_source(value: Value) -> Value | None:
