@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from infer import FactoidError
+from infer import FactoidError, ModelError
 from infer.dims.forms import GuessLog
 
 from ..errors import Rejected, RuleError, Skipped
@@ -195,19 +195,25 @@ class Session:
         try:
             with GuessLog():
                 yield
+            self._take_in_direct_edits()
         except (FactoidError, Stop):
             raise
         except Exception as error:
             raise RuleError(f"pass {name} failed: {type(error).__name__}: {error}") from error
         finally:
             self._pass_name = outer
-        self._take_in_direct_edits()
 
     def _take_in_direct_edits(self) -> None:
         """A pass that rewires nodes itself leaves the users of their values out of date."""
-        if self.model.guard.direct_edits != self._relinked_at:
-            relink(self.model)
-            self._relinked_at = self.model.guard.direct_edits
+        guard = self.model.guard
+        if guard.direct_edits == self._relinked_at:
+            return
+        try:
+            with guard.allowing():
+                relink(self.model)
+        except ModelError as error:
+            raise RuleError(f"after pass {self._pass_name}, {error}") from None
+        self._relinked_at = guard.direct_edits
 
 
 def _endless(node: Node) -> RuleError:

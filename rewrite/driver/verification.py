@@ -5,10 +5,14 @@ Proofs of patches cover neither reading and writing, nor what a pass changes by 
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from onnx import ModelProto
 
 from infer import ConflictError, ModelError
-from infer.solving import Solution
+from infer.constraints import Contradiction
+from infer.facts import type_name
+from infer.solving import Solution, solve
 
 from ..proof.models import verify_rewrite
 from ..proof.verdict import Outcome
@@ -16,7 +20,7 @@ from ..replay import CustomOps
 
 
 def verify_result(solution: Solution, after: ModelProto, custom_ops: CustomOps) -> Outcome:
-    if fault := _changed_interface(solution.model, after):
+    if fault := _changed_interface(solution, after) or _malformation(solution, after):
         return Outcome("refuted", reason=fault)
     try:
         return verify_rewrite(solution, after, custom_ops=custom_ops)
@@ -36,8 +40,19 @@ def gist(outcome: Outcome) -> str:
     return f"{fault}, at {sizes}" if sizes else str(fault)
 
 
-def _changed_interface(before: ModelProto, after: ModelProto) -> str | None:
-    """An input that has an initializer may have become a constant."""
+def _malformation(solution: Solution, after: ModelProto) -> str | None:
+    """The original could be read, so a result that cannot is at fault. Whether it can run is for the prover to say."""
+    try:
+        with suppress(Contradiction):
+            solve(after, folder=solution.folder)
+    except ModelError as error:
+        return f"the result is malformed: {error}"
+    return None
+
+
+def _changed_interface(solution: Solution, after: ModelProto) -> str | None:
+    """An input that has an initializer may have become a constant, and a statement may have given one its type."""
+    before = solution.model
     old_outputs, new_outputs = ([value.name for value in model.graph.output] for model in (before, after))
     if old_outputs != new_outputs:
         return f"the outputs were {old_outputs} and are {new_outputs}"
@@ -46,6 +61,11 @@ def _changed_interface(before: ModelProto, after: ModelProto) -> str | None:
         return f"the input '{min(lost)}' is gone"
     if added := new_inputs - {value.name for value in before.graph.input}:
         return f"the input '{min(added)}' is new"
+    types = {tensor.name: tensor.dtype for tensor in solution.inputs}
+    for declared in after.graph.input:
+        old, new = types.get(declared.name), declared.type.tensor_type.elem_type
+        if old and new and old != new:
+            return f"the input '{declared.name}' was {type_name(old)} and is {type_name(new)}"
     return None
 
 

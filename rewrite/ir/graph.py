@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import prod
 from operator import attrgetter
+from textwrap import shorten
 from typing import Any
 
 from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto
@@ -23,11 +24,13 @@ from ..contract import Contract
 from ..wording import counted
 from . import schemas
 from .constants import SMALL, Array, Stored
-from .guard import EditGuard, GuardedList
+from .guard import EditGuard, GuardedList, GuardedSet
 from .names import UniqueNames, dotted_name, operator_name, operator_set
 
 BEFORE_ALL = -1
 """The position of what exists before any node of a graph runs."""
+
+_LONGEST_FACT = 120
 
 
 class Value:
@@ -35,17 +38,23 @@ class Value:
 
     __slots__ = ("exits", "graph", "index", "name", "node", "stored", "tensor", "users")
 
+    users: dict[Node, None]
+    """The nodes that read it, those inside subgraphs too."""
+    exits: tuple[Graph, ...]
+    """The graphs that return it."""
+
     def __init__(self, name: str, graph: Graph, tensor: Tensor, node: Node | None = None, index: int = 0) -> None:
-        self.users: dict[Node, None] = {}
-        """The nodes that read it, those inside subgraphs too."""
-        self.exits: tuple[Graph, ...] = ()
-        """The graphs that return it."""
+        object.__setattr__(self, "users", GuardedSet((), graph.model.guard.note_users))
+        object.__setattr__(self, "exits", ())
         self.name, self.graph, self.tensor, self.node, self.index = name, graph, tensor, node, index
         self.stored: Stored | None = None
 
     def __setattr__(self, name: str, content: Any) -> None:
-        if name not in ("users", "exits") and (self.users or self.exits):
+        # A value that nothing uses yet is still being made.
+        if self.users or self.exits:
             self.graph.model.guard.note(f"'{self.name}'")
+        if name == "users":
+            content = GuardedSet(content, self.graph.model.guard.note_users)
         object.__setattr__(self, name, content)
 
     def __getattr__(self, name: str) -> Any:
@@ -54,7 +63,7 @@ class Value:
         return getattr(self.node, name)
 
     def __repr__(self) -> str:
-        return f"{self.name}: {self.graph.model.show(self.fact)}"
+        return f"{self.name}: {shorten(self.graph.model.show(self.fact), _LONGEST_FACT, placeholder=' ...]')}"
 
     @property
     def fact(self) -> Fact:
@@ -284,13 +293,13 @@ class Graph:
         """What rules remember about this graph during one round."""
 
     def __setattr__(self, name: str, content: Any) -> None:
-        if name in ("inputs", "outputs", "output_names"):
+        if name in ("inputs", "outputs", "output_names", "nodes"):
             self._before_change()
-            content = GuardedList(content, self._before_change)
+            content = (GuardedSet if name == "nodes" else GuardedList)(content, self._before_change)
         object.__setattr__(self, name, content)
 
     def _before_change(self) -> None:
-        self.model.guard.note(f"the inputs or outputs of graph '{self.source.name}'")
+        self.model.guard.note(f"graph '{self.source.name}'")
 
     def __repr__(self) -> str:
         return f"<Graph '{self.source.name}': {counted(len(self.nodes), 'node')}>"
@@ -345,7 +354,8 @@ class Graph:
         nodes = self.in_order()
         for position, node in enumerate(nodes):
             node.position = node.order = position
-        self.nodes, self.notes = dict.fromkeys(nodes), {}
+        with self.model.guard.allowing():
+            self.nodes, self.notes = dict.fromkeys(nodes), {}
         return nodes
 
 

@@ -22,6 +22,10 @@ class EditGuard:
             raise TypeError(f"a rule returns its replacement, and may not change {target} itself")
         self.direct_edits += 1
 
+    def note_users(self) -> None:
+        """It names no value: a reference from a constant to itself would keep its data alive."""
+        self.note("the users of a value")
+
     @contextmanager
     def allowing(self) -> Iterator[None]:
         """The changes inside are the rewriter's own, and are not counted."""
@@ -33,7 +37,7 @@ class EditGuard:
 
 
 def _noted(method: Callable[..., Any]) -> Any:
-    def change(self: GuardedList[Any], *arguments: Any, **keywords: Any) -> Any:
+    def change(self: GuardedList[Any] | GuardedSet[Any], *arguments: Any, **keywords: Any) -> Any:
         self.before_change()
         return method(self, *arguments, **keywords)
 
@@ -64,3 +68,25 @@ class GuardedList(list[Item]):
     remove = _noted(list.remove)
     reverse = _noted(list.reverse)
     sort = _noted(list.sort)
+
+
+class GuardedSet(dict[Item, None]):
+    """An ordered set, held as the keys of a dict, that calls `before_change` first."""
+
+    __slots__ = ("before_change",)
+
+    def __init__(self, items: Iterable[Item], before_change: Callable[[], None]) -> None:
+        super().__init__(dict.fromkeys(items))
+        self.before_change = before_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    __setitem__ = _noted(dict.__setitem__)
+    __delitem__ = _noted(dict.__delitem__)
+    __ior__ = _noted(dict.__ior__)
+    clear = _noted(dict.clear)
+    pop = _noted(dict.pop)
+    popitem = _noted(dict.popitem)
+    setdefault = _noted(dict.setdefault)
+    update = _noted(dict.update)

@@ -31,6 +31,7 @@ class _Reader:
         self.graph, self.scope, self.visible = graph, scope, visible
         self.model, self.own = graph.model, visible.maps[0]
         self.tensors = scope.tensors if scope else {}
+        self.sites = scope.sites if scope else []
 
     def read(self) -> None:
         graph, source = self.graph, self.graph.source
@@ -40,14 +41,16 @@ class _Reader:
             # A constant that is shared has another name, and the output's must stay free for it.
             for declared in source.output:
                 self.model.claim(declared.name)
-        bodies = {site.node: site.bodies for site in self.scope.sites if site.bodies} if self.scope else {}
+        bodies = {site.node: site.bodies for site in self.sites if site.bodies}
         for node, entry in listed:
             self._connect(node, entry.inputs)
             # Only a node with a subgraph or a large tensor lacks a signature.
             if entry.signature is None:
                 self._read_bodies(node, bodies.get(entry) or {})
         graph.outputs = [self._find(value.name) for value in source.output]
-        graph.output_names = [value.name for value in (graph.outputs if graph.owner else source.output)]
+        # Only the names of the main graph's outputs are seen from outside.
+        named = graph.outputs if graph.owner else source.output
+        graph.output_names = [value.name for value in named]
         for value in dict.fromkeys(graph.outputs):
             value.exits += (graph,)
 
@@ -92,7 +95,8 @@ class _Reader:
 
     def _read_nodes(self) -> list[tuple[Node, SourceNode]]:
         graph, listed = self.graph, list[tuple[Node, SourceNode]]()
-        for entry in self.scope.nodes if self.scope else map(SourceNode, graph.source.node):
+        entries = self.scope.nodes if self.scope else map(SourceNode, graph.source.node)
+        for entry in entries:
             if (tensor := _constant_of(entry)) is not None:
                 self._define_constant(entry.outputs[0], tensor)
                 continue

@@ -207,3 +207,5 @@ def test_things_print_on_one_short_line():
         "<Rewriter: relu_as_max>",
     ]
     assert len(repr(rewrite.find_pass("default"))) < 200
+    long = parse(f"() => (y) <int64[200] w = {{{', '.join(map(str, range(200)))}}}> {{ y = Neg(w) }}")
+    assert len(repr(rewrite.load_graph(long).value("w"))) < 130

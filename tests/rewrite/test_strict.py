@@ -32,6 +32,10 @@ def set_weight(graph):
     graph.model.source.graph.initializer[0].float_data[0] = 5
 
 
+def set_input_type(graph):
+    graph.model.source.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
+
+
 def state_a_contract(graph):
     node(graph, "Sub").inputs.reverse()
     graph.model.source.metadata_props.add(key="factoid.contract", value='{"assumes": ["N == 0"]}')
@@ -46,11 +50,18 @@ GRAPH_EDITS = [
     lambda graph: graph.outputs.reverse(),
     lambda graph: graph.outputs.pop(),
     lambda graph: graph.inputs.pop(),
+    lambda graph: graph.nodes.pop(node(graph, "Exp")),
+    lambda graph: node(graph, "Sub").inputs.pop(),
+    lambda graph: setattr(graph.value("d"), "name", "s"),
 ]
-PROTOBUF_EDITS = [set_alpha, set_weight]
+BOOKKEEPING_EDITS = [
+    lambda graph: graph.value("d").users.clear(),
+    lambda graph: setattr(graph.value("e"), "exits", ()),
+]
+PROTOBUF_EDITS = [set_alpha, set_weight, set_input_type]
 
 
-@pytest.mark.parametrize("edit", GRAPH_EDITS)
+@pytest.mark.parametrize("edit", [*GRAPH_EDITS, *BOOKKEEPING_EDITS])
 def test_a_rule_cannot_edit_the_graph(edit):
     graph = rewrite.load_graph(parse(MODEL))
     untouched = rewrite.to_model(graph)
@@ -143,6 +154,20 @@ def test_a_harmless_direct_edit_is_verified_and_later_steps_see_it():
     assert "without a patch" in result.warnings[0]
 
 
+@pytest.mark.parametrize("edit", BOOKKEEPING_EDITS)
+def test_a_pass_cannot_make_a_node_look_dead(edit):
+    result = strictly(Pass("forgets", lambda session: edit(session.graph)), "dead_code")
+    assert (ops(result.model), result.outcome.verdict) == (ops(parse(MODEL)), "proved")
+
+
+def test_a_pass_that_makes_a_cycle_is_named():
+    def tie(session):
+        node(session.graph, "Sub").inputs[0] = session.graph.value("y")
+
+    with pytest.raises(RuleError, match="after pass tie, the graph has a cycle"):
+        rewrite.run(parse(MODEL), passes=[Pass("tie", tie)])
+
+
 def test_patches_alone_are_verified_only_in_strict_mode():
     model = parse("(float[N] x) => (float[N] y) { dead = Exp(x) a = Neg(x) b = Neg(a) y = Relu(b) }")
     assert rewrite.run(model, prove=True).outcome is None
@@ -205,6 +230,7 @@ def test_sharing_weights_is_a_patch():
         ("(float[N] x, float k) => (float[N] y) <float k = {1}> { y = Mul(x, k) }", {"freeze_defaults": True}),
         ("(float[N,M] x) => (int64[1] y) { y = Shape<end=1>(x) }", {"sizes": {"N": 4}}),
         ("(float[N,M] x) => (int64[1] y) { y = Shape<end=1>(x) }", {"inputs": {"x": "float32[4,K]"}}),
+        ("(float[N,M] x) => (int64[1] y) { y = Shape<end=1>(x) }", {"inputs": {"x": "float64[4,K]"}}),
         ("(float[N,M] x) => (int64[1] y) { r = Relu(x) y = Shape<end=1>(r) }", {"facts": {"r": "[4,?]"}}),
         ("(float[N,M] x) => (int64[1] y, float[4,M] r) { r = Relu(x) y = Shape<end=1>(x) }", {"trust": "outputs"}),
         (
