@@ -7,14 +7,14 @@ from typing import Any
 
 from ..constraints.store import Assumed, Constraint, Contradiction
 from ..dims import Cond, Dim, Expr, all_of, any_of, eq, implies
-from ..dims.conditions import conjuncts
+from ..dims.conditions import as_condition, conjuncts, with_premise
 from ..solver import Site, Tensor
 from .shapes import nonempty
 
 
 def simplify_condition(node: Site, condition: Cond) -> Cond:
     """What is left of a condition, given all that is known by now."""
-    return node.scope.engine.store.view.condition(condition)
+    return node.scope.engine.store.view.condition(as_condition(condition))
 
 
 def require_one_element(node: Site, *tensors: Tensor | None) -> None:
@@ -26,6 +26,8 @@ def require_one_element(node: Site, *tensors: Tensor | None) -> None:
 
 def require_unless_empty(node: Site, condition: Cond, dims: Sequence[Dim]) -> None:
     """For what the runtime checks only where none of `dims` is 0: it is assumed to hold of empty tensors as well."""
+    premise, (meant,) = with_premise(condition)
+    condition = meant if premise is True else implies(premise, meant)
     if node.knows(condition):
         return
     is_checked = nonempty(dims)

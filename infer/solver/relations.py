@@ -93,6 +93,8 @@ class Relations(Task):
 
     def rely_on(self, condition: Cond, kind: Assumed) -> None:
         """Lists an assumption that a later requirement of this rule rests on, without learning from it."""
+        if current_log() is not None:
+            condition = to_prove(condition)
         store = self.engine.store
         if (remaining := store.view.condition(condition)) is not True:
             store.note(Constraint(remaining, self, kind))

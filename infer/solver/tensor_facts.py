@@ -10,7 +10,9 @@ from typing import Any
 from ..constraints.simplifier import Simplifier
 from ..constraints.symbols import Role
 from ..dims import MAX_SIZE, Cond, Condition, Dim, Expr, product
+from ..dims.conditions import as_condition
 from ..dims.expr import as_dim, is_unwieldy
+from ..dims.guesses import Guess
 from ..errors import ConflictError
 from ..facts import Container, DTypeLike, Fact, InferenceFact, ShapeFactoid, type_name, type_number
 from ..graph.constants import element_limit
@@ -294,6 +296,8 @@ class TensorFacts:
 
 
 def _bounded(element: Any) -> Any:
+    if type(element) is Guess:
+        element = None if element.tested else as_condition(element)
     if isinstance(element, Condition):
         return None if element.size > MAX_CONDITION else element
     return None if isinstance(element, Expr) and is_unwieldy(element) else element

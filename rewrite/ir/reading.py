@@ -15,7 +15,7 @@ from .graph import Graph, Model, Node, Value
 
 def read_model(solution: Solution) -> Model:
     model = Model(solution)
-    _Reader(model.graph, solution.scope, ChainMap()).read()
+    _GraphReader(model.graph, solution.scope, ChainMap()).read()
     for graph in model.graph.walk():
         for node in graph.compact():
             node.sealed = True
@@ -24,7 +24,7 @@ def read_model(solution: Solution) -> Model:
     return model
 
 
-class _Reader:
+class _GraphReader:
     """Reads one graph. It names its own values before any subgraph can, so those of the main graph keep their names."""
 
     def __init__(self, graph: Graph, scope: Scope | None, visible: ChainMap[str, Value]) -> None:
@@ -113,7 +113,7 @@ class _Reader:
                 scope = scopes.get(attribute.name) if attribute.HasField("g") else None
                 body = Graph(self.model, source, scope.engine if scope else node.graph.engine, node, scope is not None)
                 node.bodies.setdefault(attribute.name, []).append(body)
-                _Reader(body, scope, self.visible.new_child()).read()
+                _GraphReader(body, scope, self.visible.new_child()).read()
 
 
 def _constant_of(node: SourceNode) -> TensorProto | None:

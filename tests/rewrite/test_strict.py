@@ -124,8 +124,8 @@ def test_so_is_a_gate_that_changes_a_patch_after_its_proof():
 
 
 def test_so_is_a_fault_in_reading(monkeypatch):
-    connect = reading._Reader._connect
-    monkeypatch.setattr(reading._Reader, "_connect", lambda self, node, names: connect(self, node, names[::-1]))
+    connect = reading._GraphReader._connect
+    monkeypatch.setattr(reading._GraphReader, "_connect", lambda self, node, names: connect(self, node, names[::-1]))
     with pytest.raises(RefutedError) as caught:
         strictly()
     assert caught.value.outcome.counterexample.output.tensor == "y"

@@ -75,6 +75,15 @@ def test_a_comparison_outside_a_question_still_compares_forms(analyze):
     assert analysis.prove("a == 2*b").verdict == "proved"
 
 
+def test_an_element_is_the_condition_too(analyze):
+    def rule(node, a, b, three):
+        node.output.has_type(onnx.TensorProto.BOOL)
+        node.output.has_shape([2])
+        node.output.has_elements([a == b, three != 1])
+
+    assert analyze(rule).fact("y").value.elements == (eq(symbol("a"), symbol("b")), True)
+
+
 def test_outside_a_rule_the_result_is_a_plain_bool():
     size = symbol("size")
     with GuessLog():
