@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from infer import Analysis, InferenceFact
 from infer.facts import Element, Fact
+
+if TYPE_CHECKING:
+    from rewrite import Record, Result
+    from rewrite.proof import Difference, Outcome
+    from rewrite.proof.rules import RuleProof, RuleProofs
 
 
 def element(value: Element) -> object:
@@ -53,3 +59,91 @@ def analysis(result: Analysis) -> dict[str, Any]:
         "false_declarations": [mismatch._asdict() for mismatch in result.false_declarations],
         "warnings": result.warnings,
     }
+
+
+def outcome(result: Outcome) -> dict[str, Any]:
+    data: dict[str, Any] = {"verdict": result.verdict, "given": result.contract, "assumes": result.assumes}
+    if result.grade is not None:
+        data |= {"equality": result.grade.name.lower(), "rounding": result.rounding}
+    elif found := result.counterexample:
+        data["counterexample"] = {
+            "sizes": found.sizes,
+            "first": _difference(found.first),
+            "output": _difference(found.output),
+            "failure": found.failure,
+            "runtime": found.runtime,
+        }
+    else:
+        data |= {"reason": result.reason, "region": result.region}
+    return data | {"trials": result.trials}
+
+
+def _difference(found: Difference | None) -> dict[str, Any] | None:
+    if found is None:
+        return None
+    return {
+        "tensor": found.tensor,
+        "index": found.index,
+        "before": element(found.before),
+        "after": element(found.after),
+    }
+
+
+def changes(result: Result) -> dict[str, Any]:
+    """The operator counts and the patches of a rewrite."""
+    before, after = (dict(sorted(counts.items())) for counts in (result.before, result.after))
+    return {"before": before, "after": after, "patches": list(map(_patch, result.records))}
+
+
+def _patch(record: Record) -> dict[str, Any]:
+    fate = "applied" if record.applied else f"rejected: {record.reason}"
+    data: dict[str, Any] = {"rule": record.rule, "node": record.node, "outcome": fate, "verdict": None}
+    if record.verdict is not None:
+        from rewrite.proof import Outcome
+
+        data["verdict"] = record.verdict.label
+        # A gate of the user's may give any evidence.
+        if isinstance(record.verdict.evidence, Outcome):
+            data["proof"] = outcome(record.verdict.evidence)
+    return data
+
+
+def rewrite(result: Result) -> dict[str, Any]:
+    data = changes(result) | {"contract": result.contract.as_json()}
+    if result.explanations:
+        data["explanations"] = [{"node": node, "reason": reason} for node, reason in result.explanations]
+    if result.check is not None:
+        data["check"] = result.check._asdict()
+    if any((counts := patch_counts(result.records)).values()):
+        data["proofs"] = counts
+    if result.outcome is not None:
+        data["verification"] = outcome(result.outcome)
+    return data
+
+
+def patch_counts(records: Sequence[Record]) -> dict[str, int]:
+    """How many patches have each verdict of the prover, from the best to the worst."""
+    labels = [record.verdict.label for record in records if record.verdict is not None]
+    return {verdict: labels.count(verdict) for verdict in ("proved", "unknown", "refuted")}
+
+
+def rule_proofs(proofs: RuleProofs) -> dict[str, Any]:
+    return _rule_verdict(proofs) | {"proofs": proofs.counts, "rules": list(map(rule_proof, proofs))}
+
+
+def rule_proof(proof: RuleProof) -> dict[str, Any]:
+    covered = proof.coverage
+    data = {"name": proof.rule, **_rule_verdict(proof)}
+    data |= {"reason": proof.reason} if proof.grade is None else {"equality": proof.grade.name.lower()}
+    counts = ("tried", "proved", "undecided", "unrunnable", "only_tested")
+    data["instances"] = {name: getattr(proof, name) for name in counts}
+    data["covered"] = {name: sorted(getattr(covered, name)) for name in ("ranks", "types", "opsets", "operators")}
+    data["covered"]["attributes"] = dict(sorted(covered.attributes.items()))
+    if proof.outcome is not None:
+        data |= {"instance": proof.instance_text(), "proof": outcome(proof.outcome)}
+    return data
+
+
+def _rule_verdict(proof: RuleProof | RuleProofs) -> dict[str, Any]:
+    """The verdict never stands without how far it reaches."""
+    return {"verdict": proof.verdict, "summary": proof.summary, "proved_on": proof.proved, "max_rank": proof.max_rank}

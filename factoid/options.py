@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -32,29 +31,11 @@ def _note_json(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> 
 
 
 def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> None:
-    for path in () if ctx.resilient_parsing else paths:
-        load_plugin(path)
+    if paths and not ctx.resilient_parsing:
+        from .api.plugins import load_plugin
 
-
-def load_plugin(path: Path) -> None:
-    """Runs a user's Python file, whose decorators register its rules."""
-    from importlib.machinery import SourceFileLoader
-    from importlib.util import module_from_spec, spec_from_loader
-
-    from infer import UsageError
-
-    loader = SourceFileLoader(f"factoid_plugin_{len(sys.modules)}", str(path))
-    spec = spec_from_loader(loader.name, loader)
-    assert spec is not None
-    module = sys.modules[loader.name] = module_from_spec(spec)
-    try:
-        loader.exec_module(module)
-    except Exception as error:
-        import traceback
-
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        where = f"{path}, line {lines[-1]}" if lines else path
-        raise UsageError(f"plugin {where}: {type(error).__name__}: {error}") from error
+        for path in paths:
+            load_plugin(path)
 
 
 json_option = click.option(

@@ -14,13 +14,14 @@ from onnx import ModelProto
 from .dims import Cond, Dim
 from .errors import ConflictError
 from .explain import explained
-from .facts import Fact, InferenceFact, TypedFact
+from .facts import Fact, TypedFact
 from .graph import files
 from .queries import gaps, selection
 from .queries.gaps import DataSize, Gap
 from .solver import Tensor
 from .solving import (
     Assumption,
+    FactLike,
     PausedCollector,
     Requirement,
     Solution,
@@ -35,7 +36,7 @@ from .solving.declared import DeclarationMismatch
 from .writing import annotation
 
 if TYPE_CHECKING:
-    from .explain.chains import Step
+    from .explain import Step
     from .queries.questions import Proof, Sizes
 
 
@@ -157,8 +158,8 @@ class Analysis:
 def analyze(
     model: ModelProto | str | PathLike[str],
     *,
-    inputs: Mapping[str, InferenceFact | str] | None = None,
-    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None = None,
+    inputs: Mapping[str, FactLike] | None = None,
+    facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
     trust: Trust = "inputs",

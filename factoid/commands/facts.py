@@ -37,25 +37,24 @@ def command(
       factoid facts model.onnx '*attn*' --op MatMul --symbol seq
     """
     from .. import json_form
+    from ..api.questions import facts
 
     analysis = stated.analyze(model)
-    names = analysis.find(*patterns, op_types=_listed(op_types), symbols=_listed(symbols), unknown=unknown)
+    found = facts(analysis, *patterns, op_types=op_types, symbols=symbols, unknown=unknown)
     if as_json:
-        output.print_json({"tensors": {name: json_form.tensor(analysis, name) for name in names}})
+        output.print_json({"tensors": {name: json_form.tensor(analysis, name) for name in found}})
         return
     inputs, rows = set(analysis.inputs), []
-    for name in names:
+    for name, fact in found.items():
         maker, size = analysis.made_by(name), analysis.size_in_bytes(name)
-        shape, equals, value = str(analysis.fact(name)).partition(" = ")
-        fact = shape + equals + (value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}...]")
-        rows.append(
-            (name, maker[1] if maker else "input" if name in inputs else "-", fact, "?" if size is None else size)
-        )
+        origin = maker[1] if maker else "input" if name in inputs else "-"
+        rows.append((name, origin, _shortened(str(fact)), "?" if size is None else size))
     if rows:
         output.table([("tensor", "made by", "fact", "bytes"), *rows], indent="")
     else:
         output.say("No tensor passes the filters.")
 
 
-def _listed(values: tuple[str, ...]) -> list[str]:
-    return [word.strip() for value in values for word in value.split(",") if word.strip()]
+def _shortened(fact: str) -> str:
+    shape, equals, value = fact.partition(" = ")
+    return fact if len(value) <= _LONGEST_VALUE else f"{shape}{equals}{value[:_LONGEST_VALUE]}...]"

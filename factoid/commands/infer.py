@@ -29,9 +29,9 @@ def command(model: Path, target: Path | None, report: Path | None, stated: State
     check_report_path(report, model, target)
     analysis = stated.analyze(model)
     if report:
-        from ..report import write_report
+        from ..api.reports import write_report
 
-        write_report(report, model.name, analysis)
+        write_report(analysis, report, model.name)
     if target:
         for warning in analysis.save(target):
             output.warn(warning)

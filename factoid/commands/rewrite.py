@@ -21,10 +21,9 @@ from ..options import (
     report_option,
     statement_options,
 )
-from .verify import outcome_as_json
 
 if TYPE_CHECKING:
-    from rewrite import Record, Result
+    from rewrite import Result
     from rewrite.proof import Outcome
 
 _MOST_ROWS = 20
@@ -59,10 +58,10 @@ class _Command(click.Command):
     "verify the whole result.",
 )
 @click.option("--freeze-defaults", is_flag=True, help="Make constants of the inputs that have an initializer.")
+@custom_ops_option
 @report_option
 @statement_options
 @plugin_option
-@custom_ops_option
 @json_option
 def command(
     model: Path,
@@ -74,9 +73,9 @@ def command(
     check: bool,
     prove: str | None,
     freeze_defaults: bool,
+    custom_ops: tuple[Path, ...],
     report: Path | None,
     stated: Stated,
-    custom_ops: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Optimize a model. It keeps its inputs, outputs and opset, and stays as dynamic as it was.
@@ -118,7 +117,9 @@ def command(
     except rewrite.RefutedError as error:
         result, target = error.result, None
     if report:
-        _write_report(report, model, result)
+        from ..api.reports import write_report
+
+        write_report(result, report, model.name)
     warnings = [*result.warnings, *result.save(target)] if target else result.warnings
     for warning in warnings:
         output.warn(warning)
@@ -207,37 +208,13 @@ def _print_verification(outcome: Outcome) -> None:
     output.table([(label, text) for text in outcome.assumes], _MOST_ROWS)
 
 
-def _patch(record: Record) -> dict[str, Any]:
-    return {
-        "rule": record.rule,
-        "node": record.node,
-        "outcome": "applied" if record.applied else f"rejected: {record.reason}",
-        "verdict": record.verdict and record.verdict.label,
-        **proof_output.evidence(record),
-    }
-
-
-def _summary(result: Result) -> dict[str, Any]:
-    before, after = (dict(sorted(counts.items())) for counts in (result.before, result.after))
-    return {"before": before, "after": after, "patches": list(map(_patch, result.records))}
-
-
 def _as_json(result: Result, proved: bool, explain: str | None, written: Path | None) -> dict[str, Any]:
-    data = _summary(result) | {"contract": result.contract.as_json(), "written": written and str(written)}
+    from .. import json_form
+
+    data = json_form.rewrite(result) | {"written": written and str(written)}
+    # What was asked for is there even if it is empty.
     if explain:
-        data["explanations"] = [{"node": node, "reason": reason} for node, reason in result.explanations]
-    if result.check is not None:
-        data["check"] = result.check._asdict()
+        data.setdefault("explanations", [])
     if proved:
-        data["proofs"] = proof_output.patch_counts(result.records)
-    if result.outcome is not None:
-        data["verification"] = outcome_as_json(result.outcome)
+        data.setdefault("proofs", json_form.patch_counts(result.records))
     return data
-
-
-def _write_report(report: Path, model: Path, result: Result) -> None:
-    import infer
-
-    from ..report import write_report
-
-    write_report(report, model.name, infer.analyze(result.model, data_folder=model.parent), _summary(result))

@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import click
 
 from .. import output, proof_output
-from ..options import json_option, plugin_option
-
-if TYPE_CHECKING:
-    from rewrite.driver.registry import Step
-
-_FEW_RULES, _LIBRARY_INSTANCES = 12, 40
-"""Of more built-in rules than a few, each gets fewer instances."""
+from ..options import custom_ops_option, json_option, plugin_option
 
 
 @click.command("rules")
@@ -23,9 +17,12 @@ _FEW_RULES, _LIBRARY_INSTANCES = 12, 40
 @click.option(
     "--instances", type=click.IntRange(0), metavar="N", help="With --prove: on how many each rule should fire."
 )
+@custom_ops_option
 @plugin_option
 @json_option
-def command(names: tuple[str, ...], prove: bool, instances: int | None, as_json: bool) -> None:
+def command(
+    names: tuple[str, ...], prove: bool, instances: int | None, custom_ops: tuple[Path, ...], as_json: bool
+) -> None:
     """List the rewrite rules and passes: all of them, or those of the NAMES of rules, groups and passes.
 
     \b
@@ -35,15 +32,21 @@ def command(names: tuple[str, ...], prove: bool, instances: int | None, as_json:
 
     The group `user` holds the rules of the plugins. Exit status of --prove: 0 all proved, 1 one refuted, 3 undecided.
     """
+    if prove:
+        click.get_current_context().exit(_prove(names, instances, custom_ops, as_json))
+    if instances is not None or custom_ops:
+        raise click.UsageError(f"{'--custom-ops' if custom_ops else '--instances'} only goes with --prove")
+    _list(names, as_json)
+
+
+def _list(names: tuple[str, ...], as_json: bool) -> None:
     from rewrite import Rule
 
-    steps = _chosen(names)
+    from ..api import rewriting
+
+    steps = rewriting.rules(*names)
     rules = [step for step in steps if isinstance(step, Rule)]
     passes = [step for step in steps if not isinstance(step, Rule)]
-    if instances is not None and not prove:
-        raise click.UsageError("--instances only goes with --prove")
-    if prove:
-        click.get_current_context().exit(_prove(steps, instances, as_json, in_detail=bool(names)))
     if as_json:
         output.print_json(
             {
@@ -60,32 +63,24 @@ def command(names: tuple[str, ...], prove: bool, instances: int | None, as_json:
         output.table((step.name, step.summary) for step in passes)
 
 
-def _prove(steps: list[Step], instances: int | None, as_json: bool, in_detail: bool) -> int:
-    from rewrite import PassManager, Rule
-    from rewrite.proof.rules import INSTANCES, prove_rule
+def _prove(names: tuple[str, ...], instances: int | None, custom_ops: tuple[Path, ...], as_json: bool) -> int:
+    """Returns the exit status. A rule that is named, or is the user's, is shown in detail."""
+    from rewrite.proof.rules import RuleProof
 
-    inner = [inner for step in steps for inner in (step.walk() if isinstance(step, PassManager) else [step])]
-    rules = list(dict.fromkeys(step for step in inner if isinstance(step, Rule)))
-    if not rules:
-        raise click.UsageError("only rules can be proved, and a pass that sees the whole model is none")
-    proofs = []
-    for rule in rules:
-        singled_out = in_detail or rule.group == "user"
-        usual = INSTANCES if rule.group == "user" or len(rules) <= _FEW_RULES else _LIBRARY_INSTANCES
-        proofs.append(prove_rule(rule, usual if instances is None else instances))
-        if not as_json:
-            width = max(len(rule.name) for rule in rules)
-            proof_output.print_rule(proofs[-1], width, singled_out)
+    from .. import json_form
+    from ..api.rewriting import prove_rules, rules_to_prove
+
+    rules = rules_to_prove(*names)
+    width = max(len(rule.name) for rule in rules)
+    detailed = {rule.name for rule in rules if names or rule.group == "user"}
+
+    def show(proof: RuleProof) -> None:
+        proof_output.print_rule(proof, width, in_detail=proof.rule in detailed)
+
+    proofs = prove_rules(*rules, instances=instances, custom_ops=custom_ops, progress=None if as_json else show)
+    status, color = output.VERDICTS[proofs.verdict]
     if as_json:
-        output.print_json(proof_output.rules_as_json(proofs))
+        output.print_json(json_form.rule_proofs(proofs))
     else:
-        proof_output.print_rule_totals(proofs)
-    return output.VERDICTS[proof_output.worst(proof.verdict for proof in proofs)][0]
-
-
-def _chosen(names: tuple[str, ...]) -> list[Step]:
-    from rewrite.driver import registry
-
-    if not names:
-        return [*registry.registered(), registry.default_pipeline()]
-    return list({step.name: step for name in names for step in registry.find(name)}.values())
+        output.say(proofs.summary, color, bold=True)
+    return status

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from .. import output
 from ..options import FILE, Stated, json_option, plugin_option, statement_options
 
-if TYPE_CHECKING:
-    from infer import Analysis
+_MOST_ROWS = 12
 
 
 @click.command("solve")
@@ -39,10 +36,10 @@ def command(
       factoid solve speech.onnx 'features[1] == 100'
     """
     from .. import json_form, summary
+    from ..api.questions import solve
 
     analysis = stated.analyze(model)
-    targets = {name: size for text in nearest for name, size in _targets(analysis, text)}
-    answer = analysis.solve(*conditions, nearest=targets, largest=largest)
+    answer = solve(analysis, *conditions, nearest=nearest, largest=largest)
     status, color = output.VERDICTS[answer.verdict]
     if as_json:
         shapes = {
@@ -52,13 +49,12 @@ def command(
         output.print_json({**data, "shapes": shapes, "assumes": json_form.assumptions(analysis)})
     elif answer.verdict == "solved":
         output.say(output.assignments(answer.sizes) or "The model has no free sizes.", color)
-        output.table(
-            summary.family_rows({name: "?" if dims is None else str(dims) for name, dims in answer.shapes.items()}), 12
-        )
+        texts = {name: "?" if dims is None else str(dims) for name, dims in answer.shapes.items()}
+        output.table(summary.family_rows(texts), _MOST_ROWS)
         limits = [(name, _span(*limits)) for name, limits in answer.ranges.items()]
         if limits:
             output.heading("Limits")
-            output.table(limits, 12)
+            output.table(limits, _MOST_ROWS)
         summary.print_assumptions(analysis)
     else:
         output.say(f"{answer.verdict}: {answer.reason}", color)
@@ -66,23 +62,6 @@ def command(
 
 
 def _span(low: int, high: int | None) -> str:
-    return f"from {low}, no upper limit" if high is None else f"only {low}" if low == high else f"from {low} to {high}"
-
-
-def _targets(analysis: Analysis, text: str) -> list[tuple[str, int]]:
-    from infer import InferenceFact, UsageError
-
-    if "=" in text:
-        pairs = [part.rpartition("=") for part in re.split(r"(?<=\d)\s*[,\s]\s*(?=[^=]*=)", text.strip())]
-        if not all(name.strip() and size.strip().isdecimal() for name, _, size in pairs):
-            raise UsageError(f"--nearest takes whole numbers, as in height=700,width=500, not '{text}'")
-        return [(name.strip(), int(size)) for name, _, size in pairs]
-    dims = InferenceFact.parse(text).shape.dims
-    fact = analysis.fact(analysis.inputs[0]) if analysis.inputs else None
-    shape = (fact.dims or ()) if isinstance(fact, InferenceFact) else ()
-    # In a channels-last image, the last axes that are free are not the last axes.
-    free = [axis for axis, dim in enumerate(shape) if not isinstance(dim, int)]
-    axes = range(len(shape)) if len(dims) == len(shape) else free[len(free) - len(dims) :]
-    if not dims or len(axes) != len(dims):
-        raise UsageError(f"'{text}' does not fit the first input, {fact}; name the sizes, as in height=700,width=500")
-    return [(f"{analysis.inputs[0]}[{axis}]", dim) for axis, dim in zip(axes, dims) if isinstance(dim, int)]
+    if high is None:
+        return f"from {low}, no upper limit"
+    return f"only {low}" if low == high else f"from {low} to {high}"

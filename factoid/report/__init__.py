@@ -16,7 +16,7 @@ from infer.graph import replacing
 from .. import json_form
 
 
-def write_report(path: Path, title: str, analysis: Analysis, rewrite: Mapping[str, object] | None = None) -> None:
+def write_page(path: Path, title: str, analysis: Analysis, rewrite: Mapping[str, object] | None = None) -> None:
     """`rewrite` has `before` and `after` (counts by operator) and `patches` (`rule`, `node`, `outcome`, `verdict`)."""
     steps, reasons = analysis.why_all()
     data = json_form.analysis(analysis)

@@ -17,8 +17,8 @@ from itertools import islice
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, cast
 
-_OWN_MODULES = ("infer.", "rewrite.")
-"""These compare normal forms on purpose."""
+_OWN_MODULES = ("infer.", "rewrite.", "_factoid_infer.", "_factoid_rewrite.")
+"""These compare normal forms on purpose. The packages have the last two names when a user's files shadow them."""
 
 
 class Guess(int):

@@ -13,22 +13,11 @@ from ..dims.conditions import Comparison, disjuncts
 from ..solver import Scope, Site, Tensor
 from ..solving import Solution
 from .local import Blanked, Local, Place, is_stored
+from .step import Step
 
 STORED = "stored in the model"
 
 _MOST_INLINED = 8
-
-
-@dataclass(frozen=True)
-class Step:
-    """One link of a chain. In `how`, `#2` stands for the value of the second step."""
-
-    claim: str
-    source: str
-    """The node, declaration or statement that gives it."""
-    how: str = ""
-    uses: tuple[int, ...] = ()
-    """The numbers of the earlier steps that it rests on, counted from 1."""
 
 
 @dataclass

@@ -13,8 +13,9 @@ from ..errors import ParseError, UsageError
 from ..solver import Tensor
 from ..solving import Solution, requirements
 from ..solving.retries import replay
-from .chains import Chain, Step
+from .chains import Chain
 from .local import Place
+from .step import Step
 
 
 def why(solution: Solution, subject: str) -> list[Step]:

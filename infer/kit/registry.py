@@ -12,6 +12,8 @@ from ..solver import Site
 Rule: TypeAlias = Callable[[Site], None]
 R = TypeVar("R", bound=Rule)
 
+_BUILT_IN = f"{__name__.partition('.')[0]}.ops."
+
 
 class Entry(NamedTuple):
     rule: Rule
@@ -32,7 +34,7 @@ def op(*op_types: str, domain: str = "", differs: str = "") -> Callable[[R], R]:
     def register(rule: R) -> R:
         for op_type in op_types:
             key = ("" if domain == "ai.onnx" else domain, op_type)
-            if not str(getattr(rule, "__module__", "")).startswith("infer.ops."):
+            if not str(getattr(rule, "__module__", "")).startswith(_BUILT_IN):
                 RULES[key] = Entry(_with_guess_log(rule), differs)
             elif key not in RULES:
                 # A family that loads late must not displace a user's rule.

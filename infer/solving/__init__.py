@@ -7,13 +7,14 @@ from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_ru
 from .requirements import Assumption, Requirement, assumed, required
 from .retries import solve
 from .solution import Solution
-from .statements import Statement, Trust, collect
+from .statements import FactLike, Statement, Trust, collect
 from .vocabulary import Vocabulary, no_such
 
 __all__ = [
     "Assumption",
     "Engine",
     "Environment",
+    "FactLike",
     "InferredNode",
     "NodeSolver",
     "PausedCollector",

@@ -5,12 +5,18 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..dims import Cond, Dim
-from ..facts import InferenceFact
+from ..facts import InferenceFact, type_number
+from ..graph import element_limit
 
 Trust: TypeAlias = Literal["inputs", "outputs", "all"]
+FactLike: TypeAlias = InferenceFact | str | NDArray[Any]
+"""A fact, its text, or an array. An array gives its type and shape and, unless it is for an input, its value."""
 
 
 @dataclass(frozen=True)
@@ -26,15 +32,23 @@ class Statement:
         return f"--{self.kind} {shlex.quote(f'{self.subject}={self.content}' if self.subject else self.content)}"
 
 
+def _fact_text(fact: FactLike, with_value: bool) -> str:
+    if not isinstance(fact, np.ndarray | np.generic):
+        return str(fact)
+    if with_value and fact.size <= element_limit(type_number(fact.dtype)):
+        return str(InferenceFact.from_array(fact))
+    return str(InferenceFact.of(fact.dtype, fact.shape))
+
+
 def collect(
-    inputs: Mapping[str, InferenceFact | str] | None,
-    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None,
+    inputs: Mapping[str, FactLike] | None,
+    facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None,
     sizes: Mapping[str, Dim | str] | None,
     assume: Iterable[Cond | str] | Cond | str,
 ) -> list[Statement]:
-    statements = [Statement("input", name, str(fact)) for name, fact in (inputs or {}).items()]
+    statements = [Statement("input", name, _fact_text(fact, with_value=False)) for name, fact in (inputs or {}).items()]
     pairs = facts.items() if isinstance(facts, Mapping) else facts or ()
-    statements += [Statement("fact", name, str(fact)) for name, fact in pairs]
+    statements += [Statement("fact", name, _fact_text(fact, with_value=True)) for name, fact in pairs]
     statements += [Statement("set", name, str(size)) for name, size in (sizes or {}).items()]
     conditions = assume if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
     return statements + [Statement("assume", "", str(condition)) for condition in conditions]

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import InferenceFact
 from infer.dims import Cond, Dim
 from infer.graph import files
-from infer.solving import PausedCollector, Trust, collect
+from infer.solving import FactLike, PausedCollector, Trust, collect
 
 from ..contract import CONTRACT_KEY, contract_of
 from ..ir.graph import Graph
@@ -25,8 +24,8 @@ def load_graph(
     model: ModelProto | str | PathLike[str],
     *,
     freeze_defaults: bool = False,
-    inputs: Mapping[str, InferenceFact | str] | None = None,
-    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None = None,
+    inputs: Mapping[str, FactLike] | None = None,
+    facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
     trust: Trust = "inputs",

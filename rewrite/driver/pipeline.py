@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from onnx import ModelProto
 
-from infer import InferenceFact, UsageError
+from infer import UsageError
 from infer.dims import Cond, Dim
 from infer.graph import graphs_in
-from infer.solving import Solution, Trust, no_such
+from infer.solving import FactLike, Solution, Trust, no_such
 
 from ..ir.graph import Graph
 from ..ir.names import dotted_name
@@ -48,8 +48,8 @@ def run(
     explain: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
     freeze_defaults: bool = False,
-    inputs: Mapping[str, InferenceFact | str] | None = None,
-    facts: Mapping[str, InferenceFact | str] | Iterable[tuple[str, InferenceFact | str]] | None = None,
+    inputs: Mapping[str, FactLike] | None = None,
+    facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
     trust: Trust = "inputs",

@@ -84,7 +84,7 @@ class PassManager:
 
 Step: TypeAlias = Rule | Pass | PassManager
 
-_LIBRARY = "rewrite.rules"
+_LIBRARY = f"{__name__.partition('.')[0]}.rules"
 _STEPS: dict[str, Step] = {}
 
 S = TypeVar("S", Rule, Pass, PassManager)

@@ -22,10 +22,13 @@ from ..ir.reading import read_model
 from ..patch.definition import Rule
 from ..patch.patch import Patch, Verdict
 from ..replay import CustomOps, ExtraOperators, libraries
+from ..wording import counted
 from .instances import InstanceGenerator
 from .instances.screening import cannot_run, has_open_parameter
 from .patches import PatchProver, describe
 from .verdict import Grade, Outcome
+
+__all__ = ["RuleProof", "RuleProofs", "prove_rule"]
 
 INSTANCES = 300
 """On how many instances a rule should fire."""
@@ -82,7 +85,7 @@ def _is_plain(item: object) -> bool:
 
 def _extent(instances: int, max_rank: int | None) -> str:
     ranks = "" if max_rank is None else f", up to rank {max_rank}"
-    return f"proved on {instances:,} instance{'s' * (instances != 1)}{ranks}"
+    return f"proved on {counted(instances, 'instance')}{ranks}"
 
 
 @dataclass(repr=False)

@@ -11,6 +11,7 @@ from onnx import ModelProto
 from infer.solving import Solution
 
 from ..ir.schemas import NUMPY_TYPES
+from ..wording import counted
 from .counterexample import Counterexample
 from .differences import Tolerance, first_difference
 from .pairs import Inconclusive, ModelPair
@@ -73,7 +74,7 @@ def _run(pair: ModelPair, sampler: Sampler, solution: Solution) -> RunCheck:
             return RunCheck("different", _describe(found), compared)
     if not compared:
         return RunCheck("undecided", obstacle, compared)
-    detail = f"the outputs agree on {len(compared)} random input{'s' * (len(compared) > 1)}"
+    detail = f"the outputs agree on {counted(len(compared), 'random input')}"
     if pair.before.absent_weights:
         detail += ", with noise for the weights that are absent"
     return RunCheck("same", detail, compared)

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
+import numpy as np
 from numpy.typing import NDArray
+
+from infer.graph import replacing
 
 
 @dataclass(frozen=True)
@@ -22,14 +28,30 @@ class Difference:
         return f"{self.tensor}{place} is {self.before} before and {self.after} after"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Counterexample:
     """Inputs on which both models were run. The second gave another `output`, or the `failure`."""
 
     sizes: dict[str, int]
-    inputs: dict[str, NDArray[Any]] = field(repr=False)
+    inputs: dict[str, NDArray[Any]]
     runtime: str
     output: Difference | None = None
     first: Difference | None = None
     """The earliest tensor on the way to `output` that both models name and that differs."""
     failure: str | None = None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the inputs as a `.npz` file, from which `numpy.load` reads them back by name."""
+        # `numpy.savez` would take inputs called `file` or `allow_pickle` for its own arguments.
+        with replacing(Path(path)) as stream, ZipFile(stream, "w") as archive:
+            for name, array in self.inputs.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+
+    def __str__(self) -> str:
+        sizes = ", ".join(f"{name}={size}" for name, size in self.sizes.items())
+        problem = self.output or f"the second model fails ({self.failure})"
+        return f"{problem}, at {sizes}" if sizes else str(problem)
+
+    def __repr__(self) -> str:
+        return f"<Counterexample {self}>"

@@ -78,10 +78,30 @@ def test_the_instance_that_refutes_a_rule_can_be_rewritten(factoid, examples, tm
     assert factoid("rewrite", tmp_path / "instance.onnxtxt", "--passes", "user", "--prove").exit_code == 1
 
 
+def test_a_proof_of_rules_says_how_far_it_reaches(factoid):
+    words = "rules", "merge_transposes", "merge_casts", "--prove", "--instances", 6
+    data, text = json.loads(factoid(*words, "--json").stdout), factoid(*words).stdout
+    for rule in data["rules"]:
+        count, rank = rule["instances"]["proved"], max(rule["covered"]["ranks"])
+        assert (rule["proved_on"], rule["max_rank"]) == (count, rank)
+        assert rule["summary"].startswith(f"proved on {count} instances, up to rank {rank}")
+        assert rule["summary"] in text
+    count, rank = sum(rule["proved_on"] for rule in data["rules"]), max(rule["max_rank"] for rule in data["rules"])
+    assert (data["verdict"], data["proved_on"], data["max_rank"]) == ("proved", count, rank)
+    assert text.splitlines()[-1] == data["summary"] == f"2 of 2 rules proved on {count} instances, up to rank {rank}"
+
+
+def test_no_instances_prove_nothing(factoid):
+    done = factoid("rules", "merge_transposes", "--prove", "--instances", 0, "--json")
+    data = json.loads(done.stdout)
+    assert (done.exit_code, data["verdict"], data["proved_on"]) == (3, "unknown", 0)
+    assert "no generated instance" in data["rules"][0]["reason"]
+
+
 def test_an_undecided_rule(factoid, undecided):
     done = factoid("rules", "user", "--prove", "--plugin", undecided, "--instances", 1)
     assert done.exit_code == 3
-    assert "Proved 0 of 1 rules, 1 unknown" in done.stdout
+    assert "0 of 1 rules proved; 1 unknown" in done.stdout
 
 
 @pytest.mark.parametrize("words", [["rules", "dead_code", "--prove"], ["rules", "--instances", "3"]])

@@ -1,0 +1,66 @@
+"""Results as a page and as JSON data."""
+
+from __future__ import annotations
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from onnx import ModelProto
+
+from infer import Analysis, UsageError, analyze
+
+from .. import json_form
+from ..report import write_page
+
+if TYPE_CHECKING:
+    from rewrite import Result
+    from rewrite.proof import Outcome
+    from rewrite.proof.rules import RuleProof, RuleProofs
+
+__all__ = ["to_json", "write_report"]
+
+
+def write_report(
+    subject: Analysis | Result | ModelProto | str | PathLike[str], path: str | PathLike[str], title: str | None = None
+) -> None:
+    """Writes the self-contained page of `--report`, for an analysis, the result of a rewrite, a model or its path."""
+    if isinstance(subject, str | PathLike):
+        if Path(subject).resolve() == Path(path).resolve():
+            raise UsageError(f"the report {path} would overwrite the model")
+        title = title or Path(subject).name
+    title = title or Path(path).stem
+    if isinstance(subject, ModelProto | str | PathLike):
+        subject = analyze(subject)
+    if isinstance(subject, Analysis):
+        write_page(Path(path), title, subject)
+    else:
+        analysis = analyze(subject.model, data_folder=subject.solution.folder)
+        write_page(Path(path), title, analysis, json_form.changes(subject))
+
+
+def to_json(result: Analysis | Result | Outcome | RuleProof | RuleProofs) -> dict[str, Any]:
+    """The data that `--json` prints for what `infer`, `rewrite`, `verify` or `prove_rules` gives."""
+    # The round trip turns tuples into lists.
+    data: dict[str, Any] = json.loads(json.dumps(_data(result)))
+    return data
+
+
+def _data(result: Analysis | Result | Outcome | RuleProof | RuleProofs) -> dict[str, Any]:
+    if isinstance(result, Analysis):
+        return json_form.analysis(result)
+    from rewrite import Result
+    from rewrite.proof import Outcome
+    from rewrite.proof.rules import RuleProof, RuleProofs
+
+    match result:
+        case Result():
+            return json_form.rewrite(result)
+        case Outcome():
+            return json_form.outcome(result)
+        case RuleProof():
+            return json_form.rule_proof(result)
+        case RuleProofs():
+            return json_form.rule_proofs(result)
+    raise TypeError(f"to_json takes what infer, rewrite, verify or prove_rules gives, not {type(result).__name__}")
