@@ -115,7 +115,7 @@ def rewrite(result: Result) -> dict[str, Any]:
     if result.check is not None:
         data["check"] = result.check._asdict()
     if any((counts := patch_counts(result.records)).values()):
-        data["proofs"] = counts
+        data["proofs"], data["proofs_assume"] = counts, patch_assumptions(result.records)
     if result.outcome is not None:
         data["verification"] = outcome(result.outcome)
     return data
@@ -125,6 +125,13 @@ def patch_counts(records: Sequence[Record]) -> dict[str, int]:
     """How many patches have each verdict of the prover, from the best to the worst."""
     labels = [record.verdict.label for record in records if record.verdict is not None]
     return {verdict: labels.count(verdict) for verdict in ("proved", "unknown", "refuted")}
+
+
+def patch_assumptions(records: Sequence[Record]) -> list[str]:
+    """What the proofs of the applied patches rest on, beyond the contract. Each proof lists all so far."""
+    verdicts = [record.verdict for record in records if record.applied and record.verdict is not None]
+    proofs = [verdict.evidence for verdict in verdicts if verdict.label == "proved"]
+    return list(getattr(proofs[-1], "assumes", ())) if proofs else []
 
 
 def rule_proofs(proofs: RuleProofs) -> dict[str, Any]:

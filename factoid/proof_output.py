@@ -33,6 +33,15 @@ def print_patches(records: Sequence[Record]) -> None:
     _print_patch_totals(records)
     grades = Counter(verdict.evidence.grade for _, verdict in applied if verdict.label == "proved")
     output.table((grade, f"{count:>6,}") for grade, count in sorted(grades.items()))
+    _print_patch_assumptions(records)
+
+
+def _print_patch_assumptions(records: Sequence[Record]) -> None:
+    from .json_form import patch_assumptions
+
+    if lines := patch_assumptions(records):
+        output.heading("The proofs assume, beyond the contract")
+        output.table([(line,) for line in lines], _MOST_ROWS)
 
 
 def _print_patch_totals(records: Sequence[Record]) -> None:

@@ -4,6 +4,7 @@ from .conditions import Comparison, Junction, compare, to_prove, with_premise
 from .division import cancel, exact_quotient
 from .expr import Atom, Monomial, atoms_of, from_atom, intern_atom, is_nonneg, polynomial, sort_key, split, terms_of
 from .guesses import GuessLog
+from .products import equal_products
 
 __all__ = [
     "Atom",
@@ -14,6 +15,7 @@ __all__ = [
     "atoms_of",
     "cancel",
     "compare",
+    "equal_products",
     "exact_quotient",
     "from_atom",
     "intern_atom",

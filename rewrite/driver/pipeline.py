@@ -169,12 +169,12 @@ def _judged(result: Result, verify: bool, check: bool, custom_ops: CustomOps) ->
         if compared.verdict == "different":
             fault = compared.detail
     if verify:
-        from .verification import gist, verify_result
+        from .verification import describe_result, verify_result
 
         outcome = verify_result(result.solution, result.model, custom_ops)
         result = replace(result, outcome=outcome)
         if outcome.verdict == "refuted":
-            fault = gist(outcome)
+            fault = describe_result(outcome)
     if fault is not None:
         raise RefutedError(f"the rewritten model differs from the original: {fault}", result)
     return result

@@ -15,7 +15,7 @@ from infer.facts import type_name
 from infer.solving import Solution, solve
 
 from ..proof.models import verify_rewrite
-from ..proof.verdict import Outcome
+from ..proof.verdict import Outcome, gist
 from ..replay import CustomOps
 
 
@@ -28,16 +28,8 @@ def verify_result(solution: Solution, after: ModelProto, custom_ops: CustomOps) 
         return Outcome("unknown", reason=str(error))
 
 
-def gist(outcome: Outcome) -> str:
-    """How equal the models are, how they differ, or why that is not known."""
-    found = outcome.counterexample
-    if outcome.verdict == "proved":
-        return str(outcome.grade)
-    if outcome.verdict == "unknown" or found is None:
-        return outcome.reason
-    fault = found.output or f"the rewritten model fails ({found.failure})"
-    sizes = ", ".join(f"{name}={size}" for name, size in found.sizes.items())
-    return f"{fault}, at {sizes}" if sizes else str(fault)
+def describe_result(outcome: Outcome) -> str:
+    return gist(outcome, "the rewritten model fails")
 
 
 def _malformation(solution: Solution, after: ModelProto) -> str | None:

@@ -8,18 +8,22 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, helper
 
-from infer.solving import Engine
+from infer.constraints import Contradiction, Store, Symbols
 
 from ..reference import Override
-from .kernel.pool import Pool
-from .kernel.steps import Side
+from .kernel import ProofScope, add_nodes
+from .shape_rules import side_of
+from .strategy import Search
 
 
 def _by_semantics(node: NodeProto, opset: int, arrays: Sequence[Any]) -> list[Any] | None:
-    side = Side.of(ModelProto(opset_import=[helper.make_opsetid("", opset)]), None, new=False, exact=True)
-    pool = Pool(Engine(side.context))
-    names = {name: pool.add_array(name, np.asarray(array)) for name, array in zip(node.input, arrays) if name}
-    results = [value.array for value in pool.add_nodes([node], node.output, side, names)]
+    side = side_of(ModelProto(opset_import=[helper.make_opsetid("", opset)]), None)
+    scope = ProofScope.start(Store(Symbols()), Search())
+    names = {name: scope.pool.add_array(name, np.asarray(array)) for name, array in zip(node.input, arrays) if name}
+    try:
+        results = [tensor.array for tensor in add_nodes(scope, [node], node.output, side, names)]
+    except Contradiction:
+        raise ValueError(f"{node.op_type} cannot run on inputs of these shapes") from None
     return None if any(array is None for array in results) else results
 
 

@@ -25,8 +25,9 @@ from ..replay import CustomOps, ExtraOperators, libraries
 from ..wording import counted
 from .instances import InstanceGenerator
 from .instances.screening import cannot_run, has_open_parameter
+from .kernel import Grade
 from .patches import PatchProver, describe
-from .verdict import Grade, Outcome
+from .verdict import Outcome
 
 __all__ = ["RuleProof", "RuleProofs", "prove_rule"]
 

@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Literal
 
 from ..replay import Counterexample
+from .kernel import Basis, Grade, Obstacle
 
 
-class Grade(IntEnum):
-    """How equal two tensors are. A proof is as weak as its weakest step."""
-
-    EXACT = 0
-    REALS = 1
-    ROUNDED = 2
-
-    def __str__(self) -> str:
-        return ("exact", "over the reals", "over the reals, with folded constants rounded")[self]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outcome:
+    """It is true only if the verdict is `proved`."""
+
     verdict: Literal["proved", "refuted", "unknown"]
     grade: Grade | None = None
-    """Of a proof."""
+    """How equal the two sides were proved to be."""
     rounding: float = 0.0
     """The relative error that folded constants were allowed."""
     reason: str = ""
@@ -37,3 +28,32 @@ class Outcome:
     counterexample: Counterexample | None = None
     trials: int = 0
     """How many inputs both models were run on."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {gist(self)}"
+
+    def __repr__(self) -> str:
+        assuming = f"; see its {len(self.assumes)} assumptions" if len(self.assumes) > 1 else ""
+        return f"<Outcome {self}{f'; assumes {self.assumes[0]}' if len(self.assumes) == 1 else assuming}>"
+
+
+def gist(outcome: Outcome, new_side_fails: str = "the second model fails") -> str:
+    """How equal the two sides are, how they differ, or why that is not known."""
+    found = outcome.counterexample
+    if outcome.verdict == "proved":
+        return str(outcome.grade)
+    if outcome.verdict == "unknown" or found is None:
+        return outcome.reason
+    fault = found.output or f"{new_side_fails} ({found.failure})"
+    sizes = ", ".join(f"{name}={size}" for name, size in found.sizes.items())
+    return f"{fault}, at {sizes}" if sizes else str(fault)
+
+
+def outcome_of(obstacle: Obstacle | None, basis: Basis) -> Outcome:
+    """The kernel's answer."""
+    if obstacle is None:
+        return Outcome("proved", basis.grade, basis.rounding)
+    return Outcome("unknown", reason=obstacle.reason, region=obstacle.region)

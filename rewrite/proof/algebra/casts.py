@@ -11,13 +11,19 @@ from onnx import TensorProto, helper
 from infer.graph import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES
 
 from .scalars import as_dim, mapped, zero
-from .terms import ONE, Atom, Term, atom, number, size_of
+from .terms import ONE, Term, TermAtom, atom, number, size_of
 
 PRECISION: dict[int, int] = {TensorProto.BFLOAT16: 8, TensorProto.FLOAT16: 11, FLOAT: 24, DOUBLE: 53}
 """The significant bits of each float type."""
 
 INTEGERS = {dtype: limits for dtype, limits in INTEGER_RANGES.items() if limits[1] >= 127}
 NUMERIC = frozenset({BOOL, *PRECISION, *INTEGERS})
+
+
+def tolerance(dtype: int) -> float:
+    """Relative to the magnitudes that went into a coefficient: 8 units in the last place, or 2 for 16-bit types."""
+    bits = PRECISION.get(dtype)
+    return 0.0 if bits is None else (8 if bits >= 24 else 2) * 2.0 ** (1 - bits)
 
 
 def lossless(source: int, target: int) -> bool:
@@ -67,7 +73,7 @@ def wrapped(term: Term, dtype: int) -> Term:
         return term
     low, high = INTEGERS[dtype]
 
-    def unwrapped(item: Atom) -> Term | None:
+    def unwrapped(item: TermAtom) -> Term | None:
         wider = item.kind == "wrapped" and INTEGERS[item.tag][1] - INTEGERS[item.tag][0] >= high - low
         return item.args[0] if wider else None
 

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from onnx import helper
 
 from infer.dims import Cond, Dim
-from infer.dims.forms import Atom as DimAtom
-from infer.dims.forms import Comparison, Junction
+from infer.dims.forms import Atom, Comparison, Junction
 
 from .casts import INTEGERS
-from .terms import BINDERS, Atom, Beyond, Term
+from .terms import BINDERS, Term, TermAtom, Unsupported
 
 MAX_GRID = 2**25
 MAX_PRODUCTS = 2**30
@@ -53,7 +52,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-class Result(NamedTuple):
+class Evaluated(NamedTuple):
     value: Array
     magnitude: Array
     """What the value would be if no terms cancelled. Rounding errors are proportional to it."""
@@ -64,11 +63,11 @@ class Grid:
 
     def __init__(self, values: Mapping[str, Any] | None = None, rank: int = 0) -> None:
         self.values, self.rank = dict(values or {}), rank
-        self._atoms: dict[Atom, Result] = {}
+        self._atoms: dict[TermAtom, Evaluated] = {}
 
     def extended(self, names: Sequence[str], sizes: Sequence[int]) -> Grid:
         if max(sizes, default=0) > MAX_GRID:
-            raise Beyond("a constant is too large to evaluate")
+            raise Unsupported("a constant is too large to evaluate")
         grid = Grid(self.values, self.rank + len(names))
         for at, (name, size) in enumerate(zip(names, sizes)):
             grid.values[name] = np.arange(size).reshape([size] + [1] * (grid.rank - at - 1))
@@ -78,15 +77,15 @@ class Grid:
         if isinstance(dim, int):
             return dim
         if not dim.symbols <= self.values.keys():
-            raise Beyond("a constant is read at a place that depends on an unbounded size")
+            raise Unsupported("a constant is read at a place that depends on an unbounded size")
         self._check(dim.symbols)
         return sum(reduce(np.multiply, map(self._dim_atom, monomial), c) for monomial, c in dim.terms) + dim.const
 
     def _check(self, names: frozenset[str]) -> None:
         if math.prod(np.size(self.values.get(name, 1)) for name in names) > MAX_GRID:
-            raise Beyond("a constant is too large to evaluate")
+            raise Unsupported("a constant is too large to evaluate")
 
-    def _dim_atom(self, item: DimAtom) -> Any:
+    def _dim_atom(self, item: Atom) -> Any:
         if item.name:
             return self.values[item.name]
         args = [self.dim(arg) for arg in item.args]
@@ -105,14 +104,14 @@ class Grid:
             _compared(condition.relation, self.dim(condition.expr)) if isinstance(condition, Comparison) else condition
         )
 
-    def evaluate(self, term: Term) -> Result:
+    def evaluate(self, term: Term) -> Evaluated:
         with np.errstate(all="ignore"):
             try:
                 return self._term(term)
             except OverflowError:
-                raise Beyond("a constant is too large to evaluate") from None
+                raise Unsupported("a constant is too large to evaluate") from None
 
-    def _term(self, term: Term) -> Result:
+    def _term(self, term: Term) -> Evaluated:
         self._check(frozenset().union(*[item.symbols for item in term.atoms()]))
         value = magnitude = np.zeros(())
         for monomial, c in term.parts.items():
@@ -124,14 +123,14 @@ class Grid:
                 else:
                     part, size = part * factor.value ** float(power), size * factor.magnitude ** float(power)
             value, magnitude = value + part, magnitude + size
-        return Result(value, magnitude)
+        return Evaluated(value, magnitude)
 
-    def _atom(self, item: Atom) -> Result:
+    def _atom(self, item: TermAtom) -> Evaluated:
         if item not in self._atoms:
             self._atoms[item] = self._compute(item)
         return self._atoms[item]
 
-    def _compute(self, item: Atom) -> Result:
+    def _compute(self, item: TermAtom) -> Evaluated:
         self._check(item.symbols)
         if item.kind == "load":
             return self._load(item)
@@ -146,52 +145,54 @@ class Grid:
         elif function := FUNCTIONS.get(item.tag if item.kind in ("commutative", "compared") else item.kind):
             value = function(*[arg.value for arg in args])
         else:
-            raise Beyond(f"{item.kind} cannot be evaluated")
+            raise Unsupported(f"{item.kind} cannot be evaluated")
         value = np.asarray(value, np.float64)
-        return Result(value, np.abs(value))
+        return Evaluated(value, np.abs(value))
 
-    def _load(self, item: Atom) -> Result:
+    def _load(self, item: TermAtom) -> Evaluated:
         """An offset outside the tensor belongs to a point that a guard hides, or that lies outside the ranges."""
         tensor, offset = item.tag, self.dim(item.dims[0])
         if tensor.array is None:
-            raise Beyond("a term is not constant")
+            raise Unsupported("a term is not constant")
         if not tensor.array.size:
-            return Result(np.zeros(()), np.zeros(()))
+            return Evaluated(np.zeros(()), np.zeros(()))
         value = np.asarray(tensor.array.take(offset, mode="clip"), np.float64)
         if tensor.dtype in INTEGERS and np.abs(value).max(initial=0) >= EXACT_INTEGERS:
-            raise Beyond("an integer is too large to evaluate")
-        return Result(value, np.abs(value) if tensor.magnitude is None else tensor.magnitude.take(offset, mode="clip"))
+            raise Unsupported("an integer is too large to evaluate")
+        return Evaluated(
+            value, np.abs(value) if tensor.magnitude is None else tensor.magnitude.take(offset, mode="clip")
+        )
 
-    def _reduce(self, item: Atom) -> Result:
+    def _reduce(self, item: TermAtom) -> Evaluated:
         sizes = [self.dim(size) for size in item.dims]
         if any(np.size(size) != 1 for size in sizes):
-            raise Beyond("the length of a sum is not fixed")
+            raise Unsupported("the length of a sum is not fixed")
         sizes = [int(np.ravel(size)[0]) for size in sizes]
         inner, body = self.extended(item.tag, sizes), item.args[0]
-        if item.kind == "sum" and len(body.parts) == 1 and not body.wild and all(sizes):
+        if item.kind == "sum" and len(body.parts) == 1 and not body.non_finite and all(sizes):
             [(monomial, c)] = body.parts.items()
             factors = [inner._term(Term({(pair,): 1})) for pair in monomial]
             if all(np.isfinite(factor.value).all() for factor in factors):
                 value, magnitude = (inner._contracted(side, sizes) for side in zip(*factors))
-                return Result(value * float(c), magnitude * abs(float(c)))
+                return Evaluated(value * float(c), magnitude * abs(float(c)))
         result = inner._term(body)
         shape = np.broadcast_shapes(result.value.shape, (*sizes, *[1] * self.rank))
         values, magnitudes = (np.broadcast_to(a, shape).reshape(math.prod(sizes), *shape[len(sizes) :]) for a in result)
         if item.kind == "sum":
-            return Result(values.sum(0), magnitudes.sum(0))
+            return Evaluated(values.sum(0), magnitudes.sum(0))
         if item.kind in ("greatest", "product"):
             value = values.max(0, initial=-np.inf) if item.kind == "greatest" else values.prod(0)
         elif not len(values):
-            raise Beyond("an empty axis has no greatest element")
+            raise Unsupported("an empty axis has no greatest element")
         else:
             value = values.argmax(0) if item.kind == "argmax" else len(values) - 1 - values[::-1].argmax(0)
-        return Result(np.asarray(value, np.float64), np.abs(value))
+        return Evaluated(np.asarray(value, np.float64), np.abs(value))
 
     def _contracted(self, factors: Sequence[Array], sizes: Sequence[int]) -> Array:
         """The product of the factors, summed over the leading axes, without the whole product in memory."""
         shape = np.broadcast_shapes(*[factor.shape for factor in factors], (*sizes, *[1] * self.rank)[: self.rank])
         if math.prod(shape) > MAX_PRODUCTS:
-            raise Beyond("a constant is too large to evaluate")
+            raise Unsupported("a constant is too large to evaluate")
         operands: list[Any] = [part for axis, size in enumerate(sizes) for part in (np.ones(size), [axis])]
         for factor in factors:
             axes = [axis for axis, size in enumerate(factor.shape, self.rank - factor.ndim) if size != 1]
@@ -205,11 +206,11 @@ def _compared(relation: str, value: Any) -> Any:
     return value >= 0 if relation == ">=" else value == 0 if relation == "==" else value != 0
 
 
-def _converted(item: Atom, source: Result) -> Array:
+def _converted(item: TermAtom, source: Evaluated) -> Array:
     dtype = helper.tensor_dtype_to_np_dtype(item.tag)
     if item.kind == "rounded":
         return source.value.astype(dtype)
     low, high = INTEGERS[item.tag] if item.kind == "truncated" else (-np.inf, np.inf)
     if not np.all((source.magnitude < EXACT_INTEGERS) & (low - 1 < source.value) & (source.value < high + 1)):
-        raise Beyond("an integer is too large to evaluate")
+        raise Unsupported("an integer is too large to evaluate")
     return source.value.astype(np.int64).astype(dtype)

@@ -15,10 +15,10 @@ from .terms import (
     INFINITY,
     ONE,
     ZERO,
-    Atom,
     Monomial,
     Number,
     Term,
+    TermAtom,
     atom,
     number,
     of_atom,
@@ -61,7 +61,7 @@ def guard(condition: Cond) -> Term:
     return ONE if condition else ZERO
 
 
-def condition_of(item: Atom) -> Cond:
+def condition_of(item: TermAtom) -> Cond:
     return compare(item.tag, item.dims[0])
 
 
@@ -73,7 +73,7 @@ def choose(test: Term, then: Term, otherwise: Term) -> Term:
     if test.number is not None or then == otherwise:
         return then if test.number else otherwise
     plain = (then.number is not None and otherwise.number is not None) or all(a.kind == "guard" for a in test.atoms())
-    if plain and not otherwise.wild and not (then.wild and len(test.parts) > 1):
+    if plain and not otherwise.non_finite and not (then.non_finite and len(test.parts) > 1):
         return total([times(test, then), times(ONE - test, otherwise)])
     return atom("where", args=(test, then, otherwise))
 
@@ -116,14 +116,25 @@ def maximum(*terms: Term) -> Term:
 
 def _clamp(args: Sequence[Term]) -> Term | None:
     """`max(min(y, high), low)` as `min(max(y, low), high)`, for a rising `y`. That makes one form of the two."""
-    for inner, low in permutations(args) if len(args) == 2 else ():
-        monomial, c = _single(inner) or ((), 0)
-        if low.number is not None and c < 0 and [(a.kind, power) for a, power in monomial] == [("max", 1)]:
-            options = [arg.scaled(c) for arg in monomial[0][0].args]
-            for y, high in permutations(options) if len(options) == 2 else ():
-                if high.number is not None and all(k > 0 for m, k in y.parts.items() if m):
-                    return minimum(maximum(y, low), high) if low.number < high.number else low
+    if len(args) != 2:
+        return None
+    for inner, low in permutations(args):
+        options = _arguments_of_minimum(inner)
+        if low.number is None or len(options) != 2:
+            continue
+        for y, high in permutations(options):
+            rising = all(c > 0 for monomial, c in y.parts.items() if monomial)
+            if high.number is not None and rising:
+                return minimum(maximum(y, low), high) if low.number < high.number else low
     return None
+
+
+def _arguments_of_minimum(term: Term) -> list[Term]:
+    """A minimum is a negated maximum. Empty if the term is anything else."""
+    monomial, c = _single(term) or ((), 0)
+    if c < 0 and [(item.kind, power) for item, power in monomial] == [("max", 1)]:
+        return [arg.scaled(c) for arg in monomial[0][0].args]
+    return []
 
 
 def minimum(*terms: Term) -> Term:
@@ -155,7 +166,7 @@ def zero(term: Term) -> Term:
 
 def inverse(term: Term) -> Term:
     """`x * inverse(x)` stays, as `x` may be 0."""
-    if term.wild or not term.parts:
+    if term.non_finite or not term.parts:
         return atom("inverse", args=[term])
     if (single := _single(term)) is None:
         scale = scale_of([term])
@@ -164,7 +175,7 @@ def inverse(term: Term) -> Term:
     return product(factors).scaled(1 / Fraction(single[1]))
 
 
-def _inverse_of(item: Atom) -> Term:
+def _inverse_of(item: TermAtom) -> Term:
     return item.args[0] if item.kind == "inverse" else atom("inverse", args=[of_atom(item)])
 
 
@@ -173,13 +184,13 @@ def raised(term: Term, power: Number) -> Term:
 
 
 def exp(term: Term) -> Term:
-    if term.wild:
+    if term.non_finite:
         return atom("exp", args=[term])
     return product(of_atom(next(atom("exp", args=[Term({m: 1})]).atoms()), c) for m, c in term.parts.items())
 
 
 def log(term: Term) -> Term:
-    if term.wild or (single := _single(term)) is None:
+    if term.non_finite or (single := _single(term)) is None:
         return atom("log", args=[term])
     outside = total(item.args[0].scaled(power) for item, power in single[0] if item.kind == "exp")
     rest = Term({tuple(pair for pair in single[0] if pair[0].kind != "exp"): single[1]})
@@ -198,7 +209,12 @@ def sqrt(term: Term) -> Term:
 
 def power(base: Term, exponent: Term) -> Term:
     value = exponent.number
-    if value is None or base.wild or size_of(value) > MAX_POWER or (value.denominator != 1 and size_of(value) != 0.5):
+    if (
+        value is None
+        or base.non_finite
+        or size_of(value) > MAX_POWER
+        or (value.denominator != 1 and size_of(value) != 0.5)
+    ):
         return atom("power", args=(base, exponent))
     result = sqrt(base) if size_of(value) == 0.5 else raised(base, size_of(value))
     return result if value >= 0 else inverse(result)
@@ -241,7 +257,7 @@ def rebuilt(kind: str, tag: Hashable, dims: Sequence[Dim], args: Sequence[Term])
     return _NORMALIZED[kind](*args) if kind in _NORMALIZED else atom(kind, tag, dims, args)
 
 
-def mapped(term: Term, replace: Callable[[Atom], Term | None]) -> Term:
+def mapped(term: Term, replace: Callable[[TermAtom], Term | None]) -> Term:
     """With each outermost atom replaced, but for those that give None."""
     replaced = {item: new for item in dict.fromkeys(term.atoms()) if (new := replace(item)) is not None}
     if not replaced:
@@ -251,7 +267,7 @@ def mapped(term: Term, replace: Callable[[Atom], Term | None]) -> Term:
         part = Term({tuple(pair for pair in monomial if pair[0] not in replaced): c})
         for item, exponent in monomial:
             if (new := replaced.get(item)) is not None:
-                real = item.kind == "exp" and not item.wild
+                real = item.kind == "exp" and not item.non_finite
                 part = times(part, exp(log(new).scaled(exponent)) if real else raised(new, exponent))
         parts.append(part)
     return total(parts)
@@ -259,9 +275,9 @@ def mapped(term: Term, replace: Callable[[Atom], Term | None]) -> Term:
 
 def substituted(term: Term, values: Mapping[str, Dim]) -> Term:
     """With dims in the place of free index variables."""
-    done: dict[Atom, Term] = {}
+    done: dict[TermAtom, Term] = {}
 
-    def replace(item: Atom) -> Term | None:
+    def replace(item: TermAtom) -> Term | None:
         if item.symbols.isdisjoint(values):
             return None
         if item not in done:

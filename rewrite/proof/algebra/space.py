@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from infer.constraints import Constraint, Contradiction, Store
-from infer.dims import Cond, Dim, Expr, product, substitute, symbol, symbols_of
+from infer.dims import Cond, Condition, Dim, Expr, product, substitute, symbol, symbols_of
 from infer.dims.forms import Monomial, cancel, exact_quotient, polynomial, terms_of
 
 Index = tuple[Dim, ...]
@@ -33,6 +33,9 @@ class Space:
 
     def condition(self, condition: Cond) -> Cond:
         return self.store.view.condition(condition)
+
+    def item(self, item: Dim | Cond) -> Dim | Cond:
+        return self.condition(item) if isinstance(item, bool | Condition) else self.dim(item)
 
     def knows(self, condition: Cond) -> bool:
         return self.store.view.condition(condition) is True

@@ -16,7 +16,7 @@ from infer.dims.forms import intern_atom, sort_key, split
 
 from .scalars import index, mapped, maximum, rebuilt, scale_of, substituted
 from .space import Space, is_variable
-from .terms import ZERO, Atom, Monomial, Number, Term, atom, of_atom, product, times, total
+from .terms import ZERO, Monomial, Number, Term, TermAtom, atom, of_atom, product, times, total
 
 MAX_JOINED = 16
 
@@ -33,7 +33,7 @@ def summed(space: Space, ranges: Ranges, body: Term) -> Term:
     return total(parts)
 
 
-def opened(term: Term, ranges: Ranges, wanted: Callable[[Atom], bool]) -> Term:
+def opened(term: Term, ranges: Ranges, wanted: Callable[[TermAtom], bool]) -> Term:
     """The body of a product in which the wanted sums are multiplied out. Their variables are added to `ranges`."""
     [(monomial, c)] = term.parts.items()
     sums = [(item, power) for item, power in monomial if item.kind == "sum" and wanted(item)]
@@ -43,7 +43,7 @@ def opened(term: Term, ranges: Ranges, wanted: Callable[[Atom], bool]) -> Term:
     return product(bodies)
 
 
-def _body(binder: Atom, ranges: Ranges) -> Term:
+def _body(binder: TermAtom, ranges: Ranges) -> Term:
     """Its variables get names that only exist while one normal form is built, and are added to `ranges`."""
     names = {name: f"#open{len(ranges) + at}" for at, name in enumerate(binder.tag)}
     ranges.update(zip(names.values(), binder.dims))
@@ -74,7 +74,7 @@ def _sum_of_product(space: Space, ranges: Ranges, monomial: Monomial) -> Term:
 def _without_implied_guards(space: Space, monomial: Monomial) -> Monomial | None:
     """None if two guards exclude each other."""
     guards = [item for item, _ in monomial if item.kind == "guard" and item.tag == ">="]
-    dropped: set[Atom] = set()
+    dropped: set[TermAtom] = set()
     for weak, strong in permutations(guards, 2):
         if not any(map(is_variable, weak.symbols & strong.symbols)):
             continue
@@ -87,7 +87,7 @@ def _without_implied_guards(space: Space, monomial: Monomial) -> Monomial | None
 
 def spread(ranges: Ranges, body: Term) -> tuple[Number, Term]:
     """A positive scale and a term, whose product differs from the body by what the variables do not change."""
-    if body.wild:
+    if body.non_finite:
         return 1, body
     moving = Term({m: c for m, c in body.parts.items() if any(not a.symbols.isdisjoint(ranges) for a, _ in m)})
     scale = scale_of([moving])
@@ -136,7 +136,7 @@ def _merged(ranges: Ranges, body: Term) -> tuple[Ranges, Term]:
     return ranges, body
 
 
-def arranged(ranges: Ranges, body: Term, by: Iterable[Atom] | None = None) -> tuple[Ranges, Term]:
+def arranged(ranges: Ranges, body: Term, by: Iterable[TermAtom] | None = None) -> tuple[Ranges, Term]:
     """The variables in an order and a direction that follow from the loads in `by`, or else in the body."""
     loads = [item for item in (body.nested_atoms() if by is None else by) if item.kind == "load"]
     uses = {name: sorted(_uses(name, loads)) for name in ranges}
@@ -145,7 +145,7 @@ def arranged(ranges: Ranges, body: Term, by: Iterable[Atom] | None = None) -> tu
     return {name: ranges[name] for name in order}, substituted(body, turned) if turned else body
 
 
-def _uses(name: str, loads: Iterable[Atom]) -> Iterator[tuple[bool, int, str, bool]]:
+def _uses(name: str, loads: Iterable[TermAtom]) -> Iterator[tuple[bool, int, str, bool]]:
     """For each load that a variable moves: is it of a constant, of which tensor, by what stride, and backwards?"""
     for item in loads:
         offset = item.dims[0]
@@ -164,7 +164,9 @@ def joined(space: Space, term: Term) -> Term:
         if item.kind == "sum" and power == 1
     ]
     for (first, rest, c), (second, other, k) in permutations(places[:MAX_JOINED], 2):
-        for axis, name in enumerate(first.tag) if (first.tag, rest, c) == (second.tag, other, k) else ():
+        if (first.tag, rest, c) != (second.tag, other, k):
+            continue
+        for axis, name in enumerate(first.tag):
             sizes = [*first.dims[:axis], second.dims[axis], *first.dims[axis + 1 :]]
             shift = {name: symbol(name) + first.dims[axis]}
             if tuple(sizes) == second.dims and substituted(first.args[0], shift) == second.args[0]:
@@ -189,7 +191,7 @@ def picked(space: Space, name: str, position: Term, body: Term) -> Term:
             parts.append(times(part, summed(space, {name: size}, times(unit, Term({direct: 1})))) if direct else part)
         return total(parts)
 
-    def applied(item: Atom) -> Term:
+    def applied(item: TermAtom) -> Term:
         return rebuilt(item.kind, item.tag, (), [inside(arg) for arg in item.args])
 
     return inside(body)

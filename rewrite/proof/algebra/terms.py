@@ -17,7 +17,7 @@ from infer.dims import Dim, symbols_of
 MAX_TERMS = 600
 
 Number: TypeAlias = int | Fraction
-Monomial: TypeAlias = "tuple[tuple[Atom, Number], ...]"
+Monomial: TypeAlias = "tuple[tuple[TermAtom, Number], ...]"
 """Atoms and their powers. Only `exp`, which is positive, has powers that are not natural numbers."""
 
 BOOLEAN = frozenset({"guard", "positive", "zero", "picks", "isnan", "is infinity", "compared"})
@@ -25,11 +25,11 @@ UNORDERED = frozenset({"max", "zero", "commutative"})
 BINDERS = frozenset({"sum", "greatest", "product", "argmax", "last argmax"})
 
 
-class Beyond(Exception):
+class Unsupported(Exception):
     """The prover has no way to go on here; the text says why."""
 
 
-class Atom:
+class TermAtom:
     """`load` reads the tensor `tag` at the row-major offset `dims[0]`; `index` is the number `dims[0]`; `guard` is 1
     where `dims[0]` stands in the relation `tag` to 0. A binder runs the variables `tag` below `dims` over `args[0]`.
     Any other kind is a function of `args`.
@@ -42,12 +42,12 @@ class Atom:
         "dims",
         "height",
         "kind",
+        "non_finite",
         "serial",
         "symbols",
         "tag",
         "varies",
         "weight",
-        "wild",
     )
 
     def __init__(self, kind: str, tag: Any, dims: tuple[Dim, ...], args: tuple[Term, ...]) -> None:
@@ -61,24 +61,24 @@ class Atom:
         self.varies: bool = tag.array is None if kind == "load" else any(atom.varies for atom in inner)
         """It depends on a tensor whose elements are unknown."""
         self.boolean: bool = kind in BOOLEAN or (kind == "load" and tag.is_bool)
-        self.wild: bool = not self.boolean and (
-            not tag.finite if kind == "load" else kind in ("inf", "nan") or any(atom.wild for atom in inner)
+        self.non_finite: bool = not self.boolean and (
+            not tag.finite if kind == "load" else kind in ("inf", "nan") or any(atom.non_finite for atom in inner)
         )
         """It involves an infinity or a NaN, for which the laws of arithmetic fail."""
 
 
 _serials = count()
-_atoms: WeakValueDictionary[Hashable, Atom] = WeakValueDictionary()
+_atoms: WeakValueDictionary[Hashable, TermAtom] = WeakValueDictionary()
 
 
 class Term:
-    """Immutable. Arithmetic on a wild term is left as it stands."""
+    """Immutable. Arithmetic on a non-finite term is left as it stands."""
 
     __slots__ = ("_hash", "parts")
 
     def __init__(self, parts: dict[Monomial, Number]) -> None:
         if len(parts) > MAX_TERMS:
-            raise Beyond("the formula of an element grew too large")
+            raise Unsupported("the formula of an element grew too large")
         self.parts = parts
         self._hash: int | None = None
 
@@ -90,11 +90,11 @@ class Term:
             self._hash = hash(frozenset(self.parts.items()))
         return self._hash
 
-    def atoms(self) -> Iterator[Atom]:
+    def atoms(self) -> Iterator[TermAtom]:
         """The outermost ones."""
         return (atom for monomial in self.parts for atom, _ in monomial)
 
-    def nested_atoms(self) -> list[Atom]:
+    def nested_atoms(self) -> list[TermAtom]:
         found = list(dict.fromkeys(self.atoms()))
         seen = set(found)
         for outer in found:
@@ -108,7 +108,7 @@ class Term:
         return self.parts.get((), 0) if len(self.parts) == (() in self.parts) else None
 
     @property
-    def atom(self) -> Atom | None:
+    def atom(self) -> TermAtom | None:
         """If the term is nothing but one."""
         if len(self.parts) == 1:
             [(monomial, c)] = self.parts.items()
@@ -117,8 +117,8 @@ class Term:
         return None
 
     @property
-    def wild(self) -> bool:
-        return any(atom.wild for atom in self.atoms())
+    def non_finite(self) -> bool:
+        return any(atom.non_finite for atom in self.atoms())
 
     @property
     def weight(self) -> int:
@@ -132,7 +132,7 @@ class Term:
         return self.scaled(-1)
 
     def __add__(self, other: Term) -> Term:
-        if (self.wild or other.wild) and self.parts and other.parts:
+        if (self.non_finite or other.non_finite) and self.parts and other.parts:
             return atom("commutative", "add", args=(self, other))
         return total((self, other))
 
@@ -140,7 +140,7 @@ class Term:
         return self + -other
 
     def __mul__(self, other: Term) -> Term:
-        if (self.wild or other.wild) and ONE not in (self, other):
+        if (self.non_finite or other.non_finite) and ONE not in (self, other):
             return atom("commutative", "multiply", args=(self, other))
         return times(self, other)
 
@@ -152,14 +152,14 @@ def atom(kind: str, tag: Hashable = None, dims: Iterable[Dim] = (), args: Iterab
     """As it stands, with nothing simplified."""
     dims, args = tuple(dims), tuple(args)
     key = (kind, tag, dims, (frozenset(args), len(args)) if kind in UNORDERED else args)
-    return of_atom(_atoms.get(key) or _atoms.setdefault(key, Atom(kind, tag, dims, args)))
+    return of_atom(_atoms.get(key) or _atoms.setdefault(key, TermAtom(kind, tag, dims, args)))
 
 
 def size_of(value: Number) -> Number:
     return value if value >= 0 else -value
 
 
-def of_atom(item: Atom, power: Number = 1) -> Term:
+def of_atom(item: TermAtom, power: Number = 1) -> Term:
     return Term({((item, power),): 1})
 
 
@@ -175,7 +175,7 @@ def number(value: float | Number) -> Term:
 
 
 def total(terms: Iterable[Term]) -> Term:
-    """The formal sum, which is right for wild terms too where guards select at most one."""
+    """The formal sum, which is right for non-finite terms too where guards select at most one."""
     parts: dict[Monomial, Number] = {}
     for term in terms:
         for monomial, c in term.parts.items():
@@ -186,7 +186,7 @@ def total(terms: Iterable[Term]) -> Term:
 def times(left: Term, right: Term) -> Term:
     """The formal product. A guard that is 0 hides whatever it multiplies."""
     if len(left.parts) * len(right.parts) > 4 * MAX_TERMS:
-        raise Beyond("the formula of an element grew too large")
+        raise Unsupported("the formula of an element grew too large")
     parts: dict[Monomial, Number] = {}
     for first, a in left.parts.items():
         for second, b in right.parts.items():

@@ -7,7 +7,7 @@ from ...replay import ExtraOperators, Program
 from ...replay.runtimes import RUNTIME, Failure, Unavailable, runtimes
 from ...replay.samples import PLAIN, Sampler
 from ..algebra.casts import PRECISION
-from ..excerpts import SHAPING, is_listed
+from ..patches.excerpts import SHAPING, is_listed
 
 
 def has_open_parameter(model: Model) -> bool:

@@ -1,1 +1,45 @@
-"""The only code that may accept an equality."""
+"""The only code that may accept an equality.
+
+It starts from premises, and establishes every other fact by the operators' semantics. Two helpers are handed to it. A
+`Strategy` chooses what to try, and a fault in it can only lose a proof. `ShapeRules` describe the operators that have
+no semantics, and all that is taken from them is listed in the proof's `Basis`.
+"""
+
+from .advice import Attempt, OpaqueNode, Strategy
+from .basis import Basis, Borrowed, Grade, Obstacle
+from .bodies import body_scope
+from .borrowing import inputs_of_body
+from .conclusion import VACUOUS, compare_sides, fill_store, input_tensor
+from .constants import digest
+from .equality import shape_difference
+from .premises import Premises, Stated
+from .scope import Names, ProofScope
+from .side import ShapeRules, Side, Suggested
+from .walk import add_graph, add_nodes
+
+__all__ = [
+    "VACUOUS",
+    "Attempt",
+    "Basis",
+    "Borrowed",
+    "Grade",
+    "Names",
+    "Obstacle",
+    "OpaqueNode",
+    "Premises",
+    "ProofScope",
+    "ShapeRules",
+    "Side",
+    "Stated",
+    "Strategy",
+    "Suggested",
+    "add_graph",
+    "add_nodes",
+    "body_scope",
+    "compare_sides",
+    "digest",
+    "fill_store",
+    "input_tensor",
+    "inputs_of_body",
+    "shape_difference",
+]

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from onnx import NodeProto, helper
 
 from infer.graph import SourceNode
 
-from ..semantics.values import Value
+from ..semantics import SymbolicTensor, TensorFacts
+from .inlining import Inlined
+from .pool import Pool
+from .side import Operands, Side
 
 MAX_MEMBERS = 64
 OPSET = 13
@@ -17,58 +21,69 @@ OPSET = 13
 
 
 class Restated(NamedTuple):
-    """`nodes` read `names`, and `outputs` are the result's members if `is_sequence`, and else the result."""
-
-    names: dict[str, Value]
-    nodes: list[NodeProto]
-    outputs: list[str]
+    inlined: Inlined
     is_sequence: bool
+    """The outputs of the nodes are the members of the result, and not the result itself."""
 
 
-def restated(node: SourceNode, operands: Sequence[Value | None]) -> Restated | None:
+def sequence_of(pool: Pool, name: str, members: Sequence[SymbolicTensor]) -> SymbolicTensor:
+    return pool.interned(("sequence", *members), SymbolicTensor(name, TensorFacts(), members=members))
+
+
+def restated(node: SourceNode, side: Side, operands: Operands) -> Restated | None:
     first, second = [*operands, None, None][:2]
-    if node.domain or first is None:
+    if first is None or "Sequence" not in node.op_type:
         return None
+    side = replace(side, opsets={"": OPSET}, named=False)
     given = {attribute.name: attribute.i for attribute in node.attributes}
     if node.op_type == "SplitToSequence":
-        return _split(first, second, given.get("axis", 0), given.get("keepdims", 1))
+        split = _split(first, second, given.get("axis", 0), given.get("keepdims", 1))
+        return split and Restated(Inlined(split[0], {"x": first}, split[1], side), True)
     members = operands if node.op_type == "SequenceConstruct" else first.members
-    names = {f"member {at}": value for at, value in enumerate(members or ()) if value}
-    if not names or len({value.dtype for value in names.values()}) > 1:
+    names = {f"member {at}": tensor for at, tensor in enumerate(members or ()) if tensor}
+    if not names or len({tensor.dtype for tensor in names.values()}) > 1:
         return None
+    parts = list(names)
     if node.op_type == "SequenceConstruct":
-        return Restated(names, [], list(names), True)
-    if node.op_type == "SequenceAt" and (position := _scalar(second)) is not None:
-        return Restated(names, [], [list(names)[position]], False) if -len(names) <= position < len(names) else None
+        return Restated(Inlined([], names, parts, side), True)
+    position = _scalar(second)
+    if node.op_type == "SequenceAt" and position is not None and -len(parts) <= position < len(parts):
+        return Restated(Inlined([], names, [parts[position]], side), False)
     if node.op_type == "SequenceLength":
-        return Restated({}, [helper.make_node("Constant", [], ["y"], value_int=len(names))], ["y"], False)
+        length = helper.make_node("Constant", [], ["y"], value_int=len(parts))
+        return Restated(Inlined([length], {}, ["y"], side), False)
     if node.op_type == "ConcatFromSequence" and "axis" in given:
-        parts, nodes = list(names), []
-        if given.get("new_axis"):
-            nodes = [_integers("axes", [given["axis"]]), *_each("Unsqueeze", parts)]
-            parts = [node.output[0] for node in nodes[1:]]
-        return Restated(names, [*nodes, helper.make_node("Concat", parts, ["y"], axis=given["axis"])], ["y"], False)
+        return Restated(Inlined(_concat(parts, given["axis"], given.get("new_axis", 0)), names, ["y"], side), False)
     return None
 
 
-def _scalar(value: Value | None) -> int | None:
-    return int(value.array.item()) if value and value.array is not None and value.array.size == 1 else None
+def _scalar(tensor: SymbolicTensor | None) -> int | None:
+    return int(tensor.array.item()) if tensor and tensor.array is not None and tensor.array.size == 1 else None
 
 
 def _integers(name: str, values: Sequence[int]) -> NodeProto:
     return helper.make_node("Constant", [], [name], value_ints=values)
 
 
-def _each(op_type: str, names: Sequence[str]) -> list[NodeProto]:
-    return [helper.make_node(op_type, [name, "axes"], [f"{op_type} {name}"]) for name in names]
+def _on_each(op_type: str, names: Sequence[str], axis: int) -> tuple[list[NodeProto], list[str]]:
+    """Nodes that squeeze or unsqueeze each tensor, and their outputs."""
+    outputs = [f"{op_type} {name}" for name in names]
+    nodes = [helper.make_node(op_type, [name, "axes"], [output]) for name, output in zip(names, outputs)]
+    return [_integers("axes", [axis]), *nodes], outputs
 
 
-def _split(x: Value, split: Value | None, axis: int, keepdims: int) -> Restated | None:
-    if (
-        x.state.dims is None
-        or not -x.rank <= axis < x.rank
-        or (split and (split.array is None or not (keepdims or split.rank)))
-    ):
+def _concat(parts: Sequence[str], axis: int, new_axis: int) -> list[NodeProto]:
+    nodes, parts = _on_each("Unsqueeze", parts, axis) if new_axis else ([], parts)
+    return [*nodes, helper.make_node("Concat", parts, ["y"], axis=axis)]
+
+
+def _split(
+    x: SymbolicTensor, split: SymbolicTensor | None, axis: int, keepdims: int
+) -> tuple[list[NodeProto], list[str]] | None:
+    """Nodes that cut a tensor named `x`, and their outputs."""
+    if x.facts.dims is None or not -x.rank <= axis < x.rank:
+        return None
+    if split and (split.array is None or not (keepdims or split.rank)):
         return None
     size, step = x.dims[axis], 1 if split is None else _scalar(split)
     if split and split.array is not None and split.rank == 1:
@@ -81,7 +96,7 @@ def _split(x: Value, split: Value | None, axis: int, keepdims: int) -> Restated 
         return None
     parts = [f"part {at}" for at in range(len(lengths))]
     nodes = [_integers("lengths", lengths), helper.make_node("Split", ["x", "lengths"], parts, axis=axis)]
-    if not keepdims and split is None:
-        nodes += [_integers("axes", [axis]), *_each("Squeeze", parts)]
-        parts = [node.output[0] for node in nodes[-len(parts) :]]
-    return Restated({"x": x}, nodes, parts, True)
+    if keepdims or split is not None:
+        return nodes, parts
+    squeezing, parts = _on_each("Squeeze", parts, axis)
+    return [*nodes, *squeezing], parts

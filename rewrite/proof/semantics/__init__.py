@@ -1,6 +1,28 @@
-"""What each operator computes: a function from the index of an output to its element. Shapes come from `infer`."""
+"""What each operator computes: the conditions under which it runs, the dims of its outputs, and their elements.
 
-from . import layout, pointwise, reductions, windows  # noqa: F401
-from .call import MEANINGS, Call, Risk
+None of it comes from `infer.ops`. The two say the same things twice on purpose, so that each checks the other.
+"""
 
-__all__ = ["MEANINGS", "Call", "Risk"]
+from . import operators  # noqa: F401
+from .application import MAX_LISTED, SEMANTICS, Conditions, Risk
+from .definition import COMMUTATIVE, Definition, define
+from .formulas import corners
+from .reader import MAX_EFFORT, Mode, Reader, Reading
+from .tensors import SymbolicTensor, TensorFacts
+
+__all__ = [
+    "COMMUTATIVE",
+    "MAX_EFFORT",
+    "MAX_LISTED",
+    "SEMANTICS",
+    "Conditions",
+    "Definition",
+    "Mode",
+    "Reader",
+    "Reading",
+    "Risk",
+    "SymbolicTensor",
+    "TensorFacts",
+    "corners",
+    "define",
+]

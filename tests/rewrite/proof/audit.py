@@ -4,16 +4,19 @@ from contextlib import contextmanager, suppress
 from unittest import mock
 
 import numpy as np
+from onnx import helper
 
-from infer.dims import evaluate, holds, symbol
-from infer.solving import solve
+from infer.dims import Condition, evaluate, holds, symbol, symbols_of
+from infer.solving import assumed, solve
 from rewrite.proof import verify
 from rewrite.proof.algebra.casts import NUMERIC
 from rewrite.proof.algebra.numeric import Grid
-from rewrite.proof.algebra.terms import Beyond
-from rewrite.proof.kernel import steps
-from rewrite.proof.kernel.regions import new_pool
-from rewrite.proof.semantics.values import Mode, Reader, Reading, Value
+from rewrite.proof.algebra.terms import Unsupported
+from rewrite.proof.kernel import ProofScope, add_graph, fill_store, input_tensor, walk
+from rewrite.proof.semantics import Mode, Reader, Reading
+from rewrite.proof.shape_rules import side_of
+from rewrite.proof.statements import premises_of
+from rewrite.proof.strategy import Search
 from rewrite.replay import Refuter
 from tests.oracle import exposed, feeds, session
 
@@ -38,21 +41,67 @@ def agree(a, b):
     return np.allclose(a[both], b[both], rtol=noise, atol=noise * np.abs(a[both]).max(initial=0.1))
 
 
+def filled(model, exact):
+    """The kernel's scope and tensors after its own pass over the model, and the assumptions that it was given."""
+    solution = solve(model, exact=exact)
+    listed, inputs = assumed(solution), [tensor.name for tensor in solution.inputs]
+    scope, names = fill_store(premises_of(solution, listed), model.graph, inputs, side_of(model, None), Search())
+    return scope, names, [entry.condition for entry in (*listed, *scope.basis.assumptions)]
+
+
 def pooled(model):
-    """The model's values by name, and all that the prover takes to be enough for its nodes to run."""
-    solution = solve(model, exact=True)
-    side = steps.Side.of(model, None, new=False, exact=True)
-    pool, names = new_pool(side, solution.store), {t.name: Value(t.name, t.current()) for t in solution.inputs}
-    conditions, defined = [entry.condition for entry in solution.store.log], steps.defined
+    """The model's tensors by name, and all that the prover takes to be enough for its nodes to run."""
+    first, tensors, _ = filled(model, exact=True)
+    scope, stored = ProofScope.start(first.store, Search()), {tensor.name for tensor in model.graph.initializer}
+    names = {x.name: input_tensor(scope, tensors[x.name]) for x in model.graph.input if x.name not in stored}
+    needed, define = [], walk.define
 
     def spy(*args):
-        definition = defined(*args)
-        conditions.extend(definition.conditions)
+        definition = define(*args)
+        needed.extend(definition.needed)
         return definition
 
-    with mock.patch.object(steps, "defined", spy):
-        pool.add_graph(model.graph, side, names)
-    return pool, names, conditions
+    with mock.patch.object(walk, "define", spy):
+        add_graph(scope, model.graph, side_of(model, None), names)
+    return scope, names, [*[entry.condition for entry in (*first.store.log, *scope.store.log)], *needed]
+
+
+def wrong_facts(model, points, given=None, exact=False):
+    """Holds the kernel's types, dims, elements and requirements against real runs. Returns faults and a count."""
+    scope, names, assumptions = filled(model, exact)
+    runner, faults, runs = session(exposed(model)), [], 0
+    for point in points:
+        if (run := real_run(runner, feeds(model, point, given))) is None:
+            continue
+        arrays = {name: array for name, array in run.items() if isinstance(array, np.ndarray) and name in names}
+        sizes = dict(point)
+        for name, array in arrays.items():
+            for dim, size in zip(names[name].facts.dims or (), array.shape):
+                if symbols_of(dim) == {str(dim)}:
+                    sizes.setdefault(str(dim), size)
+        if any(not symbols_of(condition) <= sizes.keys() or not holds(condition, sizes) for condition in assumptions):
+            continue
+        runs += 1
+        for entry in scope.store.log:
+            if symbols_of(entry.condition) <= sizes.keys() and not holds(entry.condition, sizes):
+                faults.append(f"ran at {sizes}, but {entry.source} requires {entry.condition}")
+        for name, array in arrays.items():
+            if not _describes(names[name].facts, array, sizes):
+                faults.append(f"'{name}' is {array.dtype}{array.shape} at {sizes}, not {names[name].facts}")
+    return faults, runs
+
+
+def _describes(facts, array, sizes):
+    def agrees(item, actual):
+        if item is None or not symbols_of(item) <= sizes.keys():
+            return True
+        return (holds if isinstance(item, bool | Condition) else evaluate)(item, sizes) == actual
+
+    if facts.dtype in NUMERIC and helper.tensor_dtype_to_np_dtype(facts.dtype) != array.dtype:
+        return False
+    if facts.dims is not None and (len(facts.dims) != array.ndim or not all(map(agrees, facts.dims, array.shape))):
+        return False
+    return all(map(agrees, facts.elements or (), array.ravel().tolist()))
 
 
 @contextmanager
@@ -66,8 +115,8 @@ def bound(names, run):
         value.array = None
 
 
-def formula(pool, value, opened, mode):
-    space, point = pool.space.extended(value.dims)
+def formula(scope, value, opened, mode):
+    space, point = scope.space.extended(value.dims)
     variables = [next((n for n in space.ranges if symbol(n) == at), f"@{axis}") for axis, at in enumerate(point)]
     return variables, Reader(space, Reading(opened, mode)).read(value, point)
 
@@ -77,22 +126,22 @@ def wrong_formulas(model, points, given=None, depth=1, mode=Mode.REAL):
 
     `depth` nodes are opened, so that above 1 the normal form is tested on what they compose.
     """
-    pool, names, conditions = pooled(model)
+    scope, names, conditions = pooled(model)
     runner, faults, checks, formulas = session(exposed(model)), [], 0, {}
     for name, value in names.items():
         opened = {value}
         for _ in range(depth - 1):
             opened |= {source for other in opened for source in other.inputs}
-        if value.element and value.dtype in NUMERIC and pool.space.extended(value.dims):
-            with suppress(Beyond):
-                formulas[name] = formula(pool, value, opened, mode)
+        if value.element and value.dtype in NUMERIC and scope.space.extended(value.dims):
+            with suppress(Unsupported):
+                formulas[name] = formula(scope, value, opened, mode)
     for sizes in points:
         try:
             valid = all(holds(condition, sizes) for condition in conditions)
         except KeyError:  # sizes that depend on data
             break
         run = real_run(runner, feeds(model, sizes, given))
-        if run is None and valid and not pool.opaque and not pool.risks:
+        if run is None and valid and not scope.opaque and not scope.risks:
             faults.append(f"fails at {sizes}")
         if run is None or not valid:
             continue
@@ -102,7 +151,7 @@ def wrong_formulas(model, points, given=None, depth=1, mode=Mode.REAL):
         with bound(names, run):
             for name, (variables, term) in formulas.items():
                 if run[name].size and all(np.isfinite(x).all() for x in run.values() if getattr(x, "dtype", 0) == "f"):
-                    with suppress(Beyond, KeyError):
+                    with suppress(Unsupported, KeyError):
                         shape = [evaluate(dim, sizes) for dim in names[name].dims]
                         result = Grid(sizes).extended(variables, shape).evaluate(term).value
                         checks += 1

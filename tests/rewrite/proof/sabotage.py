@@ -56,7 +56,7 @@ def sabotaged(model, seed, prove):
         mock.patch.object(Builder, "constant", faulty_constant),
         mock.patch.object(Match, "knows", lambda self, *tests: dice.random() < 0.3 or knows(self, *tests)),
         mock.patch.object(Imm, "objection", lax_objection),
-        mock.patch("rewrite.proof.patches.search", return_value=None),
+        mock.patch("rewrite.proof.patches.prover.search", return_value=None),
     ):
         return rewrite.run(model, prove=prove)
 

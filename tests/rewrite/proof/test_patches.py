@@ -7,7 +7,7 @@ from onnx import numpy_helper
 import rewrite
 from infer import UsageError
 from rewrite import Any, Call, Const, Verdict
-from rewrite.proof.kernel.regions import RegionProver
+from rewrite.proof.patches import prover
 from tests.fuzz.generator import OPTIMIZABLE, random_model
 from tests.rewrite.harness import assert_same, ops, parse
 from tests.rewrite.proof.broken_rules import BROKEN
@@ -83,8 +83,8 @@ def test_a_counterexample_keeps_to_what_is_assumed():
 
 
 def test_a_structure_that_repeats_is_proved_once(monkeypatch):
-    calls, prove = [], RegionProver.prove
-    monkeypatch.setattr(RegionProver, "prove", lambda *args: calls.append(args) or prove(*args))
+    calls, prove = [], prover.prove_region
+    monkeypatch.setattr(prover, "prove_region", lambda *args: calls.append(args) or prove(*args))
     layers = " ".join(f"a{at} = Neg(x{at}) b{at} = Neg(a{at}) x{at + 1} = Exp(b{at})" for at in range(10))
     result = rewrite.run(parse(f"(float[N] x0) => (x10) {{ {layers} }}"), passes="remove_double_negation", prove=True)
     assert labels(result) == [("proved", True)] * 10

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, parser
 
-from infer.constraints.store import Constraint, Store
-from infer.constraints.symbols import Role, Symbols
+from infer.constraints import Constraint, Role, Store, Symbols
 from infer.dims import symbol
-from infer.solver import State
 from rewrite.proof import Grade
-from rewrite.proof.kernel.regions import RegionProver
+from rewrite.proof.patches.regions import prove_region
+from rewrite.proof.semantics import TensorFacts
+from rewrite.proof.shape_rules import side_of
 
 N, L = symbol("N"), symbol("L")
 MODEL = helper.make_model(helper.make_graph([], "g", [], []), opset_imports=[helper.make_opsetid("", 20)])
 
 
 def floats(*dims):
-    return State(TensorProto.FLOAT, dims)
+    return TensorFacts(TensorProto.FLOAT, dims)
 
 
 def nodes(text):
@@ -31,7 +31,7 @@ def store_of(*conditions):
 
 
 def prove(taps, old, new, *conditions):
-    return RegionProver(MODEL).prove(store_of(*conditions), taps, nodes(old), nodes(new), [("y", "y")])
+    return prove_region(store_of(*conditions), side_of(MODEL, None), taps, nodes(old), nodes(new), [("y", "y")])[0]
 
 
 @pytest.mark.parametrize("op, weights", [("Conv", (6, 2, 3)), ("ConvTranspose", (4, 3, 3))])
@@ -49,14 +49,14 @@ def test_batch_norm_folds_into_unknown_weights(op, weights, bias, verdict):
 
 
 def test_a_constant_target_needs_what_the_store_knows():
-    taps = {"x": floats(N, L, 8), "t": State(TensorProto.INT64, (4,), (N, L, 2, 4)), "c": np.int64([0, -1, 2, 4])}
+    taps = {"x": floats(N, L, 8), "t": TensorFacts(TensorProto.INT64, (4,), (N, L, 2, 4)), "c": np.int64([0, -1, 2, 4])}
     assert prove(taps, "y = Reshape(x, t)", "y = Reshape(x, c)", N >= 1).grade is Grade.EXACT
     assert "may fail" in prove(taps, "y = Reshape(x, t)", "y = Reshape(x, c)").reason
 
 
 def test_a_tensor_with_the_same_symbolic_elements_is_the_same():
-    taps = {"x": floats(N, L), "same": State(TensorProto.INT64, (2,), (N, L))}
-    taps["other"] = State(TensorProto.INT64, (2,), (L, N))
+    taps = {"x": floats(N, L), "same": TensorFacts(TensorProto.INT64, (2,), (N, L))}
+    taps["other"] = TensorFacts(TensorProto.INT64, (2,), (L, N))
     assert prove(taps, "y = Shape(x)", "y = Identity(same)").verdict == "proved"
     assert prove(taps, "y = Shape(x)", "y = Identity(other)").verdict == "unknown"
 
@@ -70,21 +70,17 @@ def test_constant_folding_is_recomputed(error, verdict):
     assert prove(taps, "t = Transpose(a)  y = MatMul(t, b)", "y = Identity(c)").verdict == verdict
 
 
-def test_a_proof_is_reused_only_for_the_same_question():
-    prover, store = RegionProver(MODEL), store_of(N <= 9)
-
-    def ask(store, dim, end):
+def test_a_slice_keeps_all_only_where_the_store_says_so():
+    def verdict(store, dim, end):
         taps = {"x": floats(dim), "s": np.int64([0]), "e": np.int64([end])}
-        return prover.prove(store, taps, nodes("y = Slice(x, s, e)"), [], [("y", "x")])
+        return prove_region(store, side_of(MODEL, None), taps, nodes("y = Slice(x, s, e)"), [], [("y", "x")])[0].verdict
 
-    assert ask(store, N, 9) is ask(store, N, 9)
-    assert ask(store, N, 9).verdict == "proved"
-    assert {ask(*question).verdict for question in [(store, N, 8), (store, L, 9), (store_of(), N, 9)]} == {"unknown"}
+    store = store_of(N <= 9)
+    assert verdict(store, N, 9) == "proved"
+    assert {verdict(*question) for question in [(store, N, 8), (store, L, 9), (store_of(), N, 9)]} == {"unknown"}
 
 
 def test_the_store_is_left_alone():
-    store = store_of()
-    RegionProver(MODEL).prove(
-        store, {"x": floats(N), "z": floats(L)}, nodes("t = Add(x, z) y = NonZero(t)"), [], [("y", "x")]
-    )
+    store, taps = store_of(), {"x": floats(N), "z": floats(L)}
+    prove_region(store, side_of(MODEL, None), taps, nodes("t = Add(x, z) y = NonZero(t)"), [], [("y", "x")])
     assert not store.log and list(store.symbols.origins) == ["N", "L"]

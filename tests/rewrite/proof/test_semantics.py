@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from onnx import defs
 
-from rewrite.proof.semantics import MEANINGS
-from rewrite.proof.semantics.values import Mode
+from rewrite.proof.semantics import SEMANTICS, Mode
 from tests.oracle import input_symbols, parse, size_grid
-from tests.rewrite.proof.audit import wrong_formulas
+from tests.rewrite.proof.audit import wrong_facts, wrong_formulas
 
 MATRIX, CUBE, IMAGE = "float[N,M] x", "float[N,4,M] x", "float[1,4,N,M] x"
 UNARY = """Abs Neg Relu Floor Ceil Round Sign IsNaN Reciprocal Exp Sigmoid Softplus Softsign Mish HardSwish Erf Sin
@@ -187,9 +186,13 @@ def audit(text, opset, **options):
     }
     # The runtime crashes on some empty convolutions.
     sizes = (1, 2, 4, 7) if "Conv" in text else (0, 1, 2, 4, 7)
-    faults, checks = wrong_formulas(model, size_grid(input_symbols(model), sizes, 25), given, **options)
+    points = size_grid(input_symbols(model), sizes, 25)
+    faults, checks = wrong_formulas(model, points, given, **options)
     assert not faults
     assert checks >= 2
+    faults, runs = wrong_facts(model, points, given, exact=True)
+    assert not faults
+    assert runs >= 2
 
 
 @pytest.mark.parametrize("text, opset", CASES)
@@ -205,5 +208,5 @@ def test_the_normal_form_keeps_the_value(text, opset, mode):
 
 def test_every_operator_with_semantics_is_audited():
     audited = {node.op_type for entry in CASES for node in parse(*entry.values).graph.node}
-    assert set(MEANINGS) <= audited
-    assert all(defs.has(op_type) for op_type in MEANINGS)
+    assert set(SEMANTICS) <= audited
+    assert all(defs.has(op_type) for op_type in SEMANTICS)

@@ -10,7 +10,7 @@ from rewrite.replay import ExtraOperators, Program
 from rewrite.replay.runtimes import REFERENCE
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.oracle import feeds, parse, session
-from tests.rewrite.proof.audit import differs_at, unaided, wrong_formulas
+from tests.rewrite.proof.audit import differs_at, unaided, wrong_facts, wrong_formulas
 from tests.rewrite.proof.mutation import mutated
 
 
@@ -24,6 +24,13 @@ def test_the_formulas_of_random_models_are_right():
     audits = [wrong_formulas(*case(seed), depth=3) for seed in range(20)]
     assert not [fault for faults, _ in audits for fault in faults]
     assert sum(checks for _, checks in audits) > 100
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_facts_that_the_kernel_finds_hold_in_real_runs(exact):
+    audits = [wrong_facts(*random_case(seed), exact=exact) for seed in range(25 * exact, 25 * exact + 25)]
+    assert not [fault for faults, _ in audits for fault in faults]
+    assert sum(runs for _, runs in audits) > 50
 
 
 def test_a_mutant_that_differs_is_never_proved():

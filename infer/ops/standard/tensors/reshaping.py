@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from fractions import Fraction
 
-from infer.dims import Cond, Dim, Expr, all_of, any_of, eq, evaluate, maximum, ne, negate, product, select, symbols_of
-from infer.dims.forms import cancel
+from infer.dims import Dim, Expr, all_of, any_of, eq, maximum, ne, negate, product, select
+from infer.dims.forms import cancel, equal_products
 from infer.facts import InferenceFact, ShapeFactoid
 from infer.kit import (
     Assumed,
@@ -116,41 +115,7 @@ def _same_count(node: Site, before: Sequence[Dim], after: Sequence[Dim]) -> None
     if left[0] == 0 or right[0] == 0:
         node.equal(product(before), product(after))
     else:
-        require_unless_empty(node, _equal_products(node, left, right), [shared])
-
-
-def _equal_products(node: Site, left: list[Dim], right: list[Dim]) -> Cond:
-    """Where each factor of one product is at least its match in the other, the products agree only if all pairs do."""
-    if pairs := _matched_factors(left, right):
-        swapped = [(b, a) for a, b in pairs]
-        for ordered in (pairs, swapped):
-            if all(node.knows(larger >= smaller) and node.knows(smaller >= 1) for larger, smaller in ordered):
-                return all_of(*[eq(a, b) for a, b in pairs])
-    return eq(product(left), product(right))
-
-
-def _matched_factors(left: list[Dim], right: list[Dim]) -> list[tuple[Dim, Dim]] | None:
-    """The factors of two products, each of which starts with its constant, paired by the symbols that they use.
-
-    The constants are spread over the pairs so that both sides of each grow alike. None if that cannot be done.
-    """
-    groups = sorted({symbols_of(factor) for factor in (*left[1:], *right[1:])}, key=sorted)
-    if len(groups) < 2:
-        return None
-    pairs = []
-    unspread = Fraction(evaluate(left[0], {}), evaluate(right[0], {}))
-    for names in groups:
-        a, b = (product(factor for factor in side[1:] if symbols_of(factor) == names) for side in (left, right))
-        far_out = dict.fromkeys(names, 2**40)
-        try:
-            ratio = Fraction(evaluate(b, far_out), evaluate(a, far_out)).limit_denominator(4096)
-        except ZeroDivisionError:
-            return None
-        if not isinstance(a, Expr) or not isinstance(b, Expr) or ratio <= 0:
-            return None
-        pairs.append((a * ratio.numerator, b * ratio.denominator))
-        unspread /= ratio
-    return pairs if unspread == 1 else None
+        require_unless_empty(node, equal_products(left, right, node.knows), [shared])
 
 
 @op("Flatten")

@@ -17,13 +17,13 @@ from onnx import helper
 
 from infer.dims import symbol, symbols_of
 
-from ..algebra.casts import PRECISION, lossless
-from ..algebra.numeric import EXACT_INTEGERS, Grid
-from ..algebra.scalars import mapped, substituted
-from ..algebra.space import Space
-from ..algebra.sums import Ranges, arranged, bound, opened
-from ..algebra.terms import BINDERS, ONE, UNORDERED, ZERO, Atom, Beyond, Monomial, Term, size_of, total
-from ..semantics.values import Reading
+from ...algebra.casts import PRECISION, lossless, tolerance
+from ...algebra.numeric import EXACT_INTEGERS, Grid
+from ...algebra.scalars import mapped, substituted
+from ...algebra.space import Space
+from ...algebra.sums import Ranges, arranged, bound, opened
+from ...algebra.terms import BINDERS, ONE, UNORDERED, ZERO, Monomial, Term, TermAtom, Unsupported, size_of, total
+from ...semantics import Reading
 
 MAX_BOUND = 2**20
 """A size or an index that may be larger is not enumerated."""
@@ -35,15 +35,9 @@ _JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero", "positive"})
 """The slightest change of the argument may change these by a whole step."""
 
 
-def tolerance(dtype: int) -> float:
-    """Relative to the magnitudes that went into a coefficient: 8 units in the last place, or 2 for 16-bit types."""
-    bits = PRECISION.get(dtype)
-    return 0.0 if bits is None else (8 if bits >= 24 else 2) * 2.0 ** (1 - bits)
-
-
 def _computed_in(terms: Iterable[Term], dtype: int) -> int:
     """Arithmetic on elements that `dtype` cannot hold was done in their own type, and only rounds as that does."""
-    work, seen = [item for term in terms for item in term.atoms()], set[Atom]()
+    work, seen = [item for term in terms for item in term.atoms()], set[TermAtom]()
     while work and dtype in PRECISION:
         if (item := work.pop()) in seen or item.boolean:
             continue
@@ -56,14 +50,14 @@ def _computed_in(terms: Iterable[Term], dtype: int) -> int:
     return dtype
 
 
-class Shape(NamedTuple):
-    """The unknown part of a summand: a product, summed over some variables."""
+class Summand(NamedTuple):
+    """A summand without its coefficient: a product of unknown atoms, summed over some variables."""
 
     ranges: tuple[tuple[str, object], ...]
     factors: Monomial
 
 
-class Comparison:
+class RoundedComparison:
     def __init__(self, space: Space, dtype: int, reading: Reading) -> None:
         self.space, self.dtype, self.reading = space, dtype, reading
         self.rounded = False
@@ -88,22 +82,22 @@ class Comparison:
         return True
 
     def _paired(self, left: Term, right: Term, outer: Ranges) -> bool:
-        ranges: dict[Shape, Ranges] = {}
+        ranges: dict[Summand, Ranges] = {}
         first, second = (self._coefficients(term, outer, ranges) for term in (left, right))
-        for shape in [shape for shape in second if shape not in first]:
-            free = [other for other in first if other not in second and other.ranges == shape.ranges]
-            inner = outer | ranges[shape]
-            twin = next((other for other in free if self._same_factors(other.factors, shape.factors, inner)), None)
-            if twin:
-                second[twin] = second.pop(shape)
+        for summand in [summand for summand in second if summand not in first]:
+            free = [other for other in first if other not in second and other.ranges == summand.ranges]
+            inner = outer | ranges[summand]
+            match = next((other for other in free if self._same_factors(other.factors, summand.factors, inner)), None)
+            if match:
+                second[match] = second.pop(summand)
         unpaired = first.keys() ^ second.keys()
         return all(
-            self._same_numbers(first.get(shape, ZERO), second.get(shape, ZERO), outer | ranges[shape])
-            for shape in sorted({**first, **second}, key=lambda shape: shape not in unpaired)
+            self._same_numbers(first.get(summand, ZERO), second.get(summand, ZERO), outer | ranges[summand])
+            for summand in sorted({**first, **second}, key=lambda summand: summand not in unpaired)
         )
 
-    def _coefficients(self, term: Term, outer: Ranges, found: dict[Shape, Ranges]) -> dict[Shape, Term]:
-        coefficients: dict[Shape, Term] = {}
+    def _coefficients(self, term: Term, outer: Ranges, found: dict[Summand, Ranges]) -> dict[Summand, Term]:
+        coefficients: dict[Summand, Term] = {}
         self.reading.spend(term)
         for monomial, c in term.parts.items():
             own: Ranges = {}
@@ -117,9 +111,9 @@ class Comparison:
             rest = {name: size for name, size in own.items() if name not in used}
             for factors, k in body.parts.items():
                 known = tuple(pair for pair in factors if self._countable(pair[0], outer | ranges | rest))
-                shape = Shape(tuple(ranges.items()), tuple(pair for pair in factors if pair not in known))
+                summand = Summand(tuple(ranges.items()), tuple(pair for pair in factors if pair not in known))
                 coefficient = (bound("sum", rest, Term({known: 1})) if rest else Term({known: 1})).scaled(k)
-                coefficients[shape], found[shape] = total([coefficients.get(shape, ZERO), coefficient]), ranges
+                coefficients[summand], found[summand] = total([coefficients.get(summand, ZERO), coefficient]), ranges
         return coefficients
 
     def _extent(self, name: str, ranges: Ranges) -> int | None:
@@ -127,9 +121,9 @@ class Comparison:
         limit = self.space.store.view.bounds.interval(ranges[name] if name in ranges else symbol(name) + 1)[1]
         return limit if limit <= MAX_BOUND else None
 
-    def _countable(self, item: Atom, ranges: Ranges) -> bool:
+    def _countable(self, item: TermAtom, ranges: Ranges) -> bool:
         """Whether an atom can be evaluated everywhere."""
-        if item.varies or item.wild or (item.kind in BINDERS and any(map(symbols_of, item.dims))):
+        if item.varies or item.non_finite or (item.kind in BINDERS and any(map(symbols_of, item.dims))):
             return False
         if item.kind != "load" and not all(name in ranges or name in self.space.ranges for name in item.symbols):
             return False
@@ -138,13 +132,15 @@ class Comparison:
     def _same_factors(self, left: Monomial, right: Monomial, ranges: Ranges) -> bool:
         waiting = [pair for pair in right if pair not in left]
         for item, power in (pair for pair in left if pair not in right):
-            twin = next((pair for pair in waiting if pair[1] == power and self._same_atom(item, pair[0], ranges)), None)
-            if twin is None:
+            match = next(
+                (pair for pair in waiting if pair[1] == power and self._same_atom(item, pair[0], ranges)), None
+            )
+            if match is None:
                 return False
-            waiting.remove(twin)
+            waiting.remove(match)
         return not waiting
 
-    def _same_atom(self, left: Atom, right: Atom, ranges: Ranges) -> bool:
+    def _same_atom(self, left: TermAtom, right: TermAtom, ranges: Ranges) -> bool:
         if (left.kind, left.tag, left.dims, len(left.args)) != (right.kind, right.tag, right.dims, len(right.args)):
             return False
         if left.kind in _JUMPING:
@@ -161,7 +157,7 @@ class Comparison:
     def _same_numbers(self, left: Term, right: Term, ranges: Ranges) -> bool:
         if left == right:
             return True
-        stored = not self.reading.met_rounded and self._is_stored(left) and self._is_stored(right)
+        stored = not self.reading.read_rounded and self._is_stored(left) and self._is_stored(right)
         gap = None if left.number is None or right.number is None else size_of(left.number - right.number)
         if gap is not None and (stored or self.dtype not in PRECISION or gap > self._largest_error):
             return False
@@ -181,7 +177,7 @@ class Comparison:
     def _agree(self, left: Term, right: Term, grid: Grid, stored: bool) -> bool:
         try:
             a, b = grid.evaluate(left), grid.evaluate(right)
-        except Beyond:
+        except Unsupported:
             return False
         with np.errstate(all="ignore"):
             magnitude = np.maximum(a.magnitude, b.magnitude)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from infer.constraints import related, z3_solver
 from infer.dims import Dim, to_z3
 
-from ..algebra.casts import INTEGERS
-from ..algebra.scalars import condition_of
-from ..algebra.space import Space
-from ..algebra.terms import BINDERS, Atom, Number, Term
+from ...algebra.casts import INTEGERS
+from ...algebra.scalars import condition_of
+from ...algebra.space import Space
+from ...algebra.terms import BINDERS, Number, Term, TermAtom
 
 RESOURCE_LIMIT = 200_000
 TIME_LIMIT = 1_500
@@ -25,19 +25,19 @@ MAX_NONLINEAR_ATOMS = 10
 _PARTIAL = frozenset({"inverse", "log", "sqrt", "power", "asin", "acos", "acosh", "atanh", "fmod"})
 
 
-class Answer(NamedTuple):
+class SmtAnswer(NamedTuple):
     equal: bool
     sizes: dict[str, int] = {}  # noqa: RUF012
     values: tuple[float, ...] = ()
     """If not equal, sizes and elements at which z3 thinks that they may differ."""
 
 
-def decide(space: Space, left: Term, right: Term) -> Answer:
+def decide(space: Space, left: Term, right: Term) -> SmtAnswer:
     import z3
 
     atoms = [*left.nested_atoms(), *right.nested_atoms()]
     if len(set(atoms)) > MAX_ATOMS:
-        return Answer(False)
+        return SmtAnswer(False)
     names = sorted({name for item in (*left.atoms(), *right.atoms()) for name in item.symbols})
     solver = z3_solver(related(space.store.conditions(), names))
     solver.set("rlimit", RESOURCE_LIMIT)
@@ -47,16 +47,16 @@ def decide(space: Space, left: Term, right: Term) -> Answer:
     solver.add(translation.term(left) != translation.term(right))
     result = solver.check()
     if result != z3.sat:
-        return Answer(result == z3.unsat)
+        return SmtAnswer(result == z3.unsat)
     model = solver.model()
     loads = [model.eval(term, True) for item, term in translation.atoms.items() if item.kind == "load"]
     values = [load.approx(20) if z3.is_algebraic_value(load) else load for load in loads]
     numbers = [value.as_fraction() for value in values if z3.is_rational_value(value)]
     sizes = {name: model.eval(z3.Int(name, solver.ctx), True).as_long() for name in names}
-    return Answer(False, sizes, tuple(float(value) for value in numbers if abs(value) < 2**1000))
+    return SmtAnswer(False, sizes, tuple(float(value) for value in numbers if abs(value) < 2**1000))
 
 
-def _may_be_undefined(item: Atom) -> bool:
+def _may_be_undefined(item: TermAtom) -> bool:
     return item.kind in _PARTIAL or (item.kind == "load" and not item.tag.defined)
 
 
@@ -66,7 +66,7 @@ class _Translation:
     def __init__(self, z3: Any, solver: Any, nonlinear: bool) -> None:
         self.z3, self.solver, self.context = z3, solver, solver.ctx
         self.nonlinear = nonlinear
-        self.atoms: dict[Atom, Any] = {}
+        self.atoms: dict[TermAtom, Any] = {}
         self._functions: dict[object, Any] = {}
 
     def _number(self, value: Number) -> Any:
@@ -91,7 +91,7 @@ class _Translation:
         for monomial, c in term.parts.items():
             factors = []
             for item, power in monomial:
-                if item.kind == "exp" and not item.wild:
+                if item.kind == "exp" and not item.non_finite:
                     factors.append(self._power_of_exp(item.args[0], power))
                 elif not item.boolean:
                     factors += [self._atom(item)] * int(power)
@@ -117,7 +117,7 @@ class _Translation:
         self.solver.add(value > 0, (value > 1) == (x > 0), (value == 1) == (x == 0))
         return value
 
-    def _atom(self, item: Atom) -> Any:
+    def _atom(self, item: TermAtom) -> Any:
         if item not in self.atoms:
             value = self.atoms[item] = self._meaning(item)
             if item.boolean:
@@ -130,11 +130,11 @@ class _Translation:
             self.solver.add(value >= INTEGERS[dtype][0], value <= INTEGERS[dtype][1])
         return value
 
-    def _meaning(self, item: Atom) -> Any:
+    def _meaning(self, item: TermAtom) -> Any:
         z3, kind = self.z3, item.kind
         if kind == "load":
             value = self._ranged(item.tag, [self._dim(item.dims[0])], item.tag.dtype)
-            if not item.varies and not item.wild and item.tag.array.size:
+            if not item.varies and not item.non_finite and item.tag.array.size:
                 limits = [Fraction(bound.item()) for bound in (item.tag.array.min(), item.tag.array.max())]
                 self.solver.add(value >= self._number(limits[0]), value <= self._number(limits[1]))
             return value
@@ -150,7 +150,7 @@ class _Translation:
         # A branch that is not taken may be NaN, which a product with 0 would not hide.
         if kind == "where" and not any(_may_be_undefined(a) for arg in item.args[1:] for a in arg.nested_atoms()):
             return z3.If(args[0] != 0, args[1], args[2])
-        if item.wild:
+        if item.non_finite:
             return self._unknown((kind, item.tag), args)
         if kind in ("positive", "zero"):
             return self._flag(args[0] > 0 if kind == "positive" else args[0] == 0)
@@ -163,7 +163,7 @@ class _Translation:
         self.solver.add(*self._laws(item, value, args))
         return value
 
-    def _laws(self, item: Atom, value: Any, args: list[Any]) -> list[Any]:
+    def _laws(self, item: TermAtom, value: Any, args: list[Any]) -> list[Any]:
         """Outside the domain of a function its value stays unknown."""
         z3, x = self.z3, args[0]
         if item.kind == "inverse":

@@ -9,13 +9,13 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
+from onnx import TensorProto
 
-from infer.dims import ne, product
-from infer.graph import DOUBLE, FLOAT, INT64
+from infer.dims import Condition, implies, ne, product
 
-from ..algebra.casts import INTEGERS, PRECISION, cast, wrapped
-from ..algebra.numeric import TRANSCENDENTAL
-from ..algebra.scalars import (
+from ...algebra.casts import INTEGERS, PRECISION, cast, wrapped
+from ...algebra.numeric import TRANSCENDENTAL
+from ...algebra.scalars import (
     as_dim,
     choose,
     exp,
@@ -30,18 +30,30 @@ from ..algebra.scalars import (
     transcendental,
     zero,
 )
-from ..algebra.space import Index
-from ..algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, total
-from .call import Call, Risk, meaning
-from .values import Element, Mode, Reader, Value
+from ...algebra.space import Index
+from ...algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, total
+from ..application import Application, Risk, nonempty, semantics
+from ..formulas import largest_number
+from ..reader import Element, Mode, Reader
+from ..tensors import SymbolicTensor
 
 HALF = number(Fraction(1, 2))
 
 
-def elementwise(node: Call, function: Callable[..., Term]) -> Element:
+def _broadcast_inputs(node: Application) -> Index:
+    return node.gives(node.broadcast(*[tensor.dims for tensor in node.inputs]))
+
+
+def elementwise(node: Application, function: Callable[..., Term]) -> Element:
+    inputs, shape = node.inputs, _broadcast_inputs(node)
     node.only_numbers()
-    inputs, shape = node.inputs, node.shape
-    return lambda at, point: function(*[at.broadcast(value, point, shape) for value in inputs])
+    return lambda at, point: function(*[at.broadcast(tensor, point, shape) for tensor in inputs])
+
+
+def _on_floats(node: Application, function: Callable[..., Term]) -> Element:
+    element = elementwise(node, function)
+    only_floats(node)
+    return element
 
 
 def absolute(x: Term) -> Term:
@@ -110,7 +122,6 @@ _COMPARING: dict[str, Callable[[Term, Term], Term]] = {
 
 _REAL: dict[str, Callable[..., Term]] = {
     "Mean": _mean,
-    "Pow": power,
     "Reciprocal": inverse,
     "Sqrt": sqrt,
     "Exp": exp,
@@ -143,77 +154,88 @@ _PARAMETRIC = {
 }
 
 
-def real_attribute(node: Call, name: str, default: float) -> Term:
+def real_attribute(node: Application, name: str, default: float) -> Term:
     """A default is stored in single precision, like any float attribute."""
     return number(float(node.attr(name, np.float32(default))))
 
 
-def only_floats(node: Call) -> None:
+def only_floats(node: Application) -> None:
     node.only_if(node.dtype in PRECISION, "its type is not covered")
 
 
-@meaning(*_RING, rounds=True, pointwise=True, since=7)
-def ring(node: Call) -> Element:
+@semantics(*_RING, rounds=True, pointwise=True, since=7)
+def ring(node: Application) -> Element:
     function, dtype = _RING[node.op_type], node.dtype
+    element = elementwise(node, lambda *args: wrapped(function(*args), dtype))
     if node.op_type == "PRelu":
-        node.needs_broadcast(node.input(1).dims, node.input(0).dims)
-    return elementwise(node, lambda *args: wrapped(function(*args), dtype))
+        node.needs(*node.stretching(node.dims(1), node.dims(0)))
+    return element
 
 
-@meaning("Neg", "Abs")
-def sign_change(node: Call) -> Element:
+@semantics("Neg", "Abs")
+def sign_change(node: Application) -> Element:
     function, dtype = absolute if node.op_type == "Abs" else operator.neg, node.dtype
     return elementwise(node, lambda x: wrapped(function(x), dtype))
 
 
-@meaning(*_SELECTING, since=7)
-def selecting(node: Call) -> Element:
+@semantics(*_SELECTING, since=7)
+def selecting(node: Application) -> Element:
     return elementwise(node, _SELECTING[node.op_type])
 
 
-@meaning(*_COMPARING, since=7)
-def comparing(node: Call) -> Element:
+@semantics(*_COMPARING, since=7)
+def comparing(node: Application) -> Element:
     """Where a NaN may arise, `not a < b` is not `a >= b`, and `a == a` may fail."""
     function, name = _COMPARING[node.op_type], node.op_type
-    may_be_nan = any(value.dtype in PRECISION and not value.defined for value in node.inputs)
+    may_be_nan = any(tensor.dtype in PRECISION and not tensor.defined for tensor in node.inputs)
 
     def compared(a: Term, b: Term) -> Term:
-        if a.wild or b.wild or (may_be_nan and "Equal" in name):
+        if a.non_finite or b.non_finite or (may_be_nan and "Equal" in name):
             return atom("compared", name, args=(a, b))
         return function(a, b)
 
     return elementwise(node, compared)
 
 
-@meaning(*_REAL, rounds=True, pointwise=True, since=7)
-def real(node: Call) -> Element:
-    only_floats(node)
-    return elementwise(node, _REAL[node.op_type])
+@semantics(*_REAL, rounds=True, pointwise=True, since=7)
+def real(node: Application) -> Element:
+    return _on_floats(node, _REAL[node.op_type])
 
 
-@meaning(*_PARAMETRIC, rounds=True, pointwise=True)
-def parametric(node: Call) -> Element:
-    only_floats(node)
+@semantics("Pow", rounds=True, pointwise=True, since=7)
+def power_(node: Application) -> Element:
+    """Runtimes compute a power of integers in floating point, so only the smallest exponents are covered."""
+    element = elementwise(node, power)
+    if node.dtype not in PRECISION:
+        exponent = node.input(1).fill
+        node.only_if(node.dtype == TensorProto.INT64 and node.input(0).listed, "its type is not covered")
+        node.only_if(exponent is not None and exponent.number in (1, 2), "its exponent is not covered")
+        node.only_if(all(largest_number(base) < 2**15 for base in node.formulas(0, "bases") or ()), "it may overflow")
+    return element
+
+
+@semantics(*_PARAMETRIC, rounds=True, pointwise=True)
+def parametric(node: Application) -> Element:
     defaults, function = _PARAMETRIC[node.op_type]
     parameters = [real_attribute(node, name, default) for name, default in defaults.items()]
-    return elementwise(node, lambda x: function(x, *parameters))
+    return _on_floats(node, lambda x: function(x, *parameters))
 
 
-@meaning("IsInf")
-def is_infinite(node: Call) -> Element:
+@semantics("IsInf")
+def is_infinite(node: Application) -> Element:
     signs = [sign for sign, name in ((1, "detect_positive"), (-1, "detect_negative")) if node.attr(name, 1)]
     return elementwise(node, lambda x: total(atom("is infinity", args=[x.scaled(sign)]) for sign in signs))
 
 
-@meaning("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
-def bitwise(node: Call) -> Element:
+@semantics("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
+def bitwise(node: Application) -> Element:
     if node.op_type == "BitwiseNot":
         return elementwise(node, lambda x: wrapped(-x - ONE, node.dtype))
     return elementwise(node, lambda *args: atom("commutative", node.op_type, args=args))
 
 
-@meaning("Gelu", rounds=True, pointwise=True)
-def gelu(node: Call) -> Element:
+@semantics("Gelu", rounds=True, pointwise=True)
+def gelu(node: Application) -> Element:
     def exact(x: Term) -> Term:
         return transcendental("erf", x * inverse(sqrt(number(2))))
 
@@ -224,15 +246,16 @@ def gelu(node: Call) -> Element:
     return elementwise(node, lambda x: HALF * x * (ONE + curve(x)))
 
 
-@meaning("Div", "Mod", rounds=True, pointwise=True, since=7)
-def division(node: Call) -> Element:
+@semantics("Div", "Mod", rounds=True, pointwise=True, since=7)
+def division(node: Application) -> Element:
     """An integer quotient is rounded toward 0."""
     kind = "quotient" if node.op_type == "Div" else "fmod" if node.attr("fmod", 0) else "mod"
     if node.dtype not in INTEGERS:
+        of_floats = elementwise(node, lambda a, b: a * inverse(b) if kind == "quotient" else atom(kind, args=(a, b)))
         node.only_if(kind != "mod", "Mod on floats needs fmod")
-        return elementwise(node, lambda a, b: a * inverse(b) if kind == "quotient" else atom(kind, args=(a, b)))
-    dividend, divisor, shape = node.input(0), node.input(1), node.shape
-    _needs_nonzero(node, divisor)
+        return of_floats
+    dividend, divisor, shape = node.input(0), node.input(1), _broadcast_inputs(node)
+    _divides_by(node, divisor, shape)
 
     def element(at: Reader, point: Index) -> Term:
         a, b = at.broadcast(dividend, point, shape), at.broadcast(divisor, point, shape)
@@ -244,27 +267,30 @@ def division(node: Call) -> Element:
     return element
 
 
-def _needs_nonzero(node: Call, divisor: Value) -> None:
+def _divides_by(node: Application, divisor: SymbolicTensor, shape: Index) -> None:
     if divisor.array is None and divisor.listed is not None:
-        node.needs(*[ne(dim, 0) for dim in node.dims(1, "divisors") or ()])
+        nonzero = [ne(item, 0) for item in divisor.listed if not isinstance(item, Condition)]
+        node.requires(*[implies(nonempty(shape), condition) for condition in nonzero])
+        node.needs(*nonzero)
     elif divisor.array is None or not divisor.array.all():
-        node.risks.append(Risk("divisor", divisor, product(node.shape)))
+        node.risks.append(Risk("divisor", divisor, product(shape)))
 
 
-@meaning("Clip", since=6)
-def clip(node: Call) -> Element:
+@semantics("Clip", since=6)
+def clip(node: Application) -> Element:
     """The upper bound wins over the lower. A bound that no finite value passes is none."""
-    node.only_numbers()
     x, bounds = node.input(0), [node.optional(1), node.optional(2)]
+    node.gives(x.dims)
+    node.only_numbers()
     node.only_if(all(bound.dims in ((), (1,)) for bound in bounds if bound), "a bound is not a scalar")
     given = [number(node.attr("min", -np.inf)), number(node.attr("max", np.inf))]
-    largest = float(np.finfo(np.float32 if node.dtype == FLOAT else np.float64).max)
+    largest = float(np.finfo(np.float32 if node.dtype == TensorProto.FLOAT else np.float64).max)
     lowest, highest = INTEGERS.get(node.dtype, (-largest, largest))
 
     def element(at: Reader, point: Index) -> Term:
         low, high = (at.read(bound, [0] * bound.rank) if bound else other for bound, other in zip(bounds, given))
         value = at.read(x, point)
-        if value.wild:
+        if value.non_finite:
             return atom("clip", args=(value, low, high))
         low, high = -INFINITY if low.number == lowest else low, INFINITY if high.number == highest else high
         return minimum(maximum(value, low), high)
@@ -272,16 +298,18 @@ def clip(node: Call) -> Element:
     return element
 
 
-@meaning("Cast", "CastLike", since=6)
-def cast_(node: Call) -> Element:
+@semantics("Cast", "CastLike", since=6)
+def cast_(node: Application) -> Element:
     """Over the reals, a size is the same number as a float32."""
+    x, target = node.input(0), node.attr("to") if node.op_type == "Cast" else node.dtype
+    node.only_if(target in TensorProto.DataType.values(), "its target type is unknown")
+    node.gives(x.dims, dtype=target)
     node.only_numbers()
-    x, target = node.input(0), node.dtype
 
     def element(at: Reader, point: Index) -> Term:
         term = at.read(x, point)
-        is_size = x.dtype == INT64 and term.number is None and as_dim(term) is not None
-        if is_size and target in (FLOAT, DOUBLE) and at.reading.mode is not Mode.EXACT:
+        is_size = x.dtype == TensorProto.INT64 and term.number is None and as_dim(term) is not None
+        if is_size and target in (TensorProto.FLOAT, TensorProto.DOUBLE) and at.reading.mode is not Mode.EXACT:
             return term
         return cast(term, x.dtype, target)
 

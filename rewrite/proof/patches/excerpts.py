@@ -10,9 +10,9 @@ from onnx import GraphProto, NodeProto, helper
 from infer.dims import Condition, Expr
 from infer.graph import BOOL, INTEGER_RANGES
 
-from ..ir.graph import Graph, Node, Value
-from ..patch.checks import is_pure
-from ..patch.patch import Patch, upstream
+from ...ir.graph import Graph, Node, Value
+from ...patch.checks import is_pure
+from ...patch.patch import Patch, upstream
 
 SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
 """The inputs of operators whose elements decide a shape."""
@@ -41,8 +41,8 @@ class Excerpt:
         """What was matched or goes away, and the producer of a value that takes the place of another."""
         opened = set(patch.old_nodes)
         reached = {value for node in opened for value in node.reads()}
-        twins = [new for _, new in patch.replacements if new in patch.taps and new not in reached]
-        return cls(patch, opened | {value.node for value in twins if value.node and _can_open(value)})
+        substitutes = [new for _, new in patch.replacements if new in patch.taps and new not in reached]
+        return cls(patch, opened | {value.node for value in substitutes if value.node and _can_open(value)})
 
     def _back_from(self, values: Iterable[Value]) -> list[Node]:
         opened = self.opened
@@ -116,10 +116,11 @@ def written(nodes: Sequence[Node]) -> Iterator[NodeProto]:
         proto.output.extend(value.name for value in node.outputs)
         if node.source is not None and node.source.overload:
             proto.overload = node.source.overload
-        for attribute in proto.attribute if node.bodies else ():
-            targets = [attribute.g] if attribute.HasField("g") else attribute.graphs
-            for body, target in zip(node.bodies.get(attribute.name, ()), targets):
-                _write_body(body, target)
+        for attribute in proto.attribute:
+            if attribute.name in node.bodies:
+                targets = [attribute.g] if attribute.HasField("g") else attribute.graphs
+                for body, target in zip(node.bodies[attribute.name], targets):
+                    _write_body(body, target)
         yield proto
 
 

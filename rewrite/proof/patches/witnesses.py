@@ -12,9 +12,9 @@ from infer.dims import Cond, Dim, substitute, substitute_in, symbol, symbols_of
 
 from ...ir.graph import Node, Value
 from ...replay import Counterexample, CustomOps, Difference
-from ..excerpts import Excerpt, written
 from ..models import verify
 from ..verdict import Outcome
+from .excerpts import Excerpt, written
 
 _LEAST_IR_VERSION = 4
 """From this one on, an initializer need not be an input."""

@@ -1,37 +1,29 @@
-"""The tensors of a proof, and reading one element of one."""
+"""Reading one element of a tensor, as a term."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
-from itertools import count, pairwise
+from itertools import pairwise
 from itertools import product as combinations
 from math import prod
 from typing import TypeAlias
 
-import numpy as np
-
 from infer.dims import Cond, Condition, Dim, Expr, eq, maximum, minimum, select, symbol
 from infer.dims.forms import atoms_of, exact_quotient, intern_atom, is_nonneg, split
-from infer.graph import BOOL
-from infer.solving import State
 
 from ..algebra import scalars, sums
-from ..algebra.casts import NUMERIC, PRECISION
-from ..algebra.numeric import Array
 from ..algebra.space import Index, Space, is_variable, of_sizes
-from ..algebra.terms import ONE, ZERO, Beyond, Term, atom, number, times, total
+from ..algebra.terms import ONE, ZERO, Term, Unsupported, atom, times, total
+from .tensors import SymbolicTensor
 
 MAX_UNROLLED = 32
 MAX_CUTS = 8
 MAX_EFFORT = 20_000
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
-
-_PARTIAL = frozenset({"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Mod", "Asin", "Acos", "Acosh", "Atanh"})
-_serials = count()
+"""Gives the element of a tensor at a point."""
 
 
 class Mode(Enum):
@@ -40,92 +32,27 @@ class Mode(Enum):
     UNROLLED = "as REAL, with short reductions written out"
 
 
-@dataclass(eq=False)
-class Value:
-    """A tensor. Without an `element` it is unknown, unless it has an `array` or the solver lists its elements."""
-
-    name: str
-    state: State
-    inputs: Sequence[Value] = ()
-    element: Element | None = None
-    exact_element: Element | None = None
-    """As `element`, but with no law of the reals applied to floats."""
-    op_type: str = ""
-    array: Array | None = None
-    magnitude: Array | None = None
-    """Only for a constant that float arithmetic gave: see `numeric.Result`."""
-    members: Sequence[Value] | None = None
-    """Of a sequence."""
-    serial: int = field(default_factory=_serials.__next__)
-    """Later than those of its inputs."""
-
-    def __post_init__(self) -> None:
-        divisor = self.inputs[-1].array if self.op_type == "Div" else None
-        is_total = self.op_type not in _PARTIAL or (divisor is not None and bool(divisor.all()))
-        self.defined: bool = is_total and all(x.defined and x.finite for x in self.inputs)
-        """Nothing on the way to it makes a NaN or an infinity of ordinary numbers."""
-
-    @property
-    def dtype(self) -> int:
-        return self.state.dtype
-
-    @property
-    def dims(self) -> Index:
-        assert self.state.dims is not None
-        return self.state.dims
-
-    @property
-    def rank(self) -> int:
-        return len(self.dims)
-
-    @property
-    def is_bool(self) -> bool:
-        return self.dtype == BOOL
-
-    @cached_property
-    def finite(self) -> bool:
-        return self.array is None or bool(np.isfinite(self.array).all())
-
-    @cached_property
-    def fill(self) -> Term | None:
-        """The one value that all elements of a constant have."""
-        if self.array is None or not self.array.size or (self.array != self.array.flat[0]).any():
-            return None
-        return self.stored(0)
-
-    @cached_property
-    def listed(self) -> tuple[Dim | Cond, ...] | None:
-        """The elements of an integer or bool tensor, if the solver knows them all."""
-        elements = self.state.elements
-        if elements is None or self.dtype in PRECISION or self.dtype not in NUMERIC:
-            return None
-        return elements if all(isinstance(item, int | Expr | Condition) for item in elements) else None
-
-    def stored(self, offset: int) -> Term:
-        assert self.array is not None
-        item = self.array.flat[offset]
-        return number(float(item) if self.dtype in PRECISION else int(item))
-
-
 @dataclass
 class Reading:
-    """How elements are read for one comparison, and what that met."""
+    """How elements are read for one comparison, and a record of what was read."""
 
-    opened: Container[Value]
-    """The values whose definitions are used. All others stand for themselves."""
+    opened: Container[SymbolicTensor]
+    """The tensors whose definitions are used. All others stand for themselves."""
     mode: Mode = Mode.REAL
-    most_effort: int = MAX_EFFORT
-    met_rounded: bool = False
+    max_effort: int = MAX_EFFORT
+    read_rounded: bool = False
     """A constant that float arithmetic gave was read."""
     effort: int = 0
     """The weight of all the terms that were built or compared."""
     rounded: bool = False
     """A coefficient was granted a rounding error."""
+    observer: Callable[[SymbolicTensor, Term], None] | None = None
+    """Is told each element that a definition gave."""
 
     def spend(self, term: Term) -> None:
         self.effort += 1 + term.weight
-        if self.effort > self.most_effort:
-            raise Beyond("the formula of an element grew too large")
+        if self.effort > self.max_effort:
+            raise Unsupported("the formula of an element grew too large")
 
 
 class Reader:
@@ -133,43 +60,60 @@ class Reader:
 
     def __init__(self, space: Space, reading: Reading) -> None:
         self.space, self.reading = space, reading
-        self._known: dict[tuple[Value, Index], Term] = {}
+        self._known: dict[tuple[SymbolicTensor, Index], Term] = {}
         self._inner: dict[Space, Reader] = {}
 
-    def read(self, value: Value, point: Sequence[Dim]) -> Term:
-        key = (value, tuple(map(self.space.dim, point)))
+    def read(self, tensor: SymbolicTensor, point: Sequence[Dim]) -> Term:
+        key = (tensor, tuple(map(self.space.dim, point)))
         if key not in self._known:
-            element = value.exact_element if self.reading.mode is Mode.EXACT else value.element
-            self._known[key] = element(self, key[1]) if element and value in self.reading.opened else self._load(*key)
+            self._known[key] = self._defined_or_loaded(*key)
             self.reading.spend(self._known[key])
         return self._known[key]
 
-    def broadcast(self, value: Value, point: Sequence[Dim], sizes: Sequence[Dim]) -> Term:
-        """The element at a point of `value` broadcast to `sizes`."""
-        return self.read(value, self.shrunk(value.dims, point, sizes))
+    def _defined_or_loaded(self, tensor: SymbolicTensor, point: Index) -> Term:
+        element = tensor.exact_element if self.reading.mode is Mode.EXACT else tensor.element
+        if element is None or tensor not in self.reading.opened:
+            return self._load(tensor, point)
+        term = element(self, point)
+        if self.reading.observer:
+            self.reading.observer(tensor, term)
+        return term
 
-    def shrunk(self, dims: Sequence[Dim], point: Sequence[Dim], sizes: Sequence[Dim]) -> list[Dim]:
-        skipped, space = len(sizes) - len(dims), self.space
-        return [
-            0 if dim == 1 else at if dim == space.dim(size) else select(space.condition(eq(dim, 1)), 0, at)
-            for dim, at, size in zip(map(space.dim, dims), point[skipped:], sizes[skipped:])
-        ]
+    def broadcast(self, tensor: SymbolicTensor, point: Sequence[Dim], sizes: Sequence[Dim]) -> Term:
+        """The element at a point of `tensor` broadcast to `sizes`."""
+        return self.read(tensor, self.before_broadcast(tensor.dims, point, sizes))
 
-    def _load(self, value: Value, point: Index) -> Term:
-        offset = self.space.offset(point, value.dims)
-        self.reading.met_rounded |= value.magnitude is not None
-        if value.array is not None and isinstance(offset, int):
-            return value.stored(offset) if 0 <= offset < value.array.size else ZERO
-        if value.fill is not None:
-            return value.fill
-        if listed := value.listed:
-            if isinstance(offset, int):
-                return self._listed(listed[offset]) if 0 <= offset < len(listed) else ZERO
+    def before_broadcast(self, dims: Sequence[Dim], point: Sequence[Dim], sizes: Sequence[Dim]) -> list[Dim]:
+        """The point under `dims` that broadcasting to `sizes` copies to `point`."""
+        added, space, source = len(sizes) - len(dims), self.space, list[Dim]()
+        for dim, at, size in zip(map(space.dim, dims), point[added:], sizes[added:]):
+            if dim == 1:
+                source.append(0)
+            elif dim == space.dim(size):
+                source.append(at)
+            else:
+                source.append(select(space.condition(eq(dim, 1)), 0, at))
+        return source
+
+    def _load(self, tensor: SymbolicTensor, point: Index) -> Term:
+        """An offset outside the tensor belongs to a point that a guard hides, so any term will do for it."""
+        offset = self.space.offset(point, tensor.dims)
+        self.reading.read_rounded |= tensor.magnitude is not None
+        if tensor.array is not None and isinstance(offset, int):
+            return tensor.stored(offset) if 0 <= offset < tensor.array.size else ZERO
+        if tensor.fill is not None:
+            return tensor.fill
+        elements = tensor.facts.elements
+        if elements and isinstance(offset, int):
+            item = elements[offset] if 0 <= offset < len(elements) else 0
+            if item is not None:
+                return self._listed(item)
+        elif listed := tensor.listed:
             if (formula := progression(listed, offset)) is not None:
                 return self.index(formula)
-            if value.array is None:
+            if tensor.array is None:
                 return total(times(self.guard(eq(offset, at)), self._listed(item)) for at, item in enumerate(listed))
-        return atom("load", value, [offset])
+        return atom("load", tensor, [offset])
 
     def _listed(self, item: Dim | Cond) -> Term:
         return self.guard(item) if isinstance(item, Condition) else self.index(item + 0)
@@ -206,23 +150,28 @@ class Reader:
         if not ranges:
             return term
         if cuts and (cut := _cut(term, point)):
-            axis, place = cut[0], self.space.dim(minimum(maximum(cut[1], 0), sizes[cut[0]]))
-
-            def later(at: Reader, point: Index) -> Term:
-                return body(at, replaced(point, axis, point[axis] + place))
-
-            pieces = [(place, body), (sizes[axis] - place, later)]
-            return _combined(kind, [self.reduce(kind, replaced(sizes, axis, n), f, cuts - 1) for n, f in pieces])
-        if cuts and (cut := _block(term, point, sizes)):
-            axis, length = cut
-
-            def blockwise(at: Reader, point: Index) -> Term:
-                return body(at, replaced(point[:-1], axis, point[axis] * length + point[-1]))
-
-            return self.reduce(kind, [*replaced(sizes, axis, sizes[axis] // length), length], blockwise, cuts - 1)
+            return self._in_two_pieces(kind, sizes, body, cuts - 1, *cut)
+        if cuts and (block := _block(term, point, sizes)):
+            return self._in_blocks(kind, sizes, body, cuts - 1, *block)
         if kind == "greatest":
             return sums.greatest(ranges, term, all(self.space.knows(size >= 1) for size in sizes))
         return sums.summed(inner.space, ranges, term) if kind == "sum" else sums.bound(kind, ranges, term)
+
+    def _in_two_pieces(self, kind: str, sizes: Sequence[Dim], body: Element, cuts: int, axis: int, place: Dim) -> Term:
+        place = self.space.dim(minimum(maximum(place, 0), sizes[axis]))
+
+        def later(at: Reader, point: Index) -> Term:
+            return body(at, replaced(point, axis, point[axis] + place))
+
+        front = self.reduce(kind, replaced(sizes, axis, place), body, cuts)
+        back = self.reduce(kind, replaced(sizes, axis, sizes[axis] - place), later, cuts)
+        return _combined(kind, [front, back])
+
+    def _in_blocks(self, kind: str, sizes: Sequence[Dim], body: Element, cuts: int, axis: int, length: Dim) -> Term:
+        def blockwise(at: Reader, point: Index) -> Term:
+            return body(at, replaced(point[:-1], axis, point[axis] * length + point[-1]))
+
+        return self.reduce(kind, [*replaced(sizes, axis, sizes[axis] // length), length], blockwise, cuts)
 
     def _unrolled(self, kind: str, sizes: Sequence[Dim], body: Element) -> Term:
         rest = [1 if isinstance(size, int) else size for size in sizes]

@@ -1,0 +1,60 @@
+"""What a proof rests on, and what stands in the way of one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from infer.constraints import Constraint
+from infer.dims import Cond
+
+from ..algebra.casts import tolerance
+from ..semantics import SymbolicTensor, TensorFacts
+
+
+class Grade(IntEnum):
+    """How equal two tensors are. A proof is as weak as its weakest step."""
+
+    EXACT = 0
+    REALS = 1
+    ROUNDED = 2
+
+    def __str__(self) -> str:
+        return ("exact", "over the reals", "over the reals, with folded constants rounded")[self]
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    region: tuple[str, ...] = ()
+    """The tensors of the new side that it concerns."""
+
+
+@dataclass
+class Borrowed:
+    """What was taken, unchecked, from the shape rule of one operator."""
+
+    facts: dict[str, TensorFacts] = field(default_factory=dict)
+    """By the name of the tensor."""
+    requirements: dict[Cond, None] = field(default_factory=dict)
+
+
+@dataclass
+class Basis:
+    """Shared by all the scopes of one proof."""
+
+    grade: Grade = Grade.EXACT
+    rounding: float = 0.0
+    """The relative error that folded constants were allowed."""
+    rounded: set[SymbolicTensor] = field(default_factory=set)
+    """The tensors that the two sides compute only to within rounding."""
+    assumptions: list[Constraint] = field(default_factory=list)
+    """Those that the semantics took, beyond the premises."""
+    borrowed: dict[str, Borrowed] = field(default_factory=dict)
+    """By operator."""
+    has_absent_weights: bool = False
+
+    def weaken(self, grade: Grade, dtype: int) -> None:
+        self.grade = max(self.grade, grade)
+        if grade is Grade.ROUNDED:
+            self.rounding = max(self.rounding, tolerance(dtype))

@@ -1,0 +1,221 @@
+"""Adding the nodes of a graph to a proof, in order, the old side first.
+
+A node like an earlier one on the same tensors costs a look-up. Any other is compared with the earlier tensors that it
+is suspected to equal, so each difference is proved where it ends, and what follows it matches again.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from onnx import GraphProto, NodeProto
+
+from infer import ModelError
+from infer.constraints import Contradiction
+from infer.dims import negate
+from infer.graph import MAX_NESTING, SourceNode, constant_tensor, evaluation_order, subgraphs
+
+from ..semantics import SymbolicTensor, TensorFacts, define
+from . import sequences
+from .advice import OpaqueNode
+from .basis import Basis
+from .bodies import branches_of, condition_of, joined_branches
+from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
+from .constants import by_reference
+from .counterparts import results_of_counterpart
+from .equality import difference, shape_difference
+from .inlining import Inlined, called_function, schema_body
+from .obligations import NodeConditions, follow_rounding
+from .premises import with_statements
+from .scope import Names, ProofScope
+from .side import Side, Suggested, identity, is_random, operation
+
+Results = Sequence[SymbolicTensor]
+
+
+def add_graph(scope: ProofScope, graph: GraphProto, side: Side, names: Names) -> list[SymbolicTensor]:
+    """Returns its outputs. `names` holds the graph's inputs and what it may capture, and is given the rest."""
+    inputs = {value.name for value in graph.input}
+    for stored in graph.initializer:
+        if stored.name not in inputs or stored.name not in names:
+            names[stored.name] = scope.pool.add_stored(stored.name, stored, side.folder)
+    for sparse in graph.sparse_initializer:
+        names[sparse.values.name] = scope.pool.add_sparse(sparse.values.name, sparse)
+    return add_nodes(scope, graph.node, [value.name for value in graph.output], side, names)
+
+
+def add_nodes(
+    scope: ProofScope, protos: Iterable[NodeProto], outputs: Sequence[str], side: Side, names: Names
+) -> list[SymbolicTensor]:
+    """Raises Contradiction if they cannot run."""
+    if side.depth > MAX_NESTING:
+        raise ModelError(f"subgraphs and function calls are nested more than {MAX_NESTING} deep")
+    if side.new:
+        scope.strategy.note_new_side()
+    in_main_graph = side.named and side.depth == 0
+    for node in evaluation_order([SourceNode(proto, side.bindings) for proto in protos], outputs, names):
+        step = _NodeStep(scope, node, side, names)
+        results = {name: tensor for name, tensor in zip(node.outputs, step.results()) if name}
+        for name, tensor in results.items():
+            if in_main_graph and not side.new and name in scope.stated:
+                tensor = step.restated(tensor, with_statements(scope.store, tensor, scope.stated[name]))
+            names[name] = tensor
+            scope.pool.admit(tensor)
+            if side.named:
+                scope.strategy.note_tensor(name, tensor, side.new)
+        follow_rounding(scope, node, side, step.operands, list(results.values()))
+    return [names[name] for name in outputs]
+
+
+def _add_inlined(scope: ProofScope, inlined: Inlined) -> list[SymbolicTensor]:
+    return add_nodes(scope, inlined.nodes, inlined.outputs, inlined.side, dict(inlined.names))
+
+
+class _NodeStep:
+    """Finds the output tensors of one node."""
+
+    def __init__(self, scope: ProofScope, node: SourceNode, side: Side, names: Names) -> None:
+        self.scope, self.node, self.side, self.names = scope, node, side, names
+        self.operands = [names[name] if name else None for name in node.inputs]
+        while self.operands and self.operands[-1] is None:
+            self.operands.pop()
+
+    def results(self) -> Results:
+        scope, node, side = self.scope, self.node, self.side
+        if (results := self._by_structure()) is not None:
+            return results
+        if is_random(node, side, self.operands):
+            scope.object_to(node, side, "is random, and so equal to no other")
+            return self._by_semantics(can_be_matched=False)
+        if next(subgraphs(node.attributes), None) is not None:
+            return self._of_counterpart() or self._with_bodies()
+        key = identity(node, side, self.operands)
+        if key not in scope.pool.results:
+            results = (side.new and self._of_counterpart()) or self._by_semantics()
+            scope.pool.results[key] = list(map(self._merged, node.outputs, results))
+        return scope.pool.results[key]
+
+    def restated(self, tensor: SymbolicTensor, better: SymbolicTensor) -> SymbolicTensor:
+        """Puts a tensor of which more has been stated in the place of one of this node's results."""
+        key, results = identity(self.node, self.side, self.operands), self.scope.pool.results
+        if better is not tensor and key in results:
+            results[key] = [better if result is tensor else result for result in results[key]]
+        return better
+
+    def _by_structure(self) -> Results | None:
+        """For a node that only names a tensor, or that stands for other nodes."""
+        scope, node, side, operands = self.scope, self.node, self.side, self.operands
+        if called := called_function(node, side, operands):
+            return _add_inlined(scope, called)
+        if node.domain:
+            return None
+        if node.op_type == "Identity" and operands and operands[0]:
+            return [operands[0]]
+        if node.op_type == "Constant" and len(node.attributes) == 1:
+            name, attribute = node.outputs[0], node.attributes[0]
+            if attribute.HasField("sparse_tensor"):
+                return [scope.pool.add_sparse(name, attribute.sparse_tensor)]
+            if (stored := constant_tensor(attribute)) is not None:
+                return [scope.pool.add_stored(name, stored, side.folder)]
+        if plan := sequences.restated(node, side, operands):
+            members = _add_inlined(scope, plan.inlined)
+            return [sequences.sequence_of(scope.pool, node.name, members)] if plan.is_sequence else members
+        return self._of_taken_branch()
+
+    def _of_taken_branch(self) -> Results | None:
+        branches, test, store = branches_of(self.node), condition_of(self.operands), self.scope.store
+        if branches is None or test is None:
+            return None
+        for taken, condition in ((True, test), (False, negate(test))):
+            if store.implies(condition):
+                return add_graph(self.scope, branches[taken], self.side.nested(), ChainMap({}, self.names))
+        return None
+
+    def _opaque(self, results: Results = (), suggested: Suggested | None = None) -> OpaqueNode:
+        body_inputs = suggested.body_inputs if suggested else None
+        return OpaqueNode(self.node, self.side, self.names, self.operands, results, body_inputs)
+
+    def _of_counterpart(self) -> Results | None:
+        return results_of_counterpart(self.scope, self._opaque(), add_graph)
+
+    def _unmatched(self, results: Results, gap: str, suggested: Suggested | None = None) -> Results:
+        """An old node waits for a new one to match it. A new one has found no match."""
+        scope = self.scope
+        scope.object_to(self.node, self.side, f"has no counterpart, and {gap}")
+        if not self.side.new:
+            key = operation(self.node, self.side)
+            scope.opaque[key] = [self._opaque(results, suggested), *scope.opaque.get(key, ())]
+        return results
+
+    def _unknown_tensors(self, outputs: Sequence[TensorFacts]) -> Results:
+        inputs = [tensor for tensor in self.operands if tensor]
+        return [
+            SymbolicTensor(name, facts, inputs, self.node.op_type) for name, facts in zip(self.node.outputs, outputs)
+        ]
+
+    def _with_bodies(self) -> Results:
+        scope, node, side, gap = self.scope, self.node, self.side, "the prover has no semantics for it"
+        if branches_of(node):
+            outputs = joined_branches(scope, node, side, self.names, self.operands, add_graph)
+            # A branch that cannot run may have decided the condition.
+            if (results := self._of_taken_branch()) is not None:
+                return results
+            if outputs is not None:
+                return self._unmatched(self._unknown_tensors(outputs), gap)
+        suggested = ask_shape_rule(scope, node, side, self.names)
+        borrow_requirements(scope, node, suggested, NodeConditions(scope, node, side))
+        return self._unmatched(self._unknown_tensors(borrow_facts(scope, node, suggested)), gap, suggested)
+
+    def _by_semantics(self, can_be_matched: bool = True) -> Results:
+        scope, node, side = self.scope, self.node, self.side
+        if (arrays := by_reference(node, side.opset(node), self.operands)) is not None:
+            return [scope.pool.add_array(name, array) for name, array in zip(node.outputs, arrays)]
+        conditions = NodeConditions(scope, node, side)
+        definition = define(node, side.opset(node), self.operands, conditions, operation(node, side))
+        results: Results | None = definition.results
+        if results is not None and definition.gap is None:
+            conditions.settle(self.operands, definition)
+            return [scope.pool.folded(scope.space, tensor) for tensor in results]
+        suggested = None
+        if results is None:
+            suggested = ask_shape_rule(scope, node, side, self.names)
+            borrow_requirements(scope, node, suggested, conditions)
+        shapes = [tensor.facts for tensor in results] if results else suggested.outputs if suggested else []
+        if can_be_matched and (body := self._usable_schema_body(shapes)):
+            conditions.prove()
+            return _add_inlined(scope, body)
+        if suggested:
+            results = self._unknown_tensors(borrow_facts(scope, node, suggested))
+        assert results is not None and definition.gap
+        return self._unmatched(results, definition.gap) if can_be_matched else results
+
+    def _usable_schema_body(self, shapes: Sequence[TensorFacts]) -> Inlined | None:
+        """If all its nodes have semantics, are sure to run, and give the shapes that the node is thought to have."""
+        body = schema_body(self.node, self.side, self.operands)
+        if body is None:
+            return None
+        trial = self.scope.inner(Basis())
+        trial.opaque = ChainMap()
+        try:
+            results = _add_inlined(trial, body._replace(side=replace(body.side, new=True, may_assume=False)))
+        except (Contradiction, ModelError):
+            return None
+        for name, facts, result in zip(self.node.outputs, shapes, results):
+            if name and shape_difference(self.scope.space, SymbolicTensor(name, facts), result):
+                return None
+        return None if trial.obstacles else body
+
+    def _merged(self, name: str, tensor: SymbolicTensor) -> SymbolicTensor:
+        """The earlier tensor that a fresh one is proved to equal, or else itself."""
+        scope = self.scope
+        if tensor.element is None or scope.obstacles or not self.side.named:
+            return tensor
+        for earlier, only_exact in scope.strategy.suspects(scope.space, name, tensor, self.side.new):
+            if earlier in scope.pool:
+                problem = difference(scope, earlier, tensor, only_exact)
+                scope.strategy.note_comparison(name, earlier, tensor, problem)
+                if problem is None:
+                    return earlier
+        return tensor

@@ -1,0 +1,119 @@
+"""The tensors of a proof."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import TensorProto
+
+from infer.dims import Cond, Dim
+
+from ..algebra.casts import PRECISION
+from ..algebra.numeric import Array
+from ..algebra.space import Index, Space
+from ..algebra.terms import Term, number
+
+_PARTIAL = frozenset({"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Mod", "Asin", "Acos", "Acosh", "Atanh"})
+_serials = count()
+
+
+class TensorFacts(NamedTuple):
+    """What the prover itself has established of a tensor, or has been given as a premise."""
+
+    dtype: int = 0
+    """0 if it is unknown."""
+    dims: Index | None = None
+    elements: tuple[Dim | Cond | None, ...] | None = None
+    """Of a small integer or bool tensor, in row-major order; None where one is unknown."""
+    container: Hashable = None
+    """Describes a sequence, a map or an optional. Only shape rules read it."""
+
+    def simplified(self, space: Space) -> TensorFacts:
+        dims = self.dims and tuple(map(space.dim, self.dims))
+        elements = self.elements and tuple(None if item is None else space.item(item) for item in self.elements)
+        return self._replace(dims=dims, elements=elements)
+
+
+@dataclass(eq=False)
+class SymbolicTensor:
+    """Its elements are unknown unless it has an `element` function, an `array`, or facts that list them."""
+
+    name: str
+    facts: TensorFacts
+    inputs: Sequence[SymbolicTensor] = ()
+    op_type: str = ""
+    element: Callable[[Any, Index], Term] | None = None
+    """Takes a Reader and a point."""
+    exact_element: Callable[[Any, Index], Term] | None = None
+    """As `element`, but with no law of the reals applied to floats."""
+    array: Array | None = None
+    magnitude: Array | None = None
+    """Only for a constant that float arithmetic gave: see `numeric.Evaluated`."""
+    members: Sequence[SymbolicTensor] | None = None
+    """The tensors in a sequence."""
+    serial: int = field(default_factory=_serials.__next__)
+    """Greater than those of its inputs."""
+
+    def __post_init__(self) -> None:
+        divisor = self.inputs[-1].array if self.op_type == "Div" else None
+        is_total = self.op_type not in _PARTIAL or (divisor is not None and bool(divisor.all()))
+        self.defined: bool = is_total and all(x.defined and x.finite for x in self.inputs)
+        """Nothing on the way to it makes a NaN or an infinity of ordinary numbers."""
+        derived = self.element is not None and all(x.of_sizes for x in self.inputs)
+        self.of_sizes: bool = derived or self.array is not None or self.listed is not None
+        """Its elements depend on sizes and constants alone."""
+
+    @property
+    def dtype(self) -> int:
+        return self.facts.dtype
+
+    @property
+    def dims(self) -> Index:
+        assert self.facts.dims is not None
+        return self.facts.dims
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+    @property
+    def is_typed(self) -> bool:
+        """Its element type and its rank are known."""
+        return bool(self.dtype) and self.facts.dims is not None
+
+    @property
+    def is_bool(self) -> bool:
+        return self.dtype == TensorProto.BOOL
+
+    @property
+    def is_rounded(self) -> bool:
+        """Its own operator does float arithmetic."""
+        return self.element is not self.exact_element
+
+    @cached_property
+    def finite(self) -> bool:
+        return self.array is None or bool(np.isfinite(self.array).all())
+
+    @cached_property
+    def fill(self) -> Term | None:
+        """The one value that all elements of a constant have."""
+        if self.array is None or not self.array.size or (self.array != self.array.flat[0]).any():
+            return None
+        return self.stored(0)
+
+    @cached_property
+    def listed(self) -> tuple[Dim | Cond, ...] | None:
+        """The elements, if there is a formula for each."""
+        elements = self.facts.elements
+        known = tuple(item for item in elements or () if item is not None)
+        return known if elements is not None and len(known) == len(elements) else None
+
+    def stored(self, offset: int) -> Term:
+        assert self.array is not None
+        item = self.array.flat[offset]
+        return number(float(item) if self.dtype in PRECISION else int(item))

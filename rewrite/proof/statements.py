@@ -1,0 +1,82 @@
+"""The premises of a proof about a model: what is declared of its inputs, what the user states, and what is assumed.
+
+A solution supplies the parsed statements and the list of assumptions. Nothing that its rules derived is taken.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from copy import copy
+
+from infer.constraints import Assumed, Constraint, Role, Symbols
+from infer.dims import Cond, Dim, eq, parse_condition, parse_dim, symbol, symbols_of
+from infer.facts import Fact, InferenceFact
+from infer.solving import Solution, Vocabulary
+
+from .kernel import Premises, Stated
+from .shape_rules import integer_elements
+
+
+class _AxesAsSymbols(Vocabulary):
+    """`y[0]` is a symbol of its own that is bound to that axis, and not the formula that inference found for it."""
+
+    def __init__(self, solution: Solution, symbols: Symbols, stated: dict[str, list[Stated]]) -> None:
+        super().__init__(solution.names, solution.tensors)
+        self._symbols, self._stated = symbols, stated
+
+    def axis(self, tensor: str, axis: int) -> Dim:
+        size = self._symbols.fresh(Role.DATA)
+        self._stated[tensor].append(Stated(axes={axis: size}))
+        return size
+
+
+def premises_of(solution: Solution, assumptions: Sequence[Constraint]) -> Premises:
+    """`assumptions` must be listed with the proof, as must `inferred_inputs`."""
+    symbols = copy(solution.store.symbols)
+    symbols.origins = dict(symbols.origins)
+    stated: dict[str, list[Stated]] = defaultdict(list)
+    for name, fact in solution.stated_facts:
+        stated[name].append(stated_by(fact))
+    for name, (dtype, rank) in inferred_inputs(solution).items():
+        stated[name].append(Stated(dtype, rank))
+    names = _AxesAsSymbols(solution, symbols, stated)
+    conditions: list[Cond] = []
+    for statement in solution.statements:
+        if statement.kind == "set":
+            conditions.append(eq(parse_dim(statement.subject, names), parse_dim(statement.content, names)))
+        elif statement.kind == "assume":
+            conditions.append(parse_condition(statement.content, names))
+    # The semantics take what they assume of empty tensors at the node that needs it.
+    conditions += [entry.condition for entry in assumptions if entry.assumed is not Assumed.EMPTY]
+    unnamed = [name for name, origin in solution.store.symbols.origins.items() if origin.role is Role.UNNAMED]
+    for tensor, binding in _bindings(solution, sorted(set(unnamed).union(*map(symbols_of, conditions)))):
+        stated[tensor].append(binding)
+    return Premises(symbols, conditions, dict(stated))
+
+
+def stated_by(fact: Fact) -> Stated:
+    if not isinstance(fact, InferenceFact):
+        return Stated(container=fact)
+    dtype, axes = fact.type.dtype, {axis: dim for axis, dim in enumerate(fact.shape.dims) if dim is not None}
+    return Stated(dtype, fact.rank, axes, integer_elements(dtype, fact.value.elements))
+
+
+def inferred_inputs(solution: Solution) -> dict[str, tuple[int, int | None]]:
+    """The type and the rank of each input of which nobody stated one, where inference found it from the readers."""
+    found = {}
+    for tensor in solution.inputs:
+        facts = [stated_by(fact) for name, fact in solution.stated_facts if name == tensor.name]
+        dtype = 0 if any(fact.dtype for fact in facts) else tensor.dtype
+        rank = None if any(fact.rank is not None for fact in facts) else tensor.known_rank
+        if dtype or rank is not None:
+            found[tensor.name] = dtype, rank
+    return found
+
+
+def _bindings(solution: Solution, names: Iterable[str]) -> Iterable[tuple[str, Stated]]:
+    """A size that the solver made up means the axis that it was made up for."""
+    for name in names:
+        origin = solution.store.symbols.origins.get(name)
+        if origin and (tensor := origin.tensor) and solution.scope.tensors.get(tensor.name) is tensor:
+            yield tensor.name, Stated(axes={origin.axis: symbol(name)})

@@ -1,0 +1,86 @@
+"""Putting the question of two whole models to the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from onnx import ModelProto
+
+from infer.constraints import Assumed, Constraint, Contradiction
+from infer.dims import Cond, eq, negate, symbols_of
+from infer.solving import Solution, State, assumed
+
+from ..replay import Hint, declared_inputs
+from .kernel import VACUOUS, Obstacle, ProofScope, Side, add_graph, compare_sides, fill_store, input_tensor
+from .pair import ModelPair
+from .reliance import ABSENT_WEIGHTS, assumption_line, inference_lines, unlisted_assumptions
+from .semantics import SymbolicTensor, TensorFacts
+from .shape_rules import side_of
+from .statements import premises_of
+from .strategy import Labels, Search
+from .verdict import Outcome, outcome_of
+
+
+class ModelProof(NamedTuple):
+    outcome: Outcome
+    """It is never `refuted`."""
+    assumptions: list[Cond]
+    """The conditions on sizes that were assumed, and not stated."""
+    hints: list[Hint]
+
+
+def prove_models(pair: ModelPair, solution: Solution, labels: Labels) -> ModelProof:
+    """Under the assumptions that a solution of the first model lists."""
+    listed, search = assumed(solution), Search(labels)
+    premises, old = premises_of(solution, listed), side_of(pair.before, pair.folders[0])
+    new = replace(side_of(pair.after, pair.folders[1]), new=True, may_assume=not solution.exact)
+    input_names = [tensor.name for tensor in solution.inputs]
+    try:
+        filled, tensors = fill_store(premises, pair.before.graph, input_names, old, Search())
+    except Contradiction:
+        return ModelProof(Outcome("unknown", reason=VACUOUS), [], [])
+    scope = ProofScope.start(filled.store, search, filled.basis)
+    scope.stated = filled.stated
+    inputs = {name: input_tensor(scope, tensors[name]) for name in input_names}
+
+    def outputs(model: ModelProto, side: Side) -> list[tuple[str, SymbolicTensor]]:
+        names = {value.name: inputs[value.name] for value in model.graph.input if value.name in inputs}
+        add_graph(scope, model.graph, side, names)
+        return [(value.name, names[value.name]) for value in pair.before.graph.output]
+
+    _check_declarations(scope, pair.after, inputs)
+    obstacle = compare_sides(scope, lambda: outputs(pair.before, old), lambda: outputs(pair.after, new))
+    entries = [*listed, *unlisted_assumptions(premises.store(), listed, scope.basis)]
+    entries = [e for e in entries if e.assumed is Assumed.DEFAULT or e.condition not in pair.conditions]
+    outcome = outcome_of(obstacle, scope.basis)
+    if outcome:
+        lines = [assumption_line(solution, entry) for entry in entries]
+        lines += inference_lines(solution, scope.basis.borrowed)
+        lines += [ABSENT_WEIGHTS] if scope.basis.has_absent_weights else []
+        outcome = replace(outcome, assumes=tuple(dict.fromkeys(lines)))
+    return ModelProof(outcome, _conditions_on_sizes(entries), search.spending.hints)
+
+
+def _conditions_on_sizes(entries: list[Constraint]) -> list[Cond]:
+    return list(dict.fromkeys(entry.condition for entry in entries if symbols_of(entry.condition)))
+
+
+def _check_declarations(scope: ProofScope, after: ModelProto, inputs: Mapping[str, SymbolicTensor]) -> None:
+    for name, declared in declared_inputs(after).items():
+        for condition in _accepts(declared, inputs[name].facts):
+            if not scope.store.implies(condition):
+                scope.strategy.note_hint([negate(condition)])
+                scope.obstacles.append(Obstacle(f"the second model declares input '{name}' more narrowly", (name,)))
+
+
+def _accepts(declared: State, given: TensorFacts) -> list[Cond]:
+    """When a runtime lets an input pass. It checks the type, the rank and fixed sizes, but not names."""
+    if declared.container or given.container:
+        return [declared.container == given.container]
+    if declared.dims is None:
+        return [declared.dtype == given.dtype]
+    if given.dims is None or (declared.dtype, len(declared.dims)) != (given.dtype, len(given.dims)):
+        return [False]
+    return [eq(dim, size) for dim, size in zip(given.dims, declared.dims) if isinstance(size, int)]
