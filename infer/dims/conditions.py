@@ -161,7 +161,8 @@ def to_prove(*given: object, anywhere: bool = False) -> Cond:
     `anywhere` counts every guess that the rule has made, not only those inside the arguments.
     """
     conditions = list(map(as_condition, given))
-    return all_of(_premise(conditions, anywhere), *conditions)
+    premise = _premise(conditions, anywhere)
+    return conditions[0] if premise is True and len(conditions) == 1 else all_of(premise, *conditions)
 
 
 def with_premise(*given: object) -> tuple[Cond, list[Cond]]:

@@ -138,7 +138,7 @@ class Expr:
 
 def _compare_forms(left: Expr, right: object, answer: bool) -> bool:
     """The rare cases of `==` and `!=`: `right` is of another type, or a rule is running. See `guesses`."""
-    if not isinstance(right, Expr | Integral):
+    if right is None or not isinstance(right, (int, Expr, Integral)):
         return NotImplemented  # type: ignore[no-any-return]
     log = current_log()
     return answer if log is None else log.compared(left, right, answer, sys._getframe(2))

@@ -183,7 +183,8 @@ class Node:
 
     def __setattr__(self, name: str, content: Any) -> None:
         if name not in ("position", "order", "sealed"):
-            self._before_change()
+            if self.sealed:
+                self._before_change()
             if name in ("inputs", "outputs", "attributes"):
                 content = GuardedList(content, self._before_change)
         object.__setattr__(self, name, content)

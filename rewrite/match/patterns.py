@@ -202,6 +202,9 @@ class Call(Pattern):
         return False
 
     def objection(self, value: Value) -> str | None:
+        # A bare `Prim()` is tried at every node, which is worth a short cut.
+        if not (self.ops or self.attributes or self.where) and self.open and value.node and value.index == self.output:
+            return None
         return next(self.objections(value), None)
 
     def objections(self, value: Value) -> Iterator[str]:
