@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..ir.graph import Node, Value
-from ..replay.evaluation import evaluate
+from .evaluation import evaluate
 
 MAX_GROWTH = 1 << 18
 """How many elements of constants one patch may add to a model."""

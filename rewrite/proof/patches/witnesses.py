@@ -11,7 +11,7 @@ from infer.constraints import related
 from infer.dims import Cond, Dim, substitute, substitute_in, symbol, symbols_of
 
 from ...ir.graph import Node, Value
-from ...replay import Counterexample, CustomOps, Difference
+from ...replay import CustomOps, Difference
 from ..models import verify
 from ..verdict import Outcome
 from .excerpts import Excerpt, written
@@ -23,39 +23,55 @@ _LEAST_IR_VERSION = 4
 def search(excerpt: Excerpt, trials: int, custom_ops: CustomOps = ()) -> Outcome | None:
     """A refutation within the model's contract, with the leaves of the excerpt as inputs."""
     patch, solution = excerpt.patch, excerpt.patch.graph.model.solution
-    free = [leaf for leaf in excerpt.leaves if not leaf.stored]
-    if any(not leaf.dtype or leaf.dims is None for leaf in free):
+    inputs = [leaf for leaf in excerpt.leaves if not leaf.stored]
+    if any(not leaf.dtype or leaf.dims is None for leaf in inputs):
         return None
-    # The solver lists some assumptions without drawing on them.
-    assumed = [patch.store.view.condition(entry.condition) for entry in solution.store.log if entry.assumed]
-    used = {name for leaf in free for dim in leaf.dims or () for name in symbols_of(dim)}
-    conditions = related([*patch.store.conditions(), *assumed], used)
-    sizes = sorted(used.union(*map(symbols_of, conditions)))
-    plain: dict[str, Dim] = {name: symbol(f"size{at}") for at, name in enumerate(sizes)}
+    conditions, sizes = _conditions_and_sizes(excerpt, inputs)
+    # The solver's own names for sizes cannot be written in a model.
+    aliases: dict[str, Dim] = {name: symbol(f"size{at}") for at, name in enumerate(sizes)}
     olds, news = zip(*patch.replacements)
-    before, after = _model(excerpt, excerpt.old, olds, plain), _model(excerpt, excerpt.new, news, plain)
-    given: list[Cond] = [substitute_in(condition, plain) for condition in conditions]
-    outcome = verify(before, after, assume=given, folders=(solution.folder,) * 2, trials=trials, custom_ops=custom_ops)
+    outcome = verify(
+        _model(excerpt, excerpt.old, olds, aliases),
+        _model(excerpt, excerpt.new, news, aliases),
+        assume=[substitute_in(condition, aliases) for condition in conditions],
+        folders=(solution.folder, solution.folder),
+        trials=trials,
+        custom_ops=custom_ops,
+    )
     if (found := outcome.counterexample) is None:
         return None
     names = {_result(at): old.name for at, old in enumerate(olds)}
-    found = Counterexample(
-        {solution.names.name(name): found.sizes[str(plain[name])] for name in sizes},
-        {leaf.name: found.inputs[leaf.name] for leaf in free},
-        found.runtime,
-        _renamed(found.output, names),
-        _renamed(found.first, names),
-        found.failure,
+    found = replace(
+        found,
+        sizes={solution.names.name(name): found.sizes[str(alias)] for name, alias in aliases.items()},
+        inputs={leaf.name: found.inputs[leaf.name] for leaf in inputs},
+        output=_renamed(found.output, names),
+        first=_renamed(found.first, names),
     )
-    unchecked = [entry for entry in solution.store.log if entry.assumed and not _about_inputs(entry.condition, excerpt)]
-    if unchecked and 0 in found.sizes.values():
+    if 0 in found.sizes.values() and _has_unchecked_assumptions(excerpt):
         reason = "its sides differ on an empty tensor, which the model's assumptions may rule out"
         return Outcome("unknown", reason=reason, counterexample=found)
     return Outcome("refuted", assumes=outcome.assumes, counterexample=found, trials=outcome.trials)
 
 
-def _about_inputs(condition: Cond, excerpt: Excerpt) -> bool:
-    return condition is not True and excerpt.patch.store.symbols.of_inputs(condition)
+def _assumptions(excerpt: Excerpt) -> list[Cond]:
+    return [entry.condition for entry in excerpt.patch.graph.model.solution.store.log if entry.assumed]
+
+
+def _conditions_and_sizes(excerpt: Excerpt, inputs: Sequence[Value]) -> tuple[list[Cond], list[str]]:
+    """What the model says about the sizes of the inputs, and all the sizes that this involves."""
+    store = excerpt.patch.store
+    # The solver lists some assumptions without drawing on them, so they are not among its conditions.
+    assumed = map(store.view.condition, _assumptions(excerpt))
+    sizes = {name for value in inputs for dim in value.dims or () for name in symbols_of(dim)}
+    conditions = related([*store.conditions(), *assumed], sizes)
+    return conditions, sorted(sizes.union(*map(symbols_of, conditions)))
+
+
+def _has_unchecked_assumptions(excerpt: Excerpt) -> bool:
+    """Whether the model assumes something that is no condition on its input sizes, which the search cannot keep to."""
+    symbols = excerpt.patch.store.symbols
+    return any(condition is True or not symbols.of_inputs(condition) for condition in _assumptions(excerpt))
 
 
 def _result(at: int) -> str:
@@ -66,20 +82,20 @@ def _renamed(found: Difference | None, names: dict[str, str]) -> Difference | No
     return found and replace(found, tensor=names.get(found.tensor, found.tensor))
 
 
-def _model(excerpt: Excerpt, nodes: Sequence[Node], results: Sequence[Value], plain: dict[str, Dim]) -> ModelProto:
+def _model(excerpt: Excerpt, nodes: Sequence[Node], results: Sequence[Value], aliases: dict[str, Dim]) -> ModelProto:
     """Each size has an input of its own, since a leaf may show it only inside a formula."""
     source = excerpt.patch.graph.model.source
     model = ModelProto(ir_version=max(source.ir_version, _LEAST_IR_VERSION), opset_import=source.opset_import)
     model.functions.extend(source.functions)
     graph = model.graph
     graph.name = "patch"
-    for size in plain.values():
+    for size in aliases.values():
         graph.input.append(helper.make_tensor_value_info(f"{size} of the patch", TensorProto.BOOL, [str(size)]))
     for leaf in excerpt.leaves:
         if leaf.stored:
             leaf.stored.write(graph.initializer.add(), leaf.name)
         else:
-            dims = [dim if isinstance(dim, int) else str(substitute(dim, plain)) for dim in leaf.dims or ()]
+            dims = [dim if isinstance(dim, int) else str(substitute(dim, aliases)) for dim in leaf.dims or ()]
             graph.input.append(helper.make_tensor_value_info(leaf.name, leaf.dtype, dims))
     graph.node.extend(written(nodes))
     for at, value in enumerate(results):

@@ -30,7 +30,8 @@ def _divide(a: Array, b: Array) -> Any:
 
 def _modulo(node: Node, a: Array, b: Array) -> Any:
     # The runtime takes `fmod` of integers in double precision.
-    if not b.all() or (node.attr("fmod") and a.dtype.kind != "f" and max(_largest(a), _largest(b)) > 2**53):
+    is_inexact = node.attr("fmod") and a.dtype.kind != "f" and max(_largest(a), _largest(b)) > 2**53
+    if is_inexact or not b.all():
         raise Undefined
     return np.fmod(a, b) if node.attr("fmod") else np.mod(a, b)
 
@@ -53,7 +54,7 @@ def _cast(node: Node, x: Array, *_: Array) -> Any:
         if not ((whole >= limits.min) & (whole < float(limits.max) + 1)).all():
             raise Undefined
     if target == np.float16 and x.dtype not in (np.float16, np.float32) and not (x.astype(np.float32) == x).all():
-        # It may or may not be rounded twice.
+        # A runtime may go through single precision, and so round twice.
         raise Undefined
     return x.astype(target)
 
@@ -62,7 +63,8 @@ def _slice(node: Node, x: Array, *_: Array) -> Any:
     starts, ends = node.ints("starts"), node.ints("ends")
     assert starts is not None and ends is not None
     index = [slice(None)] * x.ndim
-    axes, steps = node.ints("axes", range(len(starts))) or [], node.ints("steps", [1] * len(starts)) or []
+    axes = node.ints("axes", range(len(starts))) or []
+    steps = node.ints("steps", [1] * len(starts)) or []
     for axis, start, end, step in zip(axes, starts, ends, steps):
         if step < 0 and (start < -x.shape[axis] or end in (2**31 - 1, 2**63 - 1)):
             raise Undefined
@@ -151,30 +153,39 @@ OPERATORS = frozenset({*_ELEMENTWISE, *_MOVING, *_OTHERS, *_BY_REFERENCE})
 
 def evaluate(node: Node) -> list[Array] | None:
     """The outputs of a node whose inputs are constants. None if they cannot be computed, or may differ by runtime."""
-    op_type, values = node.op_type, [*node.operands, *node.outputs]
-    if node.domain or op_type not in OPERATORS or not all(value.dtype for value in values):
-        return None
-    if op_type not in _MOVING and any(value.dtype not in NUMPY_TYPES for value in values):
+    if not _is_computable(node):
         return None
     inputs = [None if value is None else value.array for value in node.inputs]
     if any(array is None and value is not None for array, value in zip(inputs, node.inputs)):
         return None
     try:
         with np.errstate(all="ignore"):
-            if op_type in _ELEMENTWISE:
-                results = _ELEMENTWISE[op_type](*inputs)
-            elif op_type in _BY_REFERENCE:
-                results = _by_reference(node, inputs)
-            else:
-                results = (_MOVING.get(op_type) or _OTHERS[op_type])(node, *inputs)
+            results = _compute(node, inputs)
             results = results if isinstance(results, list) else [results]
             return [np.asarray(result, numpy_type(value.dtype), "C") for result, value in zip(results, node.outputs)]
     except (Undefined, ValueError, IndexError, TypeError, AssertionError, MemoryError):
         return None
 
 
+def _is_computable(node: Node) -> bool:
+    """Elements of any known type can be moved, but numpy computes only with its own types."""
+    types = [value.dtype for value in (*node.operands, *node.outputs)]
+    if node.domain or node.op_type not in OPERATORS or not all(types):
+        return False
+    return node.op_type in _MOVING or NUMPY_TYPES.issuperset(types)
+
+
+def _compute(node: Node, inputs: list[Array | None]) -> Any:
+    """One array, or a list of them."""
+    if node.op_type in _ELEMENTWISE:
+        return _ELEMENTWISE[node.op_type](*inputs)
+    if node.op_type in _BY_REFERENCE:
+        return _by_reference(node, inputs)
+    return (_MOVING.get(node.op_type) or _OTHERS[node.op_type])(node, *inputs)
+
+
 def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
-    """The evaluator wraps other indices around."""
+    """Whether the indices of a OneHot are in range. The reference evaluator wraps others around."""
     return bool(indices.dtype.kind in "iu" and ((indices >= 0) & (indices < depth.astype(np.int64))).all())
 
 
