@@ -203,9 +203,8 @@ def _print_verdicts(result: Result, proved: bool) -> None:
 def _print_verification(outcome: Outcome) -> None:
     from rewrite.driver.verification import describe_result
 
-    output.say(
-        f"Whole model: {outcome.verdict}; {describe_result(outcome)}", output.VERDICTS[outcome.verdict][1], bold=True
-    )
+    color = output.VERDICTS[outcome.verdict][1]
+    output.say(f"Whole model: {outcome.verdict}; {describe_result(outcome)}", color, bold=True)
     label = "note" if outcome.verdict == "refuted" else "assumes"
     output.table([(label, text) for text in outcome.assumes], _MOST_ROWS)
 

@@ -12,9 +12,8 @@ from onnx import ModelProto
 
 from infer.constraints import Contradiction
 from infer.dims import Cond, Dim
-from infer.facts import InferenceFact
 from infer.graph import load
-from infer.solving import Solution, collect
+from infer.solving import FactLike, Solution, collect
 
 from ..replay import MAX_TRIALS, Counterexample, CustomOps, ExtraOperators, Refuter, libraries
 from .corrections import CORRECTIONS
@@ -32,7 +31,7 @@ def verify(
     before: ModelProto | str | PathLike[str],
     after: ModelProto | str | PathLike[str],
     *,
-    inputs: Mapping[str, InferenceFact | str] | None = None,
+    inputs: Mapping[str, FactLike] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
     folders: tuple[Path | None, Path | None] = (None, None),

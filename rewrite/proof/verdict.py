@@ -47,9 +47,7 @@ def gist(outcome: Outcome, new_side_fails: str = "the second model fails") -> st
         return str(outcome.grade)
     if outcome.verdict == "unknown" or found is None:
         return outcome.reason
-    fault = found.output or f"{new_side_fails} ({found.failure})"
-    sizes = ", ".join(f"{name}={size}" for name, size in found.sizes.items())
-    return f"{fault}, at {sizes}" if sizes else str(fault)
+    return found.describe(new_side_fails)
 
 
 def outcome_of(obstacle: Obstacle | None, basis: Basis) -> Outcome:

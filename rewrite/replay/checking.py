@@ -14,7 +14,7 @@ from ..ir.schemas import NUMPY_TYPES
 from ..wording import counted
 from .counterexample import Counterexample
 from .differences import Tolerance, first_difference
-from .pairs import Inconclusive, ModelPair
+from .pairs import Inconclusive, ProgramPair
 from .runtimes import RUNTIME, CustomOps, ExtraOperators, Failure, Unavailable, libraries, require_runtime
 from .samples import PLAIN, Sampler
 
@@ -45,7 +45,7 @@ def check_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps =
         if state.dims is None or state.dtype not in NUMPY_TYPES:
             return RunCheck("undecided", f"input '{name}' is not a tensor of numbers with a known rank", [])
     try:
-        pair = ModelPair(
+        pair = ProgramPair(
             (solution.model, after), (solution.folder,) * 2, RUNTIME, ExtraOperators(libraries(custom_ops))
         )
     except (Failure, Unavailable) as error:
@@ -55,7 +55,7 @@ def check_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps =
     return _run(pair, Sampler(inputs), solution)
 
 
-def _run(pair: ModelPair, sampler: Sampler, solution: Solution) -> RunCheck:
+def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:
     compared: list[dict[str, int]] = []
     obstacle = "the solver found no sizes that are small enough"
     for seed, sizes in enumerate(_sizes(sampler, solution)):

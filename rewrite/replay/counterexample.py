@@ -48,10 +48,14 @@ class Counterexample:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
 
-    def __str__(self) -> str:
+    def describe(self, fails: str = "the second model fails") -> str:
+        """One line. `fails` are the words for a failure."""
         sizes = ", ".join(f"{name}={size}" for name, size in self.sizes.items())
-        problem = self.output or f"the second model fails ({self.failure})"
+        problem = self.output or f"{fails} ({self.failure})"
         return f"{problem}, at {sizes}" if sizes else str(problem)
+
+    def __str__(self) -> str:
+        return self.describe()
 
     def __repr__(self) -> str:
         return f"<Counterexample {self}>"

@@ -23,7 +23,7 @@ class Inconclusive(Exception):
     """The first model gives no result on these inputs, so they say nothing about the second."""
 
 
-class ModelPair:
+class ProgramPair:
     """Two models in one runtime. Raises Failure or Unavailable if the first does not load."""
 
     def __init__(

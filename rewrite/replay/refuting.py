@@ -17,7 +17,7 @@ from infer.dims import Cond, all_of, eq, negate, symbol
 from infer.solving import Solution, State, Statement, required, solve
 
 from .counterexample import Counterexample
-from .pairs import ModelPair
+from .pairs import ProgramPair
 from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Unavailable, runtimes
 from .samples import MODERATE, PLAIN, Sampler, costs
 from .thresholds import NUMBER_TYPES, thresholds
@@ -184,7 +184,9 @@ def _input_conditions(solution: Solution) -> list[Cond]:
     return [condition for condition in (*store.conditions(), *solved) if store.symbols.of_inputs(condition)]
 
 
-def _comparable_pair(models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators) -> ModelPair:
+def _comparable_pair(
+    models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators
+) -> ProgramPair:
     """Raises Unavailable if a difference between two runs might not be the fault of the second model."""
     pair = _load(models, folders, extras)
     absent_before, absent_after = pair.before.absent_weights, pair.after.absent_weights
@@ -195,12 +197,12 @@ def _comparable_pair(models: Sequence[ModelProto], folders: Sequence[Path | None
     return pair
 
 
-def _load(models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators) -> ModelPair:
+def _load(models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators) -> ProgramPair:
     """In the first runtime that has all the operators of both."""
     errors: list[Exception] = []
     for runtime in runtimes():
         try:
-            pair = ModelPair(models, folders, runtime, extras)
+            pair = ProgramPair(models, folders, runtime, extras)
         except (Failure, Unavailable) as error:
             errors.append(error)
             continue

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from .counterexample import Counterexample, Difference
 from .noise import real_difference
-from .pairs import Inconclusive, ModelPair
+from .pairs import Inconclusive, ProgramPair
 from .runtimes import REFERENCE, Feeds, Unavailable
 from .samples import Fill, Sampler
 
@@ -27,7 +27,7 @@ Trial: TypeAlias = tuple[dict[str, int] | None, Fill]
 
 class TrialRunner:
     def __init__(
-        self, pair: ModelPair, sampler: Sampler, limit: int, must_fail: Callable[[dict[str, int]], bool]
+        self, pair: ProgramPair, sampler: Sampler, limit: int, must_fail: Callable[[dict[str, int]], bool]
     ) -> None:
         """At most `limit` inputs are tried. `must_fail` says whether the second model cannot run at some sizes."""
         self.pair, self.sampler = pair, sampler

@@ -154,3 +154,19 @@ def test_a_report_does_not_overwrite_its_model(tmp_path):
     onnx.save(parse("g (float[N] x) => (y) { y = Relu(x) }"), path := tmp_path / "model.onnx")
     with pytest.raises(api.UsageError, match="overwrite"):
         api.write_report(path, path)
+
+
+def test_verify_finds_the_external_data_of_each_path(tmp_path):
+    def write(folder, first_weight):
+        weights = np.arange(4096, dtype=np.float32).reshape(64, 64)
+        weights[0, 0] = first_weight
+        model = parse("g (float[N,64] x) => (y) { y = MatMul(x, w) }")
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+        (tmp_path / folder).mkdir()
+        onnx.save(model, tmp_path / folder / "model.onnx", save_as_external_data=True, location="weights")
+        return tmp_path / folder / "model.onnx"
+
+    first, same, other = write("first", 0), write("same", 0), write("other", 9000)
+    outcome = api.verify(first, str(same))
+    assert outcome and not outcome.assumes
+    assert api.verify(first, other).verdict == "refuted"
