@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import AttributeProto, ModelProto, NodeProto
+from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, numpy_helper
+
+from infer.graph import holds_bit_patterns
 
 Override: TypeAlias = Callable[[NodeProto, int, Sequence[Any]], Sequence[Any] | None]
 """Computes a standard operator from its node, the opset and its inputs. Gives None for a use that it cannot compute."""
@@ -46,9 +49,29 @@ class Evaluator:
     def run(self, names: Sequence[str], feeds: Mapping[str, Any]) -> list[Any]:
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                return list(self._evaluator.run(list(names), dict(feeds)))
+                return self._run(list(names), dict(feeds))
         except Exception as error:
             raise EvaluationError(error, isinstance(error, NotImplementedError | MemoryError)) from None
+
+    def _run(self, names: list[str], feeds: dict[str, Any]) -> list[Any]:
+        if not _computes_on_bit_patterns():
+            return list(self._evaluator.run(names, feeds))
+        _refuse_types_that_numpy_lacks(feeds.values())
+        values: Any = self._evaluator.run(None, feeds, intermediate=True)
+        _refuse_types_that_numpy_lacks(values.values())
+        return [values[name] for name in names]
+
+
+@cache
+def _computes_on_bit_patterns() -> bool:
+    """The evaluator of onnx 1.18 keeps bfloat16 and the like as integers, and some operators take them for that."""
+    return holds_bit_patterns(numpy_helper.to_array(TensorProto(data_type=TensorProto.BFLOAT16, int32_data=[0])))
+
+
+def _refuse_types_that_numpy_lacks(values: Iterable[Any]) -> None:
+    for value in values:
+        if isinstance(value, np.ndarray) and (holds_bit_patterns(value) or value.dtype.type.__module__ == "ml_dtypes"):
+            raise NotImplementedError("evaluating bfloat16, float8 or 4-bit tensors needs onnx 1.19 or later")
 
 
 def evaluate_node(

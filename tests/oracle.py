@@ -12,6 +12,7 @@ from onnx import helper
 import infer
 from infer.dims import holds, symbols_of
 from infer.facts import InferenceFact, SequenceFact
+from infer.graph import parse_text
 
 SIZES = (0, 1, 2, 3, 5, 8)
 
@@ -21,7 +22,7 @@ ort.set_default_logger_severity(4)
 def parse(text, opset=21):
     """A model from ONNX text syntax; the header may be left out."""
     header = f'<ir_version: 10, opset_import: ["" : {opset}, "com.microsoft" : 1, "ai.onnx.ml" : 3]>'
-    return onnx.parser.parse_model(text if text.lstrip().startswith("<") else header + text)
+    return parse_text(text if text.lstrip().startswith("<") else header + text)
 
 
 def session(model):

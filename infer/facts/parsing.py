@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
-from onnx import helper
 
 from ..dims import Dim, parse_condition, parse_dim
 from ..dims.parsing import Names
@@ -19,7 +18,7 @@ from ..errors import ParseError, UsageError
 from .lattice import Element
 from .shapes import ShapeFactoid, parse_size
 from .tensor import InferenceFact
-from .types import BOOL, INTEGER_RANGES, STRING, TypeFactoid, type_name, type_number
+from .types import BOOL, INTEGER_RANGES, STRING, TypeFactoid, numpy_type, type_name, type_number
 from .values import ValueFactoid
 
 T = TypeVar("T")
@@ -108,7 +107,7 @@ class _Reader:
             return self.string(span)
         if dtype not in INTEGER_RANGES and (dtype or _FLOAT.fullmatch(word)):
             with suppress(ValueError), np.errstate(all="ignore"):
-                number = float(np.array(float(word), helper.tensor_dtype_to_np_dtype(dtype) if dtype else None).real)
+                number = float(np.array(float(word), numpy_type(dtype) if dtype else None).real)
                 return math.nan if math.isnan(number) else number
         if not dtype:
             with suppress(ParseError):

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from onnx import helper
 
 from ..dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, evaluate, product, substitute_in, symbols_of
 from ..dims.expr import TooManyTerms
@@ -19,7 +18,7 @@ from ..dims.univariate import solutions
 from ..errors import ConflictError, NotTypedError, UsageError
 from .lattice import Element, equality, simplest
 from .shapes import ShapeFactoid, parse_size
-from .types import DTypeLike, TypeFactoid, type_bits, type_number
+from .types import DTypeLike, TypeFactoid, numpy_type, type_bits, type_number
 from .values import ValueFactoid, is_constant
 
 ShapeLike: TypeAlias = "Iterable[Dim | str | EllipsisType | None]"
@@ -80,7 +79,7 @@ class InferenceFact:
 
     def with_value(self, array: ArrayLike) -> InferenceFact:
         """Also sets the shape; the elements take this fact's type if it has one."""
-        return self.from_array(np.asarray(array, helper.tensor_dtype_to_np_dtype(self.dtype) if self.dtype else None))
+        return self.from_array(np.asarray(array, numpy_type(self.dtype) if self.dtype else None))
 
     def without_type(self) -> InferenceFact:
         return replace(self, type=TypeFactoid())
@@ -124,7 +123,7 @@ class InferenceFact:
         dims = self.shape.concretize()
         if not self.dtype or dims is None or any(isinstance(dim, Expr) for dim in dims):
             return None
-        shape, dtype = [evaluate(dim, {}) for dim in dims], helper.tensor_dtype_to_np_dtype(self.dtype)
+        shape, dtype = [evaluate(dim, {}) for dim in dims], numpy_type(self.dtype)
         if (elements := self.value.concretize()) is not None:
             return np.array(elements, dtype).reshape(shape)
         return np.broadcast_to(np.array(self.value.fill, dtype), shape) if is_constant(self.value.fill) else None

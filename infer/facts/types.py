@@ -22,6 +22,18 @@ _NUMBERS = {name: number for names in (ONNX_NAMES, _NAMES) for number, name in n
 _ALIASES = {"half": "float16", "bf16": "bfloat16", "long": "int64", "boolean": "bool", "str": "string"}
 _PREFIXES = {"f": "float", "fp": "float", "i": "int", "u": "uint", "ui": "uint", "c": "complex"}
 
+ML_DTYPES: dict[int, str] = {
+    TensorProto.BFLOAT16: "bfloat16",
+    TensorProto.FLOAT8E4M3FN: "float8_e4m3fn",
+    TensorProto.FLOAT8E4M3FNUZ: "float8_e4m3fnuz",
+    TensorProto.FLOAT8E5M2: "float8_e5m2",
+    TensorProto.FLOAT8E5M2FNUZ: "float8_e5m2fnuz",
+    TensorProto.FLOAT4E2M1: "float4_e2m1fn",
+    TensorProto.INT4: "int4",
+    TensorProto.UINT4: "uint4",
+}
+"""Their names in the package ml_dtypes. For these types onnx 1.18 gives a wider one of numpy's, such as float32."""
+
 INTEGER_RANGES: dict[int, tuple[int, int]] = {
     _NUMBERS[f"{sign}int{bits}"]: (0, 2**bits - 1) if sign else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
     for sign in ("", "u")
@@ -59,15 +71,28 @@ def type_number(dtype: DTypeLike) -> int:
     return _NUMBERS[name]
 
 
+def numpy_type(dtype: int) -> np.dtype[Any]:
+    """The dtype of an array with this element type. Raises KeyError for a number that is no type's."""
+    if dtype not in ML_DTYPES:
+        return helper.tensor_dtype_to_np_dtype(dtype)
+    import ml_dtypes
+
+    found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, ML_DTYPES[dtype]))
+    return found
+
+
 def _of_numpy(dtype: Any) -> int:
     if isinstance(dtype, np.dtype | type):
-        numpy_type = np.dtype(dtype)
+        given = np.dtype(dtype)
         # numpy takes any class that it does not know for `object`.
-        if numpy_type.kind in "US" or dtype in (object, np.object_):
+        if given.kind in "US" or dtype in (object, np.object_):
             return STRING
-        if numpy_type.kind != "O":
+        if given.kind != "O":
             with suppress(KeyError, ValueError):
-                return helper.np_dtype_to_tensor_dtype(numpy_type)
+                return helper.np_dtype_to_tensor_dtype(given)
+            for number, name in ML_DTYPES.items():
+                if name == given.name:
+                    return number
     if str(dtype).startswith("torch."):
         return type_number(str(dtype))
     raise UsageError(f"{dtype!r} is not an element type; give a name such as 'int64', a numpy dtype or an ONNX number")

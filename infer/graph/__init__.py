@@ -1,8 +1,9 @@
 """A thin layer over the ONNX protobuf: nodes and their order, subgraphs, schemas, stored tensors, files."""
 
-from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING
+from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, numpy_type
 from ..facts.values import is_constant
 from . import files
+from .arrays import from_array, holds_bit_patterns, to_array
 from .atomic import replacing
 from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
 from .declarations import read_type, write_type
@@ -12,6 +13,7 @@ from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
 from .schemas import find_schema, opset_versions, schema_function
+from .text import parse_text, to_text
 from .weights import stored_tensors
 
 __all__ = [
@@ -32,10 +34,14 @@ __all__ = [
     "files",
     "find_schema",
     "free_names",
+    "from_array",
     "graphs_in",
+    "holds_bit_patterns",
     "is_constant",
     "load",
+    "numpy_type",
     "opset_versions",
+    "parse_text",
     "read_array",
     "read_elements",
     "read_type",
@@ -44,6 +50,8 @@ __all__ = [
     "schema_function",
     "stored_tensors",
     "subgraphs",
+    "to_array",
+    "to_text",
     "topological_order",
     "with_data",
     "write_type",

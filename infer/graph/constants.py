@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import AttributeProto, SparseTensorProto, TensorProto, numpy_helper
+from onnx import AttributeProto, SparseTensorProto, TensorProto
 
 from ..errors import ModelError
 from ..facts import Element
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING
+from .arrays import to_array
 from .external import with_data
 
 MAX_ELEMENTS = 256
@@ -59,7 +60,7 @@ def constant_tensor(attribute: AttributeProto) -> TensorProto | None:
 def read_array(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
     """All of a tensor's data, wherever it is stored. Raises ModelError if it is absent or does not fit."""
     try:
-        return numpy_helper.to_array(with_data(tensor, folder))
+        return to_array(with_data(tensor, folder))
     except (ValueError, TypeError, KeyError) as error:
         raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
 
@@ -80,7 +81,7 @@ def read_elements(tensor: TensorProto, count: int, folder: Path | None) -> tuple
         elif dtype in _FIELDS and len(listed := getattr(tensor, _FIELDS[dtype])) == count:
             elements = tuple(listed[:])
         else:
-            elements = tuple(numpy_helper.to_array(tensor).ravel().tolist())
+            elements = tuple(to_array(tensor).ravel().tolist())
     except (struct.error, ValueError, TypeError):
         raise ModelError(f"the data of tensor '{tensor.name}' does not fit its shape {list(tensor.dims)}") from None
     return comparable(elements) if dtype in _FLOATS else elements

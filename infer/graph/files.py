@@ -14,6 +14,7 @@ from onnx import GraphProto, ModelProto, serialization
 from ..errors import ModelError
 from .atomic import replacing
 from .nesting import graphs_in
+from .text import parse_text, to_text
 from .weights import bring_along, move_out_if_large
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
@@ -43,7 +44,7 @@ def load(path: PathLike) -> ModelProto:
     kind = _format_of(file)
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = onnx.load_model_from_string(data if kind == "protobuf" else data.decode("utf-8-sig"), kind)
+            model = _decode(data, kind)
     except UnicodeDecodeError:
         raise ModelError(f"{file} is not UTF-8 text, which a {file.suffix} model must be") from None
     except Exception as error:  # each format's parser has exceptions of its own
@@ -59,6 +60,20 @@ def load(path: PathLike) -> ModelProto:
     if bytes in map(type, _names(model)):
         raise ModelError(f"{file} is damaged: one of its names is not UTF-8 text")
     return model
+
+
+def _decode(data: bytes, kind: str) -> ModelProto:
+    if kind == "protobuf":
+        return onnx.load_model_from_string(data)
+    text = data.decode("utf-8-sig")
+    return parse_text(text) if kind == "onnxtxt" else onnx.load_model_from_string(text, kind)
+
+
+def _encode(model: ModelProto, kind: str) -> bytes:
+    if kind == "onnxtxt":
+        return to_text(model).encode()
+    data: bytes = serialization.registry.get(kind).serialize_proto(model)
+    return data
 
 
 def _names(model: ModelProto) -> Iterator[object]:
@@ -86,7 +101,7 @@ def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = Non
         notes = [] if source_folder is None else bring_along(model, Path(source_folder), file)
         move_out_if_large(model, file)
         with warnings.catch_warnings(action="ignore"):
-            stream.write(serialization.registry.get(_format_of(file)).serialize_proto(model))
+            stream.write(_encode(model, _format_of(file)))
     return notes
 
 

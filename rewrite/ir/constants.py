@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
 from infer.facts import type_number
-from infer.graph import BOOL, INTEGER_RANGES, comparable, data_file, element_limit, read_array
+from infer.graph import BOOL, INTEGER_RANGES, comparable, data_file, element_limit, from_array, read_array
 from infer.solving import State, stored_state
 
 Array: TypeAlias = NDArray[Any]
@@ -89,13 +89,13 @@ class Stored:
         if array is None or array.dtype.kind in "OUS":
             return None
         # Types narrower than a byte are packed in a file and not in an array.
-        return array.tobytes() if array.dtype.kind in "fiub" else numpy_helper.from_array(array).raw_data
+        return array.tobytes() if array.dtype.kind in "fiub" else from_array(array).raw_data
 
     def write(self, target: TensorProto, name: str) -> None:
         if self.proto is not None:
             target.CopyFrom(self.proto)
         elif self._array is not None:
-            target.CopyFrom(numpy_helper.from_array(self._array))
+            target.CopyFrom(from_array(self._array))
         target.name = name
 
 

@@ -7,12 +7,12 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from onnx import numpy_helper
+
+from infer.graph import numpy_type, to_array
 
 from ..ir.constants import Array
 from ..ir.graph import Node
 from ..ir.schemas import NUMPY_TYPES
-from ..match.patterns import numpy_type
 from ..reference import evaluate_node
 
 
@@ -94,7 +94,7 @@ def _range(node: Node, start: Array, limit: Array, step: Array) -> Any:
 
 def _filled(node: Node, shape: Array) -> Any:
     value = node.attr("value")
-    return np.full(_shape(node), 0 if value is None else numpy_helper.to_array(value).reshape(()))
+    return np.full(_shape(node), 0 if value is None else to_array(value).reshape(()))
 
 
 def _shape(node: Node) -> tuple[int, ...]:

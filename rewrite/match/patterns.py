@@ -12,11 +12,11 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import helper
 
 from infer import InferenceFact, UsageError
 from infer.dims import Cond, all_of, eq, symbols_of
 from infer.dims.forms import GuessLog, to_prove
+from infer.graph import numpy_type
 
 from ..ir.constants import Array
 from ..ir.graph import Node, Value
@@ -148,10 +148,6 @@ class Imm(Pattern):
 
     def __repr__(self) -> str:
         return f"Imm({self.value.tolist()})"
-
-
-def numpy_type(dtype: int) -> np.dtype[typing.Any]:
-    return helper.tensor_dtype_to_np_dtype(dtype)
 
 
 class Call(Pattern):

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import AttributeProto, helper, numpy_helper
+from onnx import AttributeProto, helper
 
 from infer.facts import DTypeLike, type_number
-from infer.graph import opset_versions
+from infer.graph import from_array, numpy_type, opset_versions
 from infer.solving import Tensor
 
 from ..errors import Rejected, Skipped
@@ -169,7 +169,7 @@ def _as_array(data: ArrayLike, dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
             return array
         # numpy makes float64 of Python's floats, and of an empty list too.
         return array.astype(np.float32 if array.size else np.int64)
-    typed = array.astype(patterns.numpy_type(type_number(dtype)))
+    typed = array.astype(numpy_type(type_number(dtype)))
     if typed.dtype.kind in "iub" and not np.array_equal(typed, array):
         raise Rejected(f"{array} cannot be held as {typed.dtype}")
     return typed
@@ -205,7 +205,7 @@ def _attribute(name: str, item: Any, kind: Any) -> AttributeProto:
             raise Skipped("a node with a subgraph cannot be built")
         return item
     if isinstance(item, np.ndarray):
-        item = numpy_helper.from_array(item) if kind == AttributeProto.TENSOR else item.tolist()
+        item = from_array(item) if kind == AttributeProto.TENSOR else item.tolist()
     if kind == AttributeProto.FLOAT:
         item = float(item)
     return helper.make_attribute(name, item, attr_type=kind)

@@ -8,6 +8,8 @@ from typing import TypeAlias
 
 import onnx
 
+from infer.graph import parse_text
+
 from ..ir.graph import Value
 from ..match.matching import Match
 from ..match.patterns import Pattern, source_patterns
@@ -54,4 +56,4 @@ def parse_example(text: str) -> onnx.ModelProto:
         word, _, text = text.partition(" ")
         opset, text = int(word.removeprefix("opset")), text.strip()
     header = f'<ir_version: 10, opset_import: ["" : {opset}]> {"example" if text.startswith("(") else ""} '
-    return onnx.parser.parse_model(text if text.startswith("<") else header + text)
+    return parse_text(text if text.startswith("<") else header + text)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from onnx import ModelProto, printer, shape_inference
+from onnx import ModelProto, shape_inference
 
 from infer import FactoidError, UsageError
 from infer.constraints import Contradiction
 from infer.facts import type_name
+from infer.graph import to_text
 from infer.solving import solve
 
 from ..driver.session import Session
@@ -141,7 +142,7 @@ class RuleProof:
             return ""
         typed = shape_inference.infer_shapes(self.instance)
         del typed.graph.value_info[:]
-        header, _, graph = printer.to_text(typed).partition("\n>\n")
+        header, _, graph = to_text(typed).partition("\n>\n")
         return "\n".join([" ".join(header.split()).replace("< ", "<") + ">", *map(str.rstrip, graph.splitlines())])
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from zlib import crc32
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
-from infer.graph import SourceNode, evaluation_order, graphs_in
+from infer.graph import SourceNode, evaluation_order, from_array, graphs_in, numpy_type, to_array
 
 from ..ir.constants import Array, Stored, absent_identity
 from ..operators import may_be_random
@@ -49,14 +49,14 @@ def embed_weights(model: ModelProto, folder: Path | None) -> set[Hashable]:
             identity = absent_identity(name, tensor)
             absent.add(identity)
             array = _noise(tensor, seed=crc32(repr(identity).encode()))
-        tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
+        tensor.CopyFrom(from_array(array, tensor.name))
     return absent
 
 
 def _noise(tensor: TensorProto, seed: int) -> Array:
     """Scaled as weights are at the start of training, so that a deep model neither overflows nor dies out."""
     random = np.random.default_rng(seed)
-    dtype, dims = helper.tensor_dtype_to_np_dtype(tensor.data_type), tuple(tensor.dims)
+    dtype, dims = numpy_type(tensor.data_type), tuple(tensor.dims)
     if dtype.kind in "iub":
         return random.integers(0, 2 if dtype.itemsize > 1 else 20, dims).astype(dtype)
     if len(dims) < 2:
@@ -81,7 +81,7 @@ def seed_random_nodes(model: ModelProto) -> set[tuple[str, str]]:
 
 
 def _is_false(tensor: TensorProto) -> bool:
-    return tensor.data_type == TensorProto.BOOL and not numpy_helper.to_array(tensor).any()
+    return tensor.data_type == TensorProto.BOOL and not to_array(tensor).any()
 
 
 def _is_random(node: NodeProto, false_constants: set[str]) -> bool:
@@ -109,7 +109,7 @@ def in_double_precision(model: ModelProto) -> ModelProto:
     wide.CopyFrom(model)
     for _, tensor in named_constants(wide):
         if tensor.data_type == TensorProto.FLOAT:
-            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float64), tensor.name))
+            tensor.CopyFrom(from_array(to_array(tensor).astype(np.float64), tensor.name))
     for graph in graphs_in(wide.graph):
         for value in (*graph.input, *graph.output):
             if value.type.tensor_type.elem_type == TensorProto.FLOAT:

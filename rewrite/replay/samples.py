@@ -10,10 +10,10 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from onnx import helper
 
 from infer.constraints import satisfy
 from infer.dims import Cond, Dim, evaluate, product, symbol, symbols_of
+from infer.graph import numpy_type
 from infer.solving import Solution, State
 
 from ..ir.constants import Array
@@ -169,7 +169,7 @@ class Sampler:
 
 
 def _filled(random: np.random.Generator, shape: Sequence[int], element_type: int, fill: Fill) -> Array:
-    dtype = helper.tensor_dtype_to_np_dtype(element_type)
+    dtype = numpy_type(element_type)
     if dtype.kind == "b":
         return np.asarray(random.integers(0, 2, shape), dtype)
     if dtype.kind in "iu":

@@ -7,9 +7,9 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from onnx import AttributeProto, ModelProto, TensorProto, numpy_helper
+from onnx import AttributeProto, ModelProto, TensorProto
 
-from infer.graph import graphs_in
+from infer.graph import graphs_in, to_array
 
 from ..ir.schemas import NUMPY_TYPES
 from .preparing import named_constants
@@ -46,7 +46,7 @@ def _numeric_constants(model: ModelProto) -> dict[str, TensorProto]:
 def _small_numbers(model: ModelProto, constants: Mapping[str, TensorProto]) -> Iterator[float]:
     for tensor in constants.values():
         if prod(tensor.dims) <= _SMALL:
-            array = numpy_helper.to_array(tensor).ravel()
+            array = to_array(tensor).ravel()
             yield from (array if array.dtype.kind in "iu" else array.astype(np.float64)).tolist()
     for graph in graphs_in(model.graph):
         for node in graph.node:
@@ -67,5 +67,5 @@ def _first_change(first: TensorProto, second: TensorProto) -> list[int]:
     """The index of the first element in which two large tensors of one shape differ."""
     if first.dims != second.dims or prod(first.dims) <= _SMALL or first == second:
         return []
-    changes = np.argwhere(numpy_helper.to_array(first) != numpy_helper.to_array(second))
+    changes = np.argwhere(to_array(first) != to_array(second))
     return list(changes[0].tolist()) if len(changes) else []

@@ -106,7 +106,7 @@ def test_a_bad_library_is_bad_usage(factoid, examples, tmp_path, content, messag
 
 
 def test_a_shared_library_without_operators_is_bad_usage(examples):
-    import numpy._core._multiarray_umath as other
+    import numpy.random.bit_generator as other
 
     with pytest.raises(api.UsageError, match="cannot load"):
         api.rewrite(examples / "squares.onnxtxt", check=True, custom_ops=other.__file__)

@@ -6,9 +6,9 @@ from fractions import Fraction
 from math import trunc
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
-from infer.graph import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES
+from infer.graph import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, numpy_type
 
 from .scalars import as_dim, mapped, zero
 from .terms import ONE, Term, TermAtom, atom, number, size_of
@@ -58,7 +58,7 @@ def cast(term: Term, source: int, target: int) -> Term:
     if target in PRECISION:
         if value is not None and -(2**53) < value < 2**53 and Fraction(float(value)) == value:
             with np.errstate(over="ignore"):
-                return number(float(np.float64(float(value)).astype(helper.tensor_dtype_to_np_dtype(target))))
+                return number(float(np.float64(float(value)).astype(numpy_type(target))))
         return atom("rounded", target, args=[term])
     if source in INTEGERS:
         return wrapped(term, target)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import helper
 
 from infer.dims import Cond, Dim
 from infer.dims.forms import Atom, Comparison, Junction
+from infer.graph import numpy_type
 
 from .casts import INTEGERS
 from .terms import BINDERS, Term, TermAtom, Unsupported
@@ -207,7 +207,7 @@ def _compared(relation: str, value: Any) -> Any:
 
 
 def _converted(item: TermAtom, source: Evaluated) -> Array:
-    dtype = helper.tensor_dtype_to_np_dtype(item.tag)
+    dtype = numpy_type(item.tag)
     if item.kind == "rounded":
         return source.value.astype(dtype)
     low, high = INTEGERS[item.tag] if item.kind == "truncated" else (-np.inf, np.inf)

@@ -6,10 +6,11 @@ from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, checker, defs, helper, numpy_helper
+from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, checker, defs, helper
 from onnx import shape_inference as inference
 
-from infer.graph import SourceNode, attribute_value, find_schema
+from infer.facts import type_number
+from infer.graph import SourceNode, attribute_value, find_schema, numpy_type, to_array
 
 from ...ir.constants import Array
 
@@ -78,7 +79,7 @@ class ModelDraft:
     def set_constant(self, array: Array, name: str = "") -> str:
         name = self._remove(name) if name else self.fresh_name("c")
         plain = array.dtype.kind in "iub" or array.dtype in (np.float32, np.float64)
-        dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
+        dtype = type_number(array.dtype)
         self.graph.initializer.append(helper.make_tensor(name, dtype, array.shape, array.ravel(), raw=not plain))
         return name
 
@@ -90,7 +91,7 @@ class ModelDraft:
         return name
 
     def constant(self, name: str) -> Array | None:
-        return next((numpy_helper.to_array(tensor) for tensor in self.graph.initializer if tensor.name == name), None)
+        return next((to_array(tensor) for tensor in self.graph.initializer if tensor.name == name), None)
 
     def parameters(self, node: NodeProto) -> dict[str, Any]:
         """Its attributes, and its small constant inputs as lists or numbers."""
@@ -162,4 +163,4 @@ def connect(node: NodeProto, position: int, name: str) -> None:
 def as_array(data: Any, dtype: int) -> Array:
     """Numbers that the type cannot hold wrap around or overflow."""
     with np.errstate(all="ignore"):
-        return np.asarray(data).astype(helper.tensor_dtype_to_np_dtype(dtype))
+        return np.asarray(data).astype(numpy_type(dtype))

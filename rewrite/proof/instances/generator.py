@@ -7,9 +7,9 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, numpy_helper, parser
+from onnx import ModelProto, parser
 
-from infer.graph import attribute_value
+from infer.graph import attribute_value, to_array
 
 from ...errors import RuleError
 from ...patch.definition import Rule
@@ -84,7 +84,7 @@ def _traits(model: ModelProto) -> Iterator[Hashable]:
     for stored in graph.initializer:
         operands[stored.name] = [
             tuple(dim == 1 for dim in stored.dims[-3:]),
-            _value_class(numpy_helper.to_array(stored)),
+            _value_class(to_array(stored)),
         ]
     for node in graph.node:
         yield node.op_type

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, defs, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, defs
+
+from infer.graph import to_array
 
 from ...ir.constants import Array
 from ...ir.schemas import BROADCASTING, UNARY
@@ -58,7 +60,7 @@ class _Changes:
 
     def _constant(self) -> tuple[TensorProto, Array]:
         tensor = self._pick([tensor for tensor in self.graph.initializer if tensor.data_type != TensorProto.STRING])
-        return tensor, numpy_helper.to_array(tensor)
+        return tensor, to_array(tensor)
 
     def parameter(self) -> None:
         """Draws an attribute or a later input anew, adds it, or leaves it out."""

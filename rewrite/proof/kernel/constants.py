@@ -7,10 +7,10 @@ from hashlib import blake2b
 from math import prod
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from infer.dims import symbol
-from infer.graph import SourceNode
+from infer.graph import SourceNode, numpy_type
 
 from ...reference import evaluate_node
 from ..algebra.casts import INTEGERS, NUMERIC, PRECISION
@@ -46,7 +46,7 @@ def listed_array(facts: TensorFacts) -> Array | None:
     low, high = INTEGERS.get(dtype, (0, 1))
     if len(shape) < len(dims) or not all(isinstance(item, int) and low <= item <= high for item in elements):
         return None
-    return np.array(elements, helper.tensor_dtype_to_np_dtype(dtype)).reshape(shape)
+    return np.array(elements, numpy_type(dtype)).reshape(shape)
 
 
 def computed(space: Space, tensor: SymbolicTensor, max_elements: int) -> SymbolicTensor | None:
@@ -54,7 +54,7 @@ def computed(space: Space, tensor: SymbolicTensor, max_elements: int) -> Symboli
     shape = [dim for dim in tensor.dims if isinstance(dim, int)]
     if len(shape) < tensor.rank or prod(shape) > max_elements or tensor.dtype not in NUMERIC:
         return None
-    kind, reading = helper.tensor_dtype_to_np_dtype(tensor.dtype), Reading({tensor})
+    kind, reading = numpy_type(tensor.dtype), Reading({tensor})
     if 0 in shape:
         return constant(tensor.name, np.zeros(shape, kind), tensor.dtype)
     result = _evaluated(space, tensor, shape, reading)

@@ -7,8 +7,9 @@ from collections.abc import Hashable, Sequence
 from math import prod
 from pathlib import Path
 
-from onnx import SparseTensorProto, TensorProto, helper
+from onnx import SparseTensorProto, TensorProto
 
+from infer.facts import type_number
 from infer.graph import data_file, read_array
 
 from ...ir.constants import absent_identity
@@ -41,7 +42,7 @@ class Pool:
         return found
 
     def add_array(self, name: str, array: Array, dtype: int = 0) -> SymbolicTensor:
-        dtype = dtype or helper.np_dtype_to_tensor_dtype(array.dtype)
+        dtype = dtype or type_number(array.dtype)
         return self.interned(constants.digest(array), constants.constant(name, array, dtype))
 
     def add_stored(self, name: str, stored: TensorProto, folder: Path | None) -> SymbolicTensor:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 from onnx import TensorProto
-from onnx.helper import tensor_dtype_to_np_dtype
 
+from infer.graph import numpy_type
 from rewrite import Any, Builder, Call, Match, rule
 from rewrite.kit import INTEGER_TYPES, NUMPY_TYPES, Replacement, given_attributes
 
 
 def _holds_all(wide: int, narrow: int) -> bool:
     """Whether every value of the narrow type is a value of the wide one."""
-    wide_type, narrow_type = tensor_dtype_to_np_dtype(wide), tensor_dtype_to_np_dtype(narrow)
+    wide_type, narrow_type = numpy_type(wide), numpy_type(narrow)
     if wide_type.kind == "f" and narrow_type.kind in "iu":
         # numpy calls int64 to float64 safe, although it rounds.
         return bool(np.finfo(wide_type).nmant + 1 >= 8 * narrow_type.itemsize)
@@ -48,7 +48,7 @@ def merge_casts(m: Match, new: Builder) -> Replacement:
     if target == x.dtype:
         return x
     # An integer that does not fit wraps around, which a float that does not fit need not do.
-    if tensor_dtype_to_np_dtype(middle).kind == "f" and x.dtype in INTEGER_TYPES and target in INTEGER_TYPES:
+    if numpy_type(middle).kind == "f" and x.dtype in INTEGER_TYPES and target in INTEGER_TYPES:
         return None
     return new.like(m.root, x)
 

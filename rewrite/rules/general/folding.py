@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import prod
 
 import numpy as np
-from onnx.helper import tensor_dtype_to_np_dtype
 
 from infer.dims import Condition, Expr
+from infer.graph import numpy_type
 from rewrite import Builder, Match, Prim, Value, rule
 from rewrite.kit import MAX_GROWTH, QUANTIZING, Replacement, fixed_shape, fold
 
@@ -21,7 +21,7 @@ def _known_array(value: Value) -> np.ndarray | None:
     # An empty tensor can have axes too long for numpy.
     if shape is None or not value.dtype or prod(size for size in shape if size) > MAX_GROWTH:
         return None
-    return np.array(elements, tensor_dtype_to_np_dtype(value.dtype)).reshape(shape)
+    return np.array(elements, numpy_type(value.dtype)).reshape(shape)
 
 
 @rule(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
-from onnx.helper import tensor_dtype_to_np_dtype
 
+from infer.graph import numpy_type
 from rewrite import Builder, Node, Value
 
 from .operands import FLOATS, finite_floats, is_inference, is_replaceable, per_channel, varying_axes
@@ -82,7 +82,7 @@ def affine_step_of(value: Value) -> AffineStep | None:
     if len(arrays) < len(constants):
         return None
     scale, shift = _largest_coefficients(node, arrays)
-    limits = np.finfo(tensor_dtype_to_np_dtype(value.dtype))
+    limits = np.finfo(numpy_type(value.dtype))
     # A huge addend takes the low bits of a sum with it, which may be what it is there for.
     max_shift = float(limits.eps) ** -0.5 if node.op_type in ("Add", "Sub") else float(limits.max)
     if _is_normal(scale, value.dtype) and shift <= max_shift:
@@ -109,7 +109,7 @@ def _largest_coefficients(node: Node, constants: list[NDArray[np.float64]]) -> t
 
 def _is_normal(magnitude: float, dtype: int) -> bool:
     """Whether a float type holds it with its full precision."""
-    limits = np.finfo(tensor_dtype_to_np_dtype(dtype))
+    limits = np.finfo(numpy_type(dtype))
     return float(limits.tiny) <= magnitude <= float(limits.max)
 
 

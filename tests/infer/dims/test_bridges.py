@@ -56,7 +56,7 @@ def test_z3_terms_have_the_value_of_their_source():
     for source, item in cases(trees, Trees.dim, 150) + cases(trees, Trees.condition, 80):
         for sizes, expected in meaningful(source, trees.points(3)):
             term = z3.substitute(to_z3(item), *[(z3.Int(name), z3.IntVal(size)) for name, size in sizes.items()])
-            assert z3.simplify(term).py_value() == expected, (source, sizes)
+            assert str(z3.simplify(term)) == str(expected), (source, sizes)
 
 
 def test_sympy_terms_have_the_value_of_their_source():

@@ -13,9 +13,9 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from onnx import helper
 
 from infer.dims import symbol, symbols_of
+from infer.graph import numpy_type
 
 from ...algebra.casts import PRECISION, lossless, tolerance
 from ...algebra.numeric import EXACT_INTEGERS, Grid
@@ -198,7 +198,7 @@ class RoundedComparison:
         """Whether it is a number that the type holds, or is copied from such numbers."""
         if self.dtype not in PRECISION:
             return False
-        kind = helper.tensor_dtype_to_np_dtype(self.dtype)
+        kind = numpy_type(self.dtype)
         guarded = [any(item.kind == "guard" for item, _ in monomial) for monomial in coefficient.parts]
         for monomial, c in coefficient.parts.items():
             factors = [(item.kind, power) for item, power in monomial if item.kind != "guard"]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from math import ceil
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
 from infer.constraints import Assumed
 from infer.dims import Dim, ceildiv, maximum, ne, product
+from infer.graph import to_array
 
 from ...algebra.casts import INTEGERS, PRECISION
 from ...algebra.terms import number
@@ -40,7 +41,7 @@ def constant_of_shape(node: Application) -> Element:
     node.gives(sizes, dtype=TensorProto.FLOAT if given is None else given.data_type)
     node.only_numbers()
     node.only_if(given is None or (not given.external_data and product(given.dims) == 1), "its value cannot be read")
-    item = 0 if given is None else numpy_helper.to_array(given).flat[0]
+    item = 0 if given is None else to_array(given).flat[0]
     fill = number(float(item) if node.dtype in PRECISION else int(item))
     return lambda at, point: fill
 
