@@ -1,11 +1,12 @@
 """Symbolic integers and conditions on them."""
 
-from .expr import MAX_SIZE, Dim, Expr, product, symbol, symbols_of  # isort: skip
+from . import operators  # noqa: F401
 from .bridges import to_sympy, to_z3
 from .choices import broadcast, broadcastable, maximum, minimum, select
-from .conditions import Cond, Condition, all_of, any_of, eq, implies, ne, negate
+from .conditions import all_of, any_of, eq, implies, ne, negate
 from .division import ceildiv
 from .evaluation import evaluate, holds, substitute, substitute_in
+from .expr import MAX_SIZE, Cond, Condition, Dim, Expr, product, symbol, symbols_of
 from .parsing import parse_condition, parse_dim
 from .printing import text
 

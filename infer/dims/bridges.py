@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from .conditions import Comparison, Cond, Junction
-from .expr import Atom, Dim, Expr
+from .conditions import Comparison, Junction
+from .expr import Atom, Cond, Dim, Expr
 
 
 def to_sympy(item: Dim | Cond) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import combinations
 
-from .conditions import Comparison, Cond, all_of, any_of, as_condition, eq, negate
-from .expr import CACHE, Dim, Expr, Kind, as_dim, atoms_of, from_atom, intern_atom, is_nonneg, sort_key, split
+from .conditions import Comparison, all_of, any_of, as_condition, eq, negate
+from .expr import CACHE, Cond, Dim, Expr, Kind, as_dim, atoms_of, from_atom, intern_atom, is_nonneg, sort_key, split
 
 
 def minimum(*dims: Dim) -> Dim:

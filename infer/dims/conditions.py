@@ -4,34 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 from weakref import WeakValueDictionary
 
-from . import division
-from .expr import CACHE, Dim, Expr, as_dim, from_atom, is_nonneg, primitive
+from .division import exact_quotient, factors
+from .expr import CACHE, Cond, Condition, Dim, Expr, as_dim, from_atom, is_nonneg, primitive
 from .guesses import Guess, current_log
-
-Cond: TypeAlias = "bool | Condition"
 
 _MAX_OPENED = 32
 """Opening nested choices multiplies the cases, so a comparison with more atoms stays closed."""
-
-
-class Condition:
-    """A statement about sizes. It has no truth value of its own: ask a solver, or `evaluate` it."""
-
-    __slots__ = ("__weakref__", "key", "size", "symbols")
-    key: str
-    size: int
-    symbols: frozenset[str]
-
-    def __bool__(self) -> bool:
-        raise TypeError(f"`{self}` depends on sizes and has no truth value")
-
-    def __repr__(self) -> str:
-        from .printing import text
-
-        return text(self)
 
 
 class Comparison(Condition):
@@ -42,6 +23,10 @@ class Comparison(Condition):
     def __init__(self, relation: Literal[">=", "==", "!="], expr: Expr) -> None:
         self.relation, self.expr = relation, expr
         self.key, self.size, self.symbols = f"{expr.key}{relation}", expr.size + 1, expr.symbols
+
+    @property
+    def nested(self) -> tuple[Expr]:
+        return (self.expr,)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _comparison, (self.relation, self.expr)
@@ -57,6 +42,10 @@ class Junction(Condition):
         self.key = f"~({('&' if conjunctive else '|').join([part.key for part in parts])})"
         self.size = sum([part.size for part in parts])
         self.symbols = frozenset().union(*[part.symbols for part in parts])
+
+    @property
+    def nested(self) -> tuple[Condition, ...]:
+        return self.parts
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _junction, (self.conjunctive, self.parts)
@@ -207,9 +196,11 @@ def nonnegative(dim: Dim) -> Cond:
     if len(form.terms[0][0]) > 1:
         for strict in (0, 1):
             shifted = reduced + strict
-            found = division.factors(shifted)[1]
-            for factor in found if len(found) > 1 else ():
-                if factor.nonneg and (rest := division.exact_quotient(shifted, factor)) is not None:
+            found = factors(shifted)[1]
+            if len(found) < 2:
+                continue
+            for factor in found:
+                if factor.nonneg and (rest := exact_quotient(shifted, factor)) is not None:
                     return all_of(factor >= 1, rest >= 1) if strict else any_of(factor <= 0, rest >= 0)
     return _comparison(">=", reduced)
 
@@ -230,7 +221,7 @@ def _zero(dim: Dim) -> Cond:
         return all_of(reduced >= 0, reduced <= 0)
     if (cases := _by_cases("==", reduced)) is not None:
         return cases
-    if len(found := division.factors(reduced)[1]) > 1:
+    if len(found := factors(reduced)[1]) > 1:
         return any_of(*map(_zero, found))
     if reduced.const == -1 and form.nonneg and len(form.terms) == 1 and len(form.terms[0][0]) > 1:
         return all_of(*[eq(from_atom(atom), 1) for atom in form.terms[0][0]])

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import overload
 
 from .choices import broadcast, maximum, minimum, select
-from .conditions import Comparison, Cond, Condition, Junction, all_of, any_of, compare
-from .expr import Atom, Dim, Expr, from_atom
+from .conditions import Comparison, Junction, all_of, any_of, compare
+from .expr import Atom, Cond, Condition, Dim, Expr, from_atom
 
 
 @overload

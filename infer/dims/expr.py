@@ -7,17 +7,14 @@ A `Dim` is a Python int or an `Expr`. An `Expr` is never constant, and equal nor
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from math import gcd
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
 from .guesses import current_log
-
-if TYPE_CHECKING:
-    from .conditions import Cond, Condition
 
 MAX_SIZE = 2**63 - 1
 """A symbol stands for a size, and a size lies in 0..MAX_SIZE."""
@@ -31,10 +28,30 @@ MAX_DEPTH = 24
 Kind: TypeAlias = Literal["symbol", "floor", "min", "max", "broadcast", "select"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
 Dim: TypeAlias = "int | Expr"
+Cond: TypeAlias = "bool | Condition"
 
 
 class TooManyTerms(OverflowError):
     """A product of sums would be too long once it is multiplied out."""
+
+
+class Condition:
+    """A statement about sizes. It has no truth value of its own: ask a solver, or `evaluate` it."""
+
+    __slots__ = ("__weakref__", "key", "size", "symbols")
+    key: str
+    size: int
+    symbols: frozenset[str]
+
+    __repr__: ClassVar[Callable[[Condition], str]]  # defined in `operators`
+
+    @property
+    def nested(self) -> tuple[Expr | Condition, ...]:
+        """The dim that it compares with 0, or the conditions that it joins."""
+        raise NotImplementedError
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"`{self}` depends on sizes and has no truth value")
 
 
 class Atom:
@@ -61,6 +78,15 @@ class Expr:
     """
 
     __slots__ = ("__weakref__", "atom", "const", "key", "nonneg", "size", "symbols", "terms")
+
+    # These are defined in `operators`.
+    __floordiv__: ClassVar[Callable[[Expr, Dim], Dim]]
+    __rfloordiv__: ClassVar[Callable[[Expr, Dim], Dim]]
+    __ge__: ClassVar[Callable[[Expr, Dim], Cond]]
+    __gt__: ClassVar[Callable[[Expr, Dim], Cond]]
+    __le__: ClassVar[Callable[[Expr, Dim], Cond]]
+    __lt__: ClassVar[Callable[[Expr, Dim], Cond]]
+    __repr__: ClassVar[Callable[[Expr], str]]
 
     def __init__(self, terms: tuple[tuple[Monomial, int], ...], const: int) -> None:
         self.terms, self.const = terms, const
@@ -89,12 +115,6 @@ class Expr:
 
     __rmul__ = __mul__
 
-    def __floordiv__(self, other: Dim) -> Dim:
-        return division.floordiv(self, other)
-
-    def __rfloordiv__(self, other: Dim) -> Dim:
-        return division.floordiv(other, self)
-
     def __mod__(self, other: Dim) -> Dim:
         return self - other * (self // other)
 
@@ -116,21 +136,6 @@ class Expr:
         if (type(other) is int or type(other) is Expr) and current_log() is None:
             return True
         return _compare_forms(self, other, True)
-
-    def __ge__(self, other: Dim) -> Cond:
-        return conditions.nonnegative(self - other)
-
-    def __gt__(self, other: Dim) -> Cond:
-        return conditions.nonnegative(self - (other + 1))
-
-    def __le__(self, other: Dim) -> Cond:
-        return conditions.nonnegative(other - self)
-
-    def __lt__(self, other: Dim) -> Cond:
-        return conditions.nonnegative(other - 1 - self)
-
-    def __repr__(self) -> str:
-        return printing.text(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return polynomial, (dict(self.terms), self.const)
@@ -233,9 +238,10 @@ def is_unwieldy(dim: Dim) -> bool:
 def _depth(item: Dim | Cond | None) -> int:
     if isinstance(item, Expr):
         return 1 + max(_depth(part) for atom in atoms_of(item) for part in (*atom.args, atom.test))
-    if isinstance(item, conditions.Junction):
-        return 1 + max(map(_depth, item.parts))
-    return _depth(item.expr) if isinstance(item, conditions.Comparison) else 0
+    if isinstance(item, Condition):
+        is_junction = len(item.nested) > 1
+        return is_junction + max(map(_depth, item.nested))
+    return 0
 
 
 def sort_key(dim: Dim) -> str:
@@ -304,7 +310,3 @@ def _multiply(left: Expr, right: Dim) -> Dim:
             monomial = tuple(sorted(first + second, key=_atom_order))
             terms[monomial] = terms.get(monomial, 0) + a * b
     return polynomial(terms)
-
-
-# The operators of Expr call into modules that are themselves built on Expr.
-from . import conditions, division, printing  # noqa: E402

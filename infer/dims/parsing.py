@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from ..errors import ParseError, UsageError
 from .choices import broadcast, broadcastable, maximum, minimum, select
-from .conditions import Cond, Condition, all_of, any_of, eq, ne, negate
-from .expr import MAX_ATOMS, Dim, is_unwieldy, symbol
+from .conditions import all_of, any_of, eq, ne, negate
+from .expr import MAX_ATOMS, Cond, Condition, Dim, is_unwieldy, symbol
 
 T = TypeVar("T")
 

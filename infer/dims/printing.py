@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from .conditions import Comparison, Cond, Junction
+from .conditions import Comparison, Junction
 from .division import exact_quotient, factors
-from .expr import CACHE, Atom, Dim, Expr, atoms_of, from_atom, polynomial, split, terms_of
+from .expr import CACHE, Atom, Cond, Dim, Expr, atoms_of, from_atom, polynomial, split, terms_of
 
 # A quotient ranks below a product so that it is bracketed inside one: `2*(n // 3)`.
 CONDITIONAL, OR, AND, COMPARISON, SUM, QUOTIENT, PRODUCT, PRIMARY = range(8)

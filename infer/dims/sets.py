@@ -9,8 +9,8 @@ from itertools import pairwise
 from math import lcm
 from typing import NamedTuple
 
-from .conditions import Cond, all_of, any_of, eq, ne
-from .expr import MAX_SIZE, Dim
+from .conditions import all_of, any_of, eq, ne
+from .expr import MAX_SIZE, Cond, Dim
 
 MAX_PERIOD = 4096
 

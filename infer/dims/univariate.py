@@ -11,8 +11,8 @@ from itertools import combinations, pairwise
 from math import gcd, lcm
 from typing import TypeAlias
 
-from .conditions import Comparison, Condition, Junction
-from .expr import CACHE, MAX_SIZE, Atom, Dim
+from .conditions import Comparison, Junction
+from .expr import CACHE, MAX_SIZE, Atom, Condition, Dim
 from .sets import MAX_PERIOD, Run, SizeSet
 
 MAX_BANDS = 64

@@ -10,7 +10,7 @@ from ..constraints.search import satisfy
 from ..constraints.store import Contradiction
 from ..dims import Cond, Dim, eq, substitute_in, symbol, text
 from ..errors import ConflictError, FactoidError
-from ..facts.parsing import parse_fact
+from ..facts.tensor import parse_fact
 from ..queries.optimum import neighbours
 from ..solver import Site, Tensor
 from ..solving import Solution, Statement, requirements

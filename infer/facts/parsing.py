@@ -17,7 +17,6 @@ from ..dims.parsing import Names
 from ..errors import ParseError, UsageError
 from .lattice import Element
 from .shapes import ShapeFactoid, parse_size
-from .tensor import InferenceFact
 from .types import BOOL, INTEGER_RANGES, STRING, TypeFactoid, numpy_type, type_name, type_number
 from .values import ValueFactoid
 
@@ -33,15 +32,15 @@ _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|[<>!=]=|.""", re.D
 _FLOAT = re.compile(r"[-+]?(\d*\.\d*(e.*)?|\d+e.*|inf|nan)")
 
 
-def parse_fact(text: str, names: Names | None = None) -> InferenceFact:
-    return _Reader(text.strip(), names).fact()
+def parse_factoids(text: str, names: Names | None) -> tuple[TypeFactoid, ShapeFactoid, ValueFactoid]:
+    return _FactReader(text.strip(), names).factoids()
 
 
-class _Reader:
+class _FactReader:
     def __init__(self, text: str, names: Names | None) -> None:
         self.text, self.names = text, names
 
-    def fact(self) -> InferenceFact:
+    def factoids(self) -> tuple[TypeFactoid, ShapeFactoid, ValueFactoid]:
         if not self.text:
             raise ParseError("expected a type or a shape, such as float32[1,3,224,224]", self.text, 0)
         head, *values = self.split((0, len(self.text)), "=")
@@ -49,9 +48,8 @@ class _Reader:
         shape = self.shape(rest) if rest[0] < rest[1] else ShapeFactoid()
         if len(values) > 1:
             raise self.fail("a fact has one value", values[1])
-        return InferenceFact(
-            TypeFactoid(dtype), shape, self.value(values[0], dtype, shape) if values else ValueFactoid()
-        )
+        value = self.value(values[0], dtype, shape) if values else ValueFactoid()
+        return TypeFactoid(dtype), shape, value
 
     def type(self, span: Span) -> tuple[int, Span]:
         found = _TYPE.match(self.text, *span)

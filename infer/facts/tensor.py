@@ -14,9 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, evaluate, product, substitute_in, symbols_of
 from ..dims.expr import TooManyTerms
+from ..dims.parsing import Names
 from ..dims.univariate import solutions
 from ..errors import ConflictError, NotTypedError, UsageError
 from .lattice import Element, equality, simplest
+from .parsing import parse_factoids
 from .shapes import ShapeFactoid, parse_size
 from .types import DTypeLike, TypeFactoid, numpy_type, type_bits, type_number
 from .values import ValueFactoid, is_constant
@@ -48,8 +50,6 @@ class InferenceFact:
     @staticmethod
     def parse(text: str) -> InferenceFact:
         """Reads what `str` writes, and the other usual spellings of a type and a shape."""
-        from .parsing import parse_fact
-
         return parse_fact(text)
 
     @property
@@ -199,6 +199,11 @@ class TypedFact:
 
     def __str__(self) -> str:
         return str(self.to_inference())
+
+
+def parse_fact(text: str, names: Names | None = None) -> InferenceFact:
+    """`names` says what the names in the text mean; by default each is a symbol."""
+    return InferenceFact(*parse_factoids(text, names))
 
 
 def _dim(given: Dim | str | EllipsisType | None) -> Dim | None:

@@ -21,6 +21,14 @@ def opset_versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
 
 
 @cache
+def newest_opset(domain: str) -> int | None:
+    """The last version of one of ONNX's own domains that the installed onnx defines."""
+    if domain == "ai.onnx.ml":
+        return defs.onnx_ml_opset_version()
+    return None if domain else defs.onnx_opset_version()
+
+
+@cache
 def find_schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
     """The version of an operator that an opset holds, if ONNX defines one."""
     try:

@@ -1,91 +1,147 @@
-"""Element types, as an operator's schema constrains them."""
+"""Element types and numbers of inputs and outputs, as an operator's schema constrains them.
+
+A signature is read from one line of text, which `describe` makes from a schema:
+
+    2 2 T0 T0 > 1 1 T1 ; T0=0x1ffe T1=0x200
+
+The inputs and the outputs each have their least and greatest number, and then the type variable of each formal. The
+last formal stands for all further ones, and `-` for a variadic one whose values may differ in type. Each variable has
+a mask, in which bit `n` allows ONNX's element type `n` and bit 0 stands for the types that are not tensors.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 from onnx import defs
 
 from ..facts.types import ONNX_NAMES, type_name
+from ..graph.schemas import find_schema, newest_opset
 from ..solver import Site
 
-_TENSOR_TYPES = {f"tensor({name})": number for number, name in ONNX_NAMES.items()}
-_TYPE_TEXTS = {number: text for text, number in _TENSOR_TYPES.items()}
+TABLE = Path(__file__).with_name("signatures.txt")
+"""The lines of the default domain. Asking onnx for one schema builds them all, which takes longer than most analyses.
 
+The first line is the last opset that is covered. Each other is `OPERATOR OPSET SIGNATURE`, for each opset in which an
+operator's signature changes. `python -m tests.infer.ops.signature_table` writes the file.
+"""
 
-@cache
-def _shared(allowed: tuple[str, ...]) -> tuple[str, ...]:
-    """Most operators allow one of a few lists of types."""
-    return allowed
+_UNLIMITED = 2**31 - 1
 
 
 class Signature:
     """Values that share a type variable share an element type, which must be one that the variable allows."""
 
-    def __init__(self, schema: defs.OpSchema) -> None:
-        # The schema is a deep copy, with its documentation and function bodies. Only what is needed is kept.
-        self._allowed = {
-            entry.type_param_str: _shared(tuple(entry.allowed_type_strs)) for entry in schema.type_constraints
-        }
-        self._formals = [
-            [formal.type_str if formal.is_homogeneous else None for formal in formals]
-            for formals in (schema.inputs, schema.outputs)
-        ]
-        self._arity = schema.min_input, schema.max_input, schema.min_output, schema.max_output
+    __slots__ = ("_allowed", "_consequences", "_inputs", "_outputs")
+
+    def __init__(self, line: str) -> None:
+        formals, _, variables = line.partition(";")
+        inputs, _, outputs = formals.partition(">")
+        self._inputs, self._outputs = _Formals("inputs", inputs), _Formals("outputs", outputs)
+        self._allowed = {}
+        for entry in variables.split():
+            variable, _, mask = entry.partition("=")
+            self._allowed[variable] = int(mask, 16)
         self._consequences: dict[tuple[int, ...], list[tuple[int, int]]] = {}
 
-    def _group(self, counts: tuple[int, int]) -> list[tuple[Sequence[str], list[int]]]:
-        """For each variable, its allowed types and its positions among the inputs followed by the outputs."""
-        positions: dict[str, list[int]] = {}
-        for start, count, formals in zip((0, counts[0]), counts, self._formals):
-            for index in range(count if formals else 0):
-                if variable := formals[min(index, len(formals) - 1)]:
-                    positions.setdefault(variable, []).append(start + index)
-        return [(self._allowed.get(variable, [variable]), places) for variable, places in positions.items()]
-
     def apply(self, node: Site) -> None:
-        tensors = node.operands + node.results
-        known = (len(node.operands), *[tensor.state.dtype for tensor in tensors])
-        consequences = self._consequences.get(known)
+        tensors, input_count = node.operands + node.results, len(node.operands)
+        key = (input_count, *[tensor.state.dtype for tensor in tensors])
+        consequences = self._consequences.get(key)
         if consequences is None:
-            least_in, most_in, least_out, most_out = self._arity
-            if not (least_in <= known[0] <= most_in and least_out <= len(node.results) <= most_out):
-                self._refuse_arity(node)
-            consequences = self._consequences[known] = self._infer(node, known[1:])
+            consequences = self._consequences[key] = self._infer(node, key[1:])
         for place, dtype in consequences:
-            if place >= known[0] or tensors[place].name:
+            if place >= input_count or tensors[place].name:
                 tensors[place].has_type(dtype)
 
     def _infer(self, node: Site, known: tuple[int, ...]) -> list[tuple[int, int]]:
-        """Each position whose type is not yet the one that it must be, with that type."""
+        """Each place among the inputs and then the outputs whose type is not yet the one it must be, with that type."""
+        variables = self._inputs.variables(node, len(node.operands)) + self._outputs.variables(node, len(node.results))
+        bound: dict[str, int] = {}
+        for place, variable in enumerate(variables):
+            dtype = known[place]
+            if dtype and variable != "-" and variable not in bound:
+                if dtype < 0 or not self._allowed[variable] >> dtype & 1:
+                    name = [*node.operands, *node.results][place].name
+                    node.fail(f"it does not take '{name}' of type {type_name(dtype)} in opset {node.opset}")
+                bound[variable] = dtype
+        for variable, allowed in self._allowed.items():
+            if allowed.bit_count() == 1:
+                bound.setdefault(variable, allowed.bit_length() - 1)
         consequences = []
-        for allowed, places in self._group((len(node.operands), len(node.results))):
-            dtype = 0
-            for place in places:
-                if dtype := known[place]:
-                    if _TYPE_TEXTS.get(dtype) not in allowed:
-                        name = [*node.operands, *node.results][place].name
-                        node.fail(f"it does not take '{name}' of type {type_name(dtype)} in opset {node.opset}")
-                    break
-            if not dtype and len(allowed) == 1:
-                dtype = _TENSOR_TYPES.get(allowed[0], 0)
-            consequences += [(place, dtype) for place in places if dtype and known[place] != dtype]
+        for place, variable in enumerate(variables):
+            dtype = bound.get(variable, 0)
+            if dtype and dtype != known[place]:
+                consequences.append((place, dtype))
         return consequences
 
-    def _refuse_arity(self, node: Site) -> None:
-        for what, count, least, most in (
-            ("inputs", len(node.operands), *self._arity[:2]),
-            ("outputs", len(node.results), *self._arity[2:]),
-        ):
-            if not least <= count <= most:
-                limit = f"at least {least}" if count < least else f"at most {most}"
-                node.malformed(f"it has {count} {what}, but takes {limit} in opset {node.opset}")
+
+class _Formals:
+    __slots__ = ("_least", "_most", "_variables", "_what")
+
+    def __init__(self, what: str, text: str) -> None:
+        least, most, *self._variables = text.split()
+        self._what, self._least, self._most = what, int(least), _UNLIMITED if most == "*" else int(most)
+
+    def variables(self, node: Site, count: int) -> list[str]:
+        """The type variable of each of a node's `count` inputs or outputs. Refuses a node with too few or too many."""
+        if not self._least <= count <= self._most:
+            limit = f"at least {self._least}" if count < self._least else f"at most {self._most}"
+            node.malformed(f"it has {count} {self._what}, but takes {limit} in opset {node.opset}")
+        return self._variables[:count] + self._variables[-1:] * (count - len(self._variables))
+
+
+def describe(schema: defs.OpSchema) -> str:
+    numbers = {f"tensor({name})": number for number, name in ONNX_NAMES.items()}
+    constraints = {entry.type_param_str: entry.allowed_type_strs for entry in schema.type_constraints}
+    letters: dict[str, str] = {}
+
+    def side(least: int, most: int, formals: Sequence[defs.OpSchema.FormalParameter]) -> str:
+        words = [str(least), "*" if most == _UNLIMITED else str(most)]
+        for formal in formals:
+            words.append(letters.setdefault(formal.type_str, f"T{len(letters)}") if formal.is_homogeneous else "-")
+        return " ".join(words)
+
+    inputs = side(schema.min_input, schema.max_input, schema.inputs)
+    outputs = side(schema.min_output, schema.max_output, schema.outputs)
+    masks = []
+    for declared, variable in letters.items():
+        # A formal of one fixed type names that type in the place of a variable.
+        bits = {1 << numbers.get(text, 0) for text in constraints.get(declared, [declared])}
+        masks.append(f"{variable}={sum(bits):#x}")
+    return f"{inputs} > {outputs} ; {' '.join(masks)}"
 
 
 @cache
-def signature(domain: str, op_type: str, version: int) -> Signature | None:
-    try:
-        return Signature(defs.get_schema(op_type, version, domain))
-    except (defs.SchemaError, TypeError):
-        return None
+def _table() -> tuple[int, dict[str, list[tuple[int, str]]]]:
+    last_opset, *lines = TABLE.read_text().splitlines()
+    changes: dict[str, list[tuple[int, str]]] = {}
+    for line in lines:
+        op_type, opset, text = line.split(" ", 2)
+        changes.setdefault(op_type, []).append((int(opset), text))
+    return int(last_opset), changes
+
+
+def tabulated(op_type: str, opset: int) -> str | None:
+    """The line of an operator of the default domain, if the table has it."""
+    last_opset, changes = _table()
+    found = None
+    if opset <= last_opset:
+        for since, text in changes.get(op_type, ()):
+            if since <= opset:
+                found = text
+    return found
+
+
+@cache
+def signature(domain: str, op_type: str, opset: int) -> Signature | None:
+    line = None if domain else tabulated(op_type, min(opset, newest_opset("") or opset))
+    if line is None and (schema := find_schema(domain, op_type, opset)):
+        line = describe(schema)
+    return None if line is None else _shared(line)
+
+
+_shared = cache(Signature)
+"""Many operators have one signature, and so share what has been worked out from it."""

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from onnx import defs
-
 from ..constraints.search import satisfy
 from ..constraints.simplifier import MAX_COMPARED
 from ..constraints.store import Contradiction, Store
 from ..graph.calls import check_expansion
+from ..graph.schemas import newest_opset
 from ..solver import add_initializers, add_nodes
 from . import declared
 from .inputs import add_inputs, protect_caches
@@ -40,10 +39,10 @@ def attempt(solution: Solution) -> None:
 
 def _warn_of_newer_opsets(solution: Solution) -> None:
     for domain, version in solution.opsets.items():
-        newest = {"": defs.onnx_opset_version, "ai.onnx.ml": defs.onnx_ml_opset_version}.get(domain)
-        if newest and version > newest():
+        newest = newest_opset(domain)
+        if newest and version > newest:
             name = domain or "ai.onnx"
-            solution.engine.warn(f"opset {version} of {name} is newer than {newest()}, whose rules are used")
+            solution.engine.warn(f"opset {version} of {name} is newer than {newest}, whose rules are used")
 
 
 def _check_satisfiable(store: Store) -> None:

@@ -7,7 +7,7 @@ from ..dims import eq, parse_condition, parse_dim
 from ..dims.parsing import Names
 from ..errors import UsageError
 from ..facts import InferenceFact
-from ..facts.parsing import parse_fact
+from ..facts.tensor import parse_fact
 from .solution import Solution, named_tensors
 from .statements import Statement
 from .vocabulary import DeclaredVocabulary, NotYet, Vocabulary, no_such
