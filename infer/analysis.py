@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from onnx import ModelProto
 
@@ -15,7 +14,8 @@ from .dims import Cond, Dim
 from .errors import ConflictError
 from .explain import explained
 from .facts import Fact, TypedFact
-from .graph import files
+from .facts.display import shortened
+from .graph import ModelLike, files, model_and_folder
 from .queries import gaps, selection
 from .queries.gaps import DataSize, Gap
 from .solver import Tensor
@@ -39,12 +39,26 @@ if TYPE_CHECKING:
     from .explain import Step
     from .queries.questions import Proof, Sizes
 
+Item = TypeVar("Item")
+
+_MOST_SHOWN = 4
+
 
 class Analysis:
     """All that is known of one model. Made by `analyze`."""
 
     def __init__(self, solution: Solution) -> None:
         self._solution = solution
+
+    def __repr__(self) -> str:
+        tensors = self._solution.tensors
+        known = sum(map(gaps.is_known, tensors.values()))
+        lines = [f"<Analysis: {known} of {len(tensors)} tensors fully known"]
+        lines += _section("input", self.inputs, lambda name: f"{name}: {self.fact(name)}")
+        lines += _section("output", self.outputs, lambda name: f"{name}: {self.fact(name)}")
+        lines += _section("requires", self.requirements, str)
+        lines += _section("assumes", self.assumptions, lambda entry: entry.reason if entry.condition is True else entry)
+        return "\n".join(lines) + ">"
 
     @property
     def inputs(self) -> list[str]:
@@ -71,7 +85,7 @@ class Analysis:
     def made_by(self, name: str) -> tuple[str, str] | None:
         """The name and the operator of the node that makes a tensor."""
         site = self._tensor(name).producer
-        return None if site is None else (site.node.name, site.op_type)
+        return None if site is None else (site.name, site.op_type)
 
     def size_in_bytes(self, name: str) -> Dim | None:
         """None for strings, containers and tensors whose type or rank is unknown."""
@@ -155,8 +169,16 @@ class Analysis:
         return copy
 
 
+def _section(label: str, items: Sequence[Item], describe: Callable[[Item], object]) -> list[str]:
+    """The lines of an analysis's `repr` for the first few items."""
+    texts = [shortened(str(describe(item))) for item in items[:_MOST_SHOWN]]
+    if len(items) > _MOST_SHOWN:
+        texts.append(f"... and {len(items) - _MOST_SHOWN} more")
+    return [f"  {label:9}{text}" for text in texts]
+
+
 def analyze(
-    model: ModelProto | str | PathLike[str],
+    model: ModelLike,
     *,
     inputs: Mapping[str, FactLike] | None = None,
     facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
@@ -167,32 +189,27 @@ def analyze(
 ) -> Analysis:
     """Infers the facts of a model, which is not changed. Raises ConflictError if it cannot run as stated.
 
-    `inputs` replaces declarations of inputs, `facts` adds to what is known of any tensor, `sizes` fixes symbols and
-    `assume` restricts them. `trust` names the declarations that count as facts. Small constants in external data are
-    read from `data_folder`, by default that of the model's file.
+    `inputs` replaces declarations of inputs and `facts` adds to what is known of any tensor; in both, an array stands
+    for its type and shape. `sizes` fixes symbols and `assume` restricts them. `trust` names the declarations that count
+    as facts. Small constants in external data are read from `data_folder`, by default that of the model's file.
     """
-    folder = None if data_folder is None else Path(data_folder)
-    if not isinstance(model, ModelProto):
-        model, folder = files.load(model), folder or Path(model).parent
+    model, folder = model_and_folder(model, data_folder)
     with explained():
         return Analysis(solve(model, collect(inputs, facts, sizes, assume), trust, folder))
 
 
 def infer_shapes(
-    model: ModelProto | bytes, check_type: bool = False, strict_mode: bool = False, data_prop: bool = False
+    model: ModelLike, check_type: bool = False, strict_mode: bool = False, data_prop: bool = False
 ) -> ModelProto:
     """A copy of the model with every inferred type and shape, called as `onnx.shape_inference.infer_shapes` is.
 
     Values always propagate, whatever `data_prop` says. A model that cannot run raises ConflictError under
     `strict_mode` or `check_type`; otherwise it comes back as it was, with a warning.
     """
-    if isinstance(model, bytes):
-        model = ModelProto.FromString(model)
-    if not isinstance(model, ModelProto):
-        raise TypeError(f"infer_shapes takes a ModelProto or bytes, not {type(model).__name__}; analyze takes a path")
+    model, folder = model_and_folder(model)
     try:
         with PausedCollector():
-            analysis = analyze(model)
+            analysis = analyze(model, data_folder=folder)
             annotated = analysis.annotated()
             analysis._solution.release()
             return annotated

@@ -22,9 +22,10 @@ def unsatisfiable_core(entries: Sequence[Constraint], condition: Cond) -> list[C
 
     if not rules_out(core):
         return None
-    for entry in list(core) if len(core) <= MAX_CORE else ():
-        if rules_out(fewer := [other for other in core if other is not entry]):
-            core = fewer
+    if len(core) <= MAX_CORE:
+        for entry in list(core):
+            if rules_out(fewer := [other for other in core if other is not entry]):
+                core = fewer
     return core[::-1]
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..dims import MAX_SIZE, Cond, Condition, holds, substitute_in, symbol, symbols_of, to_z3
-from ..dims.bounds import Bounds
+from ..dims import MAX_SIZE, Cond, Condition, Expr, holds, substitute_in, symbol, symbols_of, to_z3
+from ..dims.bounds import Bounds, Interval
 from ..dims.conditions import Comparison, conjuncts
 from ..dims.expr import from_atom
 from ..dims.sets import ALL_SIZES, SizeSet
@@ -20,18 +20,18 @@ _REPAIRS = 8
 _ROUNDS = 4
 
 
-class Outcome(NamedTuple):
+class Satisfiability(NamedTuple):
     possible: bool | None
     """None if it was not decided."""
     sizes: dict[str, int]
     """If possible, a size for each symbol."""
 
 
-def satisfy(conditions: Iterable[Cond], effort: int = RESOURCE_LIMIT) -> Outcome:
+def satisfy(conditions: Iterable[Cond], effort: int = RESOURCE_LIMIT) -> Satisfiability:
     """`effort` limits z3; at 0 it is not asked."""
     parts = [part for condition in conditions for part in conjuncts(condition)]
     if any(part is False for part in parts):
-        return Outcome(False, {})
+        return Satisfiability(False, {})
     sizes: dict[str, int] = {}
     possible: bool | None = True
     for group in _independent([part for part in parts if isinstance(part, Condition)]):
@@ -42,7 +42,7 @@ def satisfy(conditions: Iterable[Cond], effort: int = RESOURCE_LIMIT) -> Outcome
             return outcome
         possible = possible and outcome.possible
         sizes |= outcome.sizes
-    return Outcome(possible, sizes if possible else {})
+    return Satisfiability(possible, sizes if possible else {})
 
 
 def related(conditions: Iterable[Cond], names: Iterable[str]) -> list[Condition]:
@@ -83,18 +83,18 @@ def sizes_of(name: str, conditions: Iterable[Cond]) -> SizeSet:
     return domain
 
 
-def _by_trial(conditions: list[Condition]) -> Outcome:
+def _by_trial(conditions: list[Condition]) -> Satisfiability:
     names = sorted({name for condition in conditions for name in condition.symbols})
     domains = {name: sizes_of(name, conditions) for name in names}
     if not all(domains.values()) or _bounds_clash(conditions, domains):
-        return Outcome(False, {})
+        return Satisfiability(False, {})
     for start in _STARTS:
         sizes = {name: _near(domains[name], start) for name in names}
         moved: list[str] = []
         for _ in range(_REPAIRS + 2 * len(names)):
             broken = next((condition for condition in conditions if not holds(condition, sizes)), None)
             if broken is None:
-                return Outcome(True, sizes)
+                return Satisfiability(True, sizes)
             order = sorted(broken.symbols, key=lambda name: (moved.count(name), name))
             held = [condition for condition in conditions if holds(condition, sizes)]
             own = [condition for condition in held if len(condition.symbols) == 1]
@@ -103,7 +103,7 @@ def _by_trial(conditions: list[Condition]) -> Outcome:
             if repaired is None:
                 break
             moved.append(repaired)
-    return Outcome(None, {})
+    return Satisfiability(None, {})
 
 
 def _bounds_clash(conditions: list[Condition], domains: dict[str, SizeSet]) -> bool:
@@ -117,17 +117,26 @@ def _bounds_clash(conditions: list[Condition], domains: dict[str, SizeSet]) -> b
             slack = bounds.interval(dim)[1]
             if slack < 0:
                 return True
-            for (atom, *others), c in () if isinstance(dim, int) else dim.terms:
-                if atom.name and not others:
-                    size = from_atom(atom)
-                    (low, high), (least, most) = before[size], ranges[size]
-                    low, high = (high - slack // c, high) if c > 0 else (low, low + slack // -c)
-                    ranges[size] = (max(low, least), min(high, most))
+            if isinstance(dim, Expr):
+                _narrow_terms(dim, slack, before, ranges)
         if any(low > high for low, high in ranges.values()):
             return True
         if ranges == before:
             break
     return False
+
+
+def _narrow_terms(dim: Expr, slack: int, before: dict[Expr, Interval], ranges: dict[Expr, Interval]) -> None:
+    """`dim` is at most `slack` within the ranges `before`. As it is not negative, no term may lose more than that."""
+    for (atom, *others), coefficient in dim.terms:
+        if atom.name and not others:
+            size = from_atom(atom)
+            low, high = before[size]
+            if coefficient > 0:
+                low = high - slack // coefficient
+            else:
+                high = low + slack // -coefficient
+            ranges[size] = (max(low, ranges[size][0]), min(high, ranges[size][1]))
 
 
 def _move(name: str, broken: Condition, kept: list[Condition], sizes: dict[str, int]) -> bool:
@@ -158,15 +167,19 @@ def z3_solver(conditions: Iterable[Cond]) -> Any:
     return solver
 
 
-def _by_z3(conditions: list[Condition], effort: int = RESOURCE_LIMIT) -> Outcome:
+def _by_z3(conditions: list[Condition], effort: int = RESOURCE_LIMIT) -> Satisfiability:
     import z3
 
     solver = z3_solver(conditions)
     solver.set("rlimit", effort)
     answer = solver.check()
     if answer != z3.sat:
-        return Outcome(False if answer == z3.unsat else None, {})
+        return Satisfiability(False if answer == z3.unsat else None, {})
     model, names = solver.model(), sorted({name for condition in conditions for name in condition.symbols})
     sizes = {name: model.eval(z3.Int(name, solver.ctx), model_completion=True).as_long() for name in names}
     # z3 gives a division by zero whatever value suits it.
-    return Outcome(True, sizes) if all(holds(condition, sizes) for condition in conditions) else Outcome(None, {})
+    return (
+        Satisfiability(True, sizes)
+        if all(holds(condition, sizes) for condition in conditions)
+        else Satisfiability(None, {})
+    )

@@ -60,17 +60,21 @@ class Knowledge:
             return
         form = primitive(condition.expr)[1]
         del self.intervals[form]
-        for monomial, _ in () if form.atom else form.terms:
+        if not form.atom:
+            self._retract_sum(form, condition)
+        elif condition.relation == "==":
+            self.rewrites.pop(form.atom, None)
+        for other in list(self.residual):
+            if isinstance(other, Comparison) and other.expr.size == form.size and primitive(other.expr)[1] is form:
+                self.state(other)
+
+    def _retract_sum(self, form: Expr, condition: Condition) -> None:
+        for monomial, _ in form.terms:
             if others := tuple(other for other in self.sums.pop(monomial) if other is not form):
                 self.sums[monomial] = others
             for atom in monomial:
                 if atom in self.rewrites and eq(from_atom(atom), self.rewrites[atom]) is condition:
                     del self.rewrites[atom]
-        if form.atom and condition.relation == "==":
-            self.rewrites.pop(form.atom, None)
-        for other in list(self.residual):
-            if isinstance(other, Comparison) and other.expr.size == form.size and primitive(other.expr)[1] is form:
-                self.state(other)
 
 
 def bounded_form(comparison: Comparison, bounds: Bounds) -> tuple[Expr, Interval]:
@@ -102,7 +106,8 @@ class Simplifier:
         known = self.known
         names = {*known.alignments, *[name for atom in known.rewrites for name in atom.symbols]}
         for form, (low, high) in known.intervals.items():
-            names.update(form.symbols if high - low < _WIDE or (form.atom and not form.atom.name) else ())
+            if high - low < _WIDE or (form.atom and not form.atom.name):
+                names.update(form.symbols)
         return names
 
     def _is_plain(self, dim: Expr) -> bool:

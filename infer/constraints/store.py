@@ -213,19 +213,26 @@ class Store:
         """Restate the residual conditions that `learned` makes simpler."""
         if isinstance(learned, Junction) and len(learned.symbols) > 1:
             return
-        for name in sorted(learned.symbols) if self.known.residual else ():
+        if not self.known.residual:
+            return
+        for name in sorted(learned.symbols):
             for entry in self._mentions.get(name, ())[-MAX_COMPARED:]:
                 condition = entry.condition
                 if isinstance(condition, Condition) and condition is not learned and condition in self.known.residual:
-                    simpler = self.view.restate(condition)
-                    # An equation simplifies to True by its own rewrite, and must stay.
-                    if simpler is condition or (simpler is True and not isinstance(condition, Junction)):
-                        continue
-                    if simpler is not False:
-                        # A condition must not be simplified by what it says itself.
-                        others = Simplifier(self.known.copy())
-                        others.known.retract(condition)
-                        if (simpler := others.restate(condition)) is condition:
-                            continue
-                        self.known, self.view = others.known, others
-                    work.append(replace(entry, condition=simpler, derived=True))
+                    self._restate(entry, condition, work)
+
+    def _restate(self, entry: Constraint, condition: Condition, work: deque[Constraint]) -> None:
+        """If a residual condition has become simpler, queue the simpler one in its place."""
+        simpler = self.view.restate(condition)
+        # An equation simplifies to True by its own rewrite, and must stay.
+        if simpler is condition or (simpler is True and not isinstance(condition, Junction)):
+            return
+        if simpler is not False:
+            # A condition must not be simplified by what it says itself.
+            others = Simplifier(self.known.copy())
+            others.known.retract(condition)
+            simpler = others.restate(condition)
+            if simpler is condition:
+                return
+            self.known, self.view = others.known, others
+        work.append(replace(entry, condition=simpler, derived=True))

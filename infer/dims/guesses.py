@@ -42,25 +42,25 @@ class Guess(int):
         return repr(self == 1)
 
 
-class _Extent(NamedTuple):
+class _SourceSpan(NamedTuple):
     """The source text of an expression, from one line and column to another."""
 
     file: str
     start: tuple[int, int]
     end: tuple[int, int]
 
-    def contains(self, other: _Extent) -> bool:
+    def contains(self, other: _SourceSpan) -> bool:
         return self.file == other.file and self.start <= other.start and other.end <= self.end
 
 
 @lru_cache(1024)
-def _span(file: str, code: CodeType, offset: int) -> _Extent:
+def _span(file: str, code: CodeType, offset: int) -> _SourceSpan:
     """Of the instruction at `offset`. Where Python keeps no columns, it is the whole lines."""
     first, last, left, right = next(islice(code.co_positions(), offset // 2, None))
-    return _Extent(file, (first or 0, left or 0), (last or 0, sys.maxsize if right is None else right))
+    return _SourceSpan(file, (first or 0, left or 0), (last or 0, sys.maxsize if right is None else right))
 
 
-def _running(frame: FrameType) -> _Extent:
+def _running(frame: FrameType) -> _SourceSpan:
     return _span(frame.f_code.co_filename, frame.f_code, frame.f_lasti)
 
 
@@ -68,7 +68,7 @@ def _is_own(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).startswith(_OWN_MODULES)
 
 
-def _users_call() -> _Extent:
+def _users_call() -> _SourceSpan:
     frame = sys._getframe()
     while frame.f_back is not None and _is_own(frame):
         frame = frame.f_back
@@ -81,7 +81,7 @@ class GuessLog:
     __slots__ = ("_token", "_uses")
 
     def __enter__(self) -> GuessLog:
-        self._uses: list[tuple[Guess, _Extent | None]] = []
+        self._uses: list[tuple[Guess, _SourceSpan | None]] = []
         self._token = _LOG.set(self)
         return self
 
@@ -107,7 +107,7 @@ class GuessLog:
             return []
         call = None if anywhere else _users_call()
         taken: list[Guess] = []
-        left: list[tuple[Guess, _Extent | None]] = []
+        left: list[tuple[Guess, _SourceSpan | None]] = []
         for guess, span in self._uses:
             if call is None or span is None or call.contains(span):
                 taken.append(guess)

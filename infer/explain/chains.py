@@ -44,10 +44,13 @@ class Chain:
         self._values: dict[int, Dim] = {}
         self._locals: dict[tuple[Site, Blanked], Local] = {}
         self._outer = dict(_captures(solution.scope))
-        places = [Place(tensor, axis) for tensor in reversed(solution.inputs) for axis in range(tensor.known_rank or 0)]
-        self._input_places = {
-            v: place for place in places if isinstance(v := place.read(), Expr) and not self._fixers(place)
-        }
+        self._input_places: dict[Expr, Place] = {}
+        """Where each size is given. Of several inputs that have it, the first counts."""
+        for tensor in reversed(solution.inputs):
+            for axis in range(tensor.known_rank or 0):
+                place = Place(tensor, axis)
+                if isinstance(size := place.read(), Expr) and not self._fixers(place):
+                    self._input_places[size] = place
 
     def value(self, place: Place) -> Dim | None:
         value = place.read()
@@ -88,11 +91,8 @@ class Chain:
             # The store knows more of this size than the step shows, and the step must add up as it stands.
             if not symbols_of(place.read() or 0).isdisjoint(place.tensor.engine.store.known.alignments):
                 composed = substitute(origin.formula, {name: self._values.get(n, 0) for name, n in numbers.items()})
-                value = (
-                    value
-                    if any(word in text(composed) for word in ("min(", "max(", " if ", "broadcast("))
-                    else composed
-                )
+                if not any(word in text(composed) for word in ("min(", "max(", " if ", "broadcast(")):
+                    value = composed
         claim = f"{place} = {'unknown' if value is None else text(value)}"
         number = self.add(Step(claim, origin.source, how, tuple(sorted(set(numbers.values())))))
         self._values[number] = value or 0
@@ -157,7 +157,9 @@ class Chain:
         meanings: dict[str, Dim] = {}
         for name, part in used.items():
             names = symbols_of(part.read() or 0)
-            if is_stored(part.tensor) or (wanted and wanted.isdisjoint(names) and (names or not self._has_fixed_sizes)):
+            # A number may be a size that the user fixed, which is worth following.
+            unrelated = wanted and wanted.isdisjoint(names) and (names or not self._has_fixed_sizes)
+            if unrelated or is_stored(part.tensor):
                 meanings[name] = self.value(part) or 0
                 continue
             origin = self._origin(part, depth + 1) if part.is_element and depth < _MOST_INLINED else None
@@ -165,8 +167,9 @@ class Chain:
                 parts |= origin.parts or {}
                 meanings[name] = origin.formula
             else:
-                key = self._keys.setdefault(origin.place if origin else part, f"#p{len(self._keys)}")
-                parts[key], meanings[name] = origin.place if origin else part, symbol(key)
+                followed = origin.place if origin else part
+                key = self._keys.setdefault(followed, f"#p{len(self._keys)}")
+                parts[key], meanings[name] = followed, symbol(key)
         return parts, meanings
 
     def _given(self, place: Place) -> tuple[str, Dim | None]:
@@ -186,8 +189,9 @@ class Chain:
         """Who has solved the symbols of such a dim since."""
         store = place.tensor.engine.store
         solved = symbols_of(self._given(place)[1] or 0) & store.known.solved.keys()
-        entries = [entry for entry in store.log if not entry.derived] if solved else []
-        return [str(entry.source) for entry in entries if solved & symbols_of(entry.condition)]
+        if not solved:
+            return []
+        return [str(entry.source) for entry in store.log if not entry.derived and solved & symbols_of(entry.condition)]
 
     def _stated(self, place: Place) -> str:
         (source, given), fixers = self._given(place), self._fixers(place)
@@ -207,7 +211,8 @@ class Chain:
             for condition in conditions:
                 if isinstance(condition, Condition) and condition.symbols <= values.keys():
                     actual = view.condition(substitute_in(condition, values))
-                    if actual is wanted if exact else actual is False or symbols_of(actual) & symbols_of(wanted):
+                    is_near = actual is False or not symbols_of(actual).isdisjoint(symbols_of(wanted))
+                    if (actual is wanted) if exact else is_near:
                         gist = self._gist(condition, local.places)
                         return gist, {name: local.places[name] for name in sorted(symbols_of(gist))}
         return None
@@ -218,9 +223,8 @@ class Chain:
         same = {}
         for name in sorted(condition.symbols):
             value = places[name].read()
-            same[name] = symbol(
-                first.setdefault(value if isinstance(value, Expr) else self._origin(places[name]).place, name)
-            )
+            identity = value if isinstance(value, Expr) else self._origin(places[name]).place
+            same[name] = symbol(first.setdefault(identity, name))
         merged = substitute_in(condition, same)
         cases = disjuncts(merged if isinstance(merged, Condition) else condition)
         return any_of(*([case for case in cases if not _is_emptiness(case)] or cases))

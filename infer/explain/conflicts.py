@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from string import ascii_lowercase
 
 from ..constraints.cores import unsatisfiable_core
 from ..constraints.search import satisfy
-from ..constraints.store import Contradiction
+from ..constraints.store import Contradiction, Source
 from ..dims import Cond, Dim, eq, substitute_in, symbol, text
 from ..errors import ConflictError, FactoidError
 from ..facts.tensor import parse_fact
@@ -16,7 +17,7 @@ from ..solver import Site, Tensor
 from ..solving import Solution, Statement, requirements
 from ..solving.retries import solve_problem
 from .chains import Chain
-from .local import is_stored
+from .local import Place, is_stored
 
 _MOST_OPERANDS = 6
 
@@ -30,44 +31,56 @@ def explain(solution: Solution, clash: Contradiction) -> ConflictError:
     for name, sizes in nearest.items():
         lines.append(f"Nearest that works: {' or '.join(f'{name}={size}' for size in sizes)}")
     error = ConflictError("\n".join(lines))
-    error.node = clash.source.node.name if isinstance(clash.source, Site) else None
+    error.node = clash.source.name if isinstance(clash.source, Site) else None
     error.statements, error.nearest = list(map(str, culprits)), nearest
     return error
 
 
 def _describe(solution: Solution, clash: Contradiction) -> Iterator[str]:
-    source, names = clash.source, solution.names
-    verdict = f"{source} cannot {'hold' if isinstance(source, str) else 'run'}"
-    chain = Chain(solution)
-    found = None if clash.problem else chain.relation(source, clash.condition)
-    if found:
-        condition, places = found
-        letters = {
-            name: "abcdefghijklmnopqrstuvwxyz"[index % 26] + "'" * (index // 26) for index, name in enumerate(places)
-        }
-        yield f"{verdict}: it needs {text(substitute_in(condition, {n: symbol(x) for n, x in letters.items()}))}, where"
-        for name, place in places.items():
-            stated = solution.stated_dims.get(place.tensor) if place.tensor.producer is source else None
-            origin = f"stated by {stated[0]}" if stated else _origin(chain, chain.explain(place))
-            yield f"  {letters[name]} = {chain.shown(place)} is {place},"
-            yield f"      {origin}"
+    source, chain = clash.source, Chain(solution)
+    verdict = f"{source} cannot {'run' if isinstance(source, Site) else 'hold'}"
+    relation = None if clash.problem else chain.relation(source, clash.condition)
+    if relation:
+        yield from _describe_relation(chain, source, verdict, *relation)
     else:
-        need = f"it needs {text(names.condition(clash.condition))}" if clash.condition is not False else None
-        problem = (
-            clash.problem or need or ("its sizes disagree" if isinstance(source, Site) else "it is never true here")
-        )
+        problem = _problem(solution, clash)
         yield f"{verdict}: {problem}"
-        tensors = [*source.inputs, *source.outputs] if isinstance(source, Site) else []
-        tensors += [tensor for name, tensor in solution.scope.tensors.items() if not tensors and f"'{name}'" in problem]
-        for tensor in [t for t in dict.fromkeys(tensors) if t.producer is not source or t in solution.stated_dims][
-            :_MOST_OPERANDS
-        ]:
-            fact = solution.shown(tensor.fact)
-            yield f"  '{tensor.name}' is {str(fact)[:120]}, {_giver(solution, tensor)}"
-    store = source.scope.engine.store if isinstance(source, Site) else solution.store
+        for tensor in _involved(solution, source, problem)[:_MOST_OPERANDS]:
+            yield f"  '{tensor.name}' is {str(solution.shown(tensor.fact))[:120]}, {_giver(solution, tensor)}"
+    store = source.engine.store if isinstance(source, Site) else solution.store
     earlier = [entry for entry in store.log if not entry.derived and entry.condition is not clash.condition]
     for entry in unsatisfiable_core(earlier, clash.condition) or ():
-        yield f"  but {text(names.condition(requirements.readable(entry.condition)))}, by {entry.source}"
+        yield f"  but {text(solution.names.condition(requirements.readable(entry.condition)))}, by {entry.source}"
+
+
+def _describe_relation(
+    chain: Chain, source: Source, verdict: str, condition: Cond, places: dict[str, Place]
+) -> Iterator[str]:
+    """The condition over the letters a, b, c, and then what each letter is and where it comes from."""
+    letters = {name: ascii_lowercase[index % 26] + "'" * (index // 26) for index, name in enumerate(places)}
+    lettered = substitute_in(condition, {name: symbol(letter) for name, letter in letters.items()})
+    yield f"{verdict}: it needs {text(lettered)}, where"
+    for name, place in places.items():
+        stated = chain.solution.stated_dims.get(place.tensor) if place.tensor.producer is source else None
+        origin = f"stated by {stated[0]}" if stated else _origin(chain, chain.explain(place))
+        yield f"  {letters[name]} = {chain.shown(place)} is {place},"
+        yield f"      {origin}"
+
+
+def _problem(solution: Solution, clash: Contradiction) -> str:
+    if clash.problem:
+        return clash.problem
+    if clash.condition is not False:
+        return f"it needs {text(solution.names.condition(clash.condition))}"
+    return "its sizes disagree" if isinstance(clash.source, Site) else "it is never true here"
+
+
+def _involved(solution: Solution, source: Source, problem: str) -> list[Tensor]:
+    """A node's inputs and those of its outputs that the user spoke of, or else the tensors that the problem names."""
+    if isinstance(source, Site):
+        stated = [tensor for tensor in source.outputs if tensor in solution.stated_dims]
+        return list(dict.fromkeys([*source.inputs, *stated]))
+    return [tensor for name, tensor in solution.scope.tensors.items() if f"'{name}'" in problem]
 
 
 def _origin(chain: Chain, number: int) -> str:
@@ -101,23 +114,36 @@ def _minimal_statements(solution: Solution) -> list[Statement]:
     return kept
 
 
+def _without_numbers(statement: Statement) -> tuple[list[Statement], list[tuple[str, int]]]:
+    """What is left of a statement once its sizes are freed, and each of those with the number that it had."""
+    if statement.kind == "set":
+        return [], [(statement.subject, int(statement.content))]
+    fact = parse_fact(statement.content)
+    dims = fact.shape.dims
+    if not dims:
+        return [statement], []
+    numbers = [(f"{statement.subject}[{axis}]", dim) for axis, dim in enumerate(dims) if isinstance(dim, int)]
+    loose = replace(fact.shape, dims=tuple(None if isinstance(dim, int) else dim for dim in dims))
+    return [replace(statement, content=str(replace(fact, shape=loose)))], numbers
+
+
+def _may_fix_sizes(statement: Statement) -> bool:
+    return statement.content.strip().isdigit() if statement.kind == "set" else statement.kind != "assume"
+
+
 def _nearest(solution: Solution, culprits: list[Statement]) -> dict[str, list[int]]:
     """Frees the numbers that the user stated, then fixes them again one by one, and reports those that do not fit."""
-    freed = [s for s in solution.statements if s.kind != "assume" and (s.kind != "set" or s.content.strip().isdigit())]
-    if not set(freed) & set(culprits):
+    freed = list(filter(_may_fix_sizes, solution.statements))
+    if set(freed).isdisjoint(culprits):
         return {}
     wanted: list[tuple[str, int]] = []
     relaxed = [statement for statement in solution.statements if statement not in freed]
     try:
+        # The culprits come last, so that it is their sizes which are found not to fit.
         for statement in sorted(freed, key=lambda statement: statement in culprits):
-            if statement.kind == "set":
-                wanted.append((statement.subject, int(statement.content)))
-                continue
-            fact = parse_fact(statement.content)
-            dims = fact.shape.dims
-            wanted += [(f"{statement.subject}[{axis}]", dim) for axis, dim in enumerate(dims) if isinstance(dim, int)]
-            loose = replace(fact.shape, dims=tuple(None if isinstance(dim, int) else dim for dim in dims))
-            relaxed.append(replace(statement, content=str(replace(fact, shape=loose))) if dims else statement)
+            rest, numbers = _without_numbers(statement)
+            relaxed += rest
+            wanted += numbers
         free = _solved(solution, relaxed)
         if free is None:
             return {}

@@ -31,15 +31,18 @@ class Place(NamedTuple):
     is_element: bool = False
 
     def read(self, state: State | None = None) -> Dim | None:
-        state = state or self.tensor.current()
-        items: Any = (state.elements or state.sketch) if self.is_element else state.dims
-        if self.is_element and self.position < 0:
-            items = (items[0], items[-1 if state.elements else 1]) if items else None
-        elif isinstance(items, Sketch):
-            items = None
-        item = items[self.position] if items and self.position < len(items) else None
+        item = self._item(state or self.tensor.current())
         item = item.numerator if isinstance(item, ExactFloat) and item.denominator == 1 else item
         return item if isinstance(item, int | Expr) and not isinstance(item, bool) else None
+
+    def _item(self, state: State) -> Any:
+        listed = state.elements if self.is_element else state.dims
+        if listed:
+            position = {FIRST: 0, LAST: len(listed) - 1}.get(self.position, self.position)
+            return listed[position] if position < len(listed) else None
+        if self.is_element and state.sketch:
+            return {FIRST: state.sketch.first, LAST: state.sketch.last}.get(self.position)
+        return None
 
     def __str__(self) -> str:
         name = self.tensor.name
@@ -47,22 +50,18 @@ class Place(NamedTuple):
             return f"{name}[{self.position}]"
         if self.tensor.fixed_shape in ((), (1,)):
             return f"the value of {name}"
-        return (
-            f"the {'first' if self.position == FIRST else 'last'} element of {name}"
-            if self.position < 0
-            else f"element {self.position} of {name}"
-        )
+        if self.position < 0:
+            return f"the {'first' if self.position == FIRST else 'last'} element of {name}"
+        return f"element {self.position} of {name}"
 
 
 def is_stored(tensor: Tensor) -> bool:
     """A weight or a constant."""
     while tensor.producer and tensor.producer.op_type == "Identity":
         tensor = tensor.producer.operands[0]
-    return (
-        tensor.producer.op_type == "Constant"
-        if tensor.producer
-        else not tensor.is_input and tensor.fixed_shape is not None
-    )
+    if tensor.producer:
+        return tensor.producer.op_type == "Constant"
+    return not tensor.is_input and tensor.fixed_shape is not None
 
 
 class Blanked(IntEnum):
@@ -110,14 +109,13 @@ class Local:
             if isinstance(item, ExactFloat) and item.denominator == 1:
                 numerator = element(position, item.numerator)
                 return None if numerator is None else ExactFloat(numerator)
-            size = (
-                tensor.engine.store.decide(item >= 0)
-                if isinstance(item, Expr)
-                else numbers and type(item) is int and item > 1
-            )
-            return (
-                self._symbol(Place(tensor, position, True)) if size else item if isinstance(item, int | float) else None
-            )
+            if isinstance(item, Expr):
+                is_size = tensor.engine.store.decide(item >= 0)
+            else:
+                is_size = numbers and type(item) is int and item > 1
+            if is_size:
+                return self._symbol(Place(tensor, position, True))
+            return item if isinstance(item, int | float) else None
 
         elements = state.elements and tuple(element(*entry) for entry in enumerate(state.elements))
         sketch = state.sketch and Sketch(

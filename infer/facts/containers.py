@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from ..dims import Cond, Condition, Dim, Expr, eq, text
 from ..errors import ConflictError
+from .display import ShownAsText
 from .lattice import Element, meet
 from .shapes import ShapeFactoid
 from .tensor import InferenceFact
@@ -28,8 +29,8 @@ class Chunks(NamedTuple):
     total: Dim
 
 
-@dataclass(frozen=True)
-class SequenceFact:
+@dataclass(frozen=True, repr=False)
+class SequenceFact(ShownAsText):
     """`element` holds of every item, so it says nothing where there is none. `items` lists them when it can."""
 
     element: Fact = field(default_factory=InferenceFact)
@@ -41,8 +42,8 @@ class SequenceFact:
         return f"sequence({self.element})" + ("" if self.length is None else f"[{text(self.length)}]")
 
 
-@dataclass(frozen=True)
-class OptionalFact:
+@dataclass(frozen=True, repr=False)
+class OptionalFact(ShownAsText):
     """`element` holds of the content where there is one."""
 
     element: Fact = field(default_factory=InferenceFact)
@@ -52,8 +53,8 @@ class OptionalFact:
         return f"optional({self.element})"
 
 
-@dataclass(frozen=True)
-class MapFact:
+@dataclass(frozen=True, repr=False)
+class MapFact(ShownAsText):
     key: TypeFactoid = field(default_factory=TypeFactoid)
     element: Fact = field(default_factory=InferenceFact)
 

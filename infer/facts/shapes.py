@@ -9,6 +9,7 @@ from typing import cast
 from ..dims import MAX_SIZE, Cond, Dim, parse_dim, text
 from ..dims.parsing import Names
 from ..errors import ConflictError, ParseError
+from .display import ShownAsText
 from .lattice import meet
 
 _UNKNOWN = {"?", "_", "-1", "None", "none", "null", "*", "\u22121"}
@@ -24,8 +25,8 @@ def parse_size(text: str, names: Names | None = None) -> Dim | None:
     return dim
 
 
-@dataclass(frozen=True)
-class ShapeFactoid:
+@dataclass(frozen=True, repr=False)
+class ShapeFactoid(ShownAsText):
     """The leading dims (None where unknown); if `open`, any number of others may follow."""
 
     dims: tuple[Dim | None, ...] = ()

@@ -17,6 +17,7 @@ from ..dims.expr import TooManyTerms
 from ..dims.parsing import Names
 from ..dims.univariate import solutions
 from ..errors import ConflictError, NotTypedError, UsageError
+from .display import ShownAsText
 from .lattice import Element, equality, simplest
 from .parsing import parse_factoids
 from .shapes import ShapeFactoid, parse_size
@@ -26,8 +27,8 @@ from .values import ValueFactoid, is_constant
 ShapeLike: TypeAlias = "Iterable[Dim | str | EllipsisType | None]"
 
 
-@dataclass(frozen=True)
-class InferenceFact:
+@dataclass(frozen=True, repr=False)
+class InferenceFact(ShownAsText):
     """A type, a shape and a value factoid. `InferenceFact()` knows nothing."""
 
     type: TypeFactoid = field(default_factory=TypeFactoid)
@@ -162,8 +163,8 @@ class InferenceFact:
         return f"{self.type}{self.shape}" + ("" if value == "?" else f" = {value}")
 
 
-@dataclass(frozen=True)
-class TypedFact:
+@dataclass(frozen=True, repr=False)
+class TypedFact(ShownAsText):
     """A known element type and known dims, which may be symbolic."""
 
     dtype: int

@@ -10,6 +10,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from ..errors import ConflictError, UsageError
+from .display import ShownAsText
 
 DTypeLike: TypeAlias = "int | str | np.dtype[np.generic] | type"
 
@@ -98,8 +99,8 @@ def _of_numpy(dtype: Any) -> int:
     raise UsageError(f"{dtype!r} is not an element type; give a name such as 'int64', a numpy dtype or an ONNX number")
 
 
-@dataclass(frozen=True)
-class TypeFactoid:
+@dataclass(frozen=True, repr=False)
+class TypeFactoid(ShownAsText):
     """One element type, or any (0)."""
 
     dtype: int = 0

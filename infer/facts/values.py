@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from ..dims import Cond, Condition, Expr
 from ..errors import ConflictError
+from .display import ShownAsText
 from .lattice import Element, meet
 
 
-@dataclass(frozen=True)
-class ValueFactoid:
+@dataclass(frozen=True, repr=False)
+class ValueFactoid(ShownAsText):
     """A tensor's `elements` in row-major order, or a `fill` that every element equals, or nothing."""
 
     elements: tuple[Element, ...] | None = None

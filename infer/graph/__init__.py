@@ -8,7 +8,7 @@ from .atomic import replacing
 from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
 from .declarations import read_type, write_type
 from .external import data_file, with_data
-from .files import load, save
+from .files import ModelLike, load, model_and_folder, save
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
@@ -24,6 +24,7 @@ __all__ = [
     "INTEGER_RANGES",
     "MAX_NESTING",
     "STRING",
+    "ModelLike",
     "SourceNode",
     "attribute_value",
     "comparable",
@@ -39,6 +40,7 @@ __all__ = [
     "holds_bit_patterns",
     "is_constant",
     "load",
+    "model_and_folder",
     "numpy_type",
     "opset_versions",
     "parse_text",

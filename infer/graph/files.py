@@ -18,6 +18,7 @@ from .text import parse_text, to_text
 from .weights import bring_along, move_out_if_large
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
+ModelLike: TypeAlias = "ModelProto | bytes | PathLike"
 
 FORMAT_KEY, FORMAT = "factoid.format", "1"
 """The metadata entry of an annotated model. It says that the texts of the dims are formulas in factoid's syntax."""
@@ -41,25 +42,41 @@ def load(path: PathLike) -> ModelProto:
         raise ModelError(f"{file} is empty")
     if data.startswith(_LFS_POINTER):
         raise ModelError(f"{file} is a Git LFS pointer, not the model; fetch it with `git lfs pull`")
-    kind = _format_of(file)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            model = _decode(data, kind)
-    except UnicodeDecodeError:
-        raise ModelError(f"{file} is not UTF-8 text, which a {file.suffix} model must be") from None
-    except Exception as error:  # each format's parser has exceptions of its own
-        if kind == "protobuf":
-            raise ModelError(f"{file} is not an ONNX model, or it is cut short") from None
-        detail = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else error
-        words = " ".join(str(detail).split())
-        excerpt = words if len(words) <= 300 else f"{words[:150]} ... {words[-150:]}"
-        raise ModelError(f"{file} is not an ONNX model in {kind} syntax: {excerpt}") from None
+    model = _parse(data, _format_of(file), str(file))
     if not model.HasField("graph") or not (model.opset_import or model.ir_version in (1, 2)):
         lacking = "names no opset" if model.HasField("graph") else "has no graph"
         raise ModelError(f"{file} is not an ONNX model, or it is cut short: it {lacking}")
     if bytes in map(type, _names(model)):
         raise ModelError(f"{file} is damaged: one of its names is not UTF-8 text")
     return model
+
+
+def model_and_folder(model: ModelLike, data_folder: PathLike | None = None) -> tuple[ModelProto, Path | None]:
+    """A model however it is given, and the folder of its external data: by default that of its file, if it has one."""
+    folder = None if data_folder is None else Path(data_folder)
+    if isinstance(model, ModelProto):
+        return model, folder
+    if isinstance(model, bytes):
+        return _parse(model, "protobuf", "the data"), folder
+    if not isinstance(model, str | os.PathLike):
+        raise TypeError(f"a model is a ModelProto, its bytes or a path, not {type(model).__name__}")
+    return load(model), folder or Path(model).parent
+
+
+def _parse(data: bytes, kind: str, subject: str) -> ModelProto:
+    """`kind` is one of onnx's formats, and `subject` is what an error calls the data."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _decode(data, kind)
+    except UnicodeDecodeError:
+        raise ModelError(f"{subject} is not UTF-8 text, which a {Path(subject).suffix} model must be") from None
+    except Exception as error:  # each format's parser has exceptions of its own
+        if kind == "protobuf":
+            raise ModelError(f"{subject} is not an ONNX model, or it is cut short") from None
+        detail = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else error
+        words = " ".join(str(detail).split())
+        excerpt = words if len(words) <= 300 else f"{words[:150]} ... {words[-150:]}"
+        raise ModelError(f"{subject} is not an ONNX model in {kind} syntax: {excerpt}") from None
 
 
 def _decode(data: bytes, kind: str) -> ModelProto:

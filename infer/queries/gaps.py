@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..constraints.symbols import Role
-from ..dims import Cond, symbols_of
+from ..dims import Cond, Expr, symbols_of
 from ..facts import InferenceFact
 from ..solver import Scope, Site, Tensor, tensor_of
 from ..solving import Solution
@@ -19,6 +19,10 @@ class Gap:
 
     cause: str
     tensors: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        count = len(self.tensors)
+        return f"<Gap of {count} tensor{'s' * (count != 1)}: {self.cause}>"
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,14 @@ class DataSize:
 
 def is_known(tensor: Tensor) -> bool:
     """It has a type, a rank, and dims over input sizes and data-dependent ones."""
-    dtype, dims = tensor.state[:2]
-    if tensor.state.container:
-        content = tensor.state.container.element
+    state, store = tensor.state, tensor.engine.store
+    if state.container:
+        content = state.container.element
         return not isinstance(content, InferenceFact) or bool(content.dtype)
-    store = tensor.engine.store
-    return (
-        bool(dtype)
-        and dims is not None
-        and all(
-            isinstance(dim, int) or "?" not in dim.key or store.symbols.role(store.simplify(dim)) < Role.UNKNOWN
-            for dim in dims
-        )
-    )
+    if not state.dtype or state.dims is None:
+        return False
+    made_up = [dim for dim in state.dims if isinstance(dim, Expr) and "?" in dim.key]
+    return all(store.symbols.role(store.simplify(dim)) < Role.UNKNOWN for dim in made_up)
 
 
 def gaps(solution: Solution) -> list[Gap]:
@@ -54,8 +53,9 @@ def gaps(solution: Solution) -> list[Gap]:
     for name, tensor in solution.tensors.items():
         if not is_known(tensor):
             site = tensor.producer
-            inherited = (causes[operand] for operand in site.operands if operand in causes) if site else iter(())
-            causes[tensor] = next(inherited, None) or _cause(tensor, site)
+            operands = site.operands if site else []
+            inherited = [causes[operand] for operand in operands if operand in causes]
+            causes[tensor] = inherited[0] if inherited else _cause(tensor, site)
             members.setdefault(causes[tensor], []).append(name)
     return [Gap(cause, tuple(names)) for cause, names in members.items()]
 

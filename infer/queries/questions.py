@@ -38,7 +38,7 @@ UNLIMITED = 2**24
 
 @dataclass(frozen=True)
 class Proof:
-    """A refutation has `sizes` that meet every known requirement and break the claim."""
+    """A refutation has `sizes` that meet every known requirement and break the claim. Only a proof is true."""
 
     verdict: Literal["proved", "refuted", "unknown"]
     reason: str = ""
@@ -46,10 +46,18 @@ class Proof:
     values: dict[str, int] = field(default_factory=dict)
     """At those sizes, the dims that the claim names."""
 
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        where = f" at {_listed(self.sizes)}" if self.sizes else ""
+        values = f", where {_listed(self.values)}" if self.values else ""
+        return f"<Proof: {self.verdict}{where}{values}{self.reason and ': '}{self.reason}>"
+
 
 @dataclass(frozen=True)
 class Sizes:
-    """Input sizes that meet the model's requirements and the conditions asked for."""
+    """Input sizes that meet the model's requirements and the conditions asked for. It is true only if solved."""
 
     verdict: Literal["solved", "impossible", "unknown"]
     reason: str = ""
@@ -58,6 +66,17 @@ class Sizes:
     """Of the inputs and outputs, at those sizes."""
     ranges: dict[str, tuple[int, int | None]] = field(default_factory=dict)
     """For each size, the least and the greatest that it can be; None if the model sets no limit."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "solved"
+
+    def __repr__(self) -> str:
+        details = self.reason or _listed(self.sizes)
+        return f"<Sizes: {self.verdict}{details and ': '}{details}>"
+
+
+def _listed(sizes: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={size}" for name, size in sizes.items())
 
 
 def prove(solution: Solution, claim: str) -> Proof:

@@ -65,29 +65,27 @@ def fill(solution: Solution) -> list[str]:
     sites, engine = solution.scope.sites, solution.engine
     if not any(_is_opaque(site) for site in sites if site.bodies or not site.operator.known):
         return []
-    declarations, affected, filled = _declarations(solution), dict[Tensor, bool](), dict[str, None]()
+    declarations, affected = _declarations(solution), dict[Tensor, None]()
     for site in sites:
-        if (opaque := _is_opaque(site)) or any(tensor in affected for tensor in site.operands):
-            affected.update(dict.fromkeys(site.results, opaque))
+        if _is_opaque(site) or any(tensor in affected for tensor in site.operands):
+            affected.update(dict.fromkeys(site.results))
+    candidates = [t for t in affected if t.name in declarations and t.name not in solution.distrusted]
+    filled: dict[str, None] = {}
     # Types and ranks first: with them, the graph may work out dims that a stale declaration has wrong.
     for step in (_fill_kind, _fill_dims):
-        for tensor in affected:
-            if tensor.name in declarations and tensor.name not in solution.distrusted:
-                before = tensor.current()
-                engine.source = f"the declaration of '{tensor.name}'"
-                try:
-                    step(
-                        solution,
-                        tensor,
-                        read_type(declarations[tensor.name].type, partial(_over_known_names, solution)),
-                    )
-                    if tensor.current() != before:
-                        filled[tensor.name] = None
-                    engine.run()
-                except Halt:
-                    raise
-                except Contradiction:
-                    raise FalseDeclaration(tensor.name) from None
+        for tensor in candidates:
+            before = tensor.current()
+            engine.source = f"the declaration of '{tensor.name}'"
+            claim = read_type(declarations[tensor.name].type, partial(_over_known_names, solution))
+            try:
+                step(solution, tensor, claim)
+                if tensor.current() != before:
+                    filled[tensor.name] = None
+                engine.run()
+            except Halt:
+                raise
+            except Contradiction:
+                raise FalseDeclaration(tensor.name) from None
     return list(filled)
 
 
@@ -124,7 +122,9 @@ def name_sizes(solution: Solution) -> None:
     for value in (*graph.output, *graph.value_info):
         tensor = solution.scope.tensors.get(value.name)
         dims, claims = tensor and tensor.current().dims, value.type.tensor_type.shape.dim
-        for dim, claim in zip(dims, claims) if dims and len(dims) == len(claims) else ():
+        if not dims or len(dims) != len(claims):
+            continue
+        for dim, claim in zip(dims, claims):
             origin, name = symbols.origin(dim), claim.dim_param
             usable = name == identifier(name) and name not in taken and name not in PLACEHOLDERS
             if usable and origin and origin.role >= Role.DATA and not origin.declared_as:

@@ -85,7 +85,9 @@ def assumed(solution: Solution) -> list[Constraint]:
 
 def _plainer(solution: Solution, entry: Constraint) -> list[Constraint]:
     """`batch >= 1 or <the dims agree>` becomes `batch >= 1` if the model is found to need that anyway."""
-    for case in disjuncts(entry.condition) if entry.assumed is Assumed.EMPTY else ():
+    if entry.assumed is not Assumed.EMPTY:
+        return [entry]
+    for case in disjuncts(entry.condition):
         parts = [replace(entry, condition=part) for part in conjuncts(case)]
         if all(_sizes(part) == SizeSet.between(1, MAX_SIZE) for part in parts) and solution.store.decide(case):
             return parts
@@ -147,11 +149,21 @@ def _merge_by_symbol(entries: Sequence[Constraint]) -> list[Constraint]:
         elif parts[1]:
             history.append((parts[0], entry))
     for name, history in steps.items():
-        for part in conjuncts(history[-1][0].condition(symbol(name))) if history else ():
-            wanted = solutions(part) if isinstance(part, Condition) else None
-            done = (entry for sizes, entry in history if wanted and (cut := sizes.partition(wanted)) and not cut[1])
-            merged.append(replace(next(done, history[-1][1]), condition=part))
+        if history:
+            allowed = history[-1][0].condition(symbol(name))
+            merged += [replace(_completed_by(part, history), condition=part) for part in conjuncts(allowed)]
     return merged
+
+
+def _completed_by(part: Cond, history: Sequence[tuple[SizeSet, Constraint]]) -> Constraint:
+    """The first entry after which only sizes that meet `part` were left; failing that, the last."""
+    wanted = solutions(part) if isinstance(part, Condition) else None
+    if wanted:
+        for left, entry in history:
+            cut = left.partition(wanted)
+            if cut and not cut[1]:
+                return entry
+    return history[-1][1]
 
 
 def _store_of(solution: Solution, entries: Iterable[Constraint]) -> Store:
@@ -167,19 +179,27 @@ def _store_of(solution: Solution, entries: Iterable[Constraint]) -> Store:
 
 
 def _without_implied(solution: Solution, entries: list[Constraint], given: list[Constraint]) -> list[Constraint]:
-    for entry in sorted(entries, key=lambda entry: -len(str(entry.condition))) if len(entries) <= MAX_COMPARED else ():
-        others = [other for other in (*given, *entries) if other is not entry]
-        bearing = related([other.condition for other in others], symbols_of(entry.condition))
-        if bearing and any(len(symbols_of(condition)) > 1 for condition in (*bearing, entry.condition)):
-            exception = [*bearing, negate(entry.condition)]
-            possible = satisfy(exception, effort=0).possible
-            if possible is None and _store_of(solution, [o for o in others if o.condition in bearing]).decide(
-                entry.condition
-            ):
-                possible = False
-            if (satisfy(exception, _PRUNING_EFFORT).possible if possible is None else possible) is False:
-                entries = [other for other in entries if other is not entry]
+    if len(entries) > MAX_COMPARED:
+        return entries
+    # The longest are tried first, so that of two equivalent conditions the shorter stays.
+    for entry in sorted(entries, key=lambda entry: -len(str(entry.condition))):
+        if _is_implied(solution, entry.condition, [other for other in (*given, *entries) if other is not entry]):
+            entries = [other for other in entries if other is not entry]
     return entries
+
+
+def _is_implied(solution: Solution, condition: Cond, others: list[Constraint]) -> bool:
+    """By the cheapest means that decides it. Conditions on one symbol alone have been merged already."""
+    bearing = related([other.condition for other in others], symbols_of(condition))
+    if not bearing or all(len(symbols_of(part)) <= 1 for part in (*bearing, condition)):
+        return False
+    exception = [*bearing, negate(condition)]
+    possible = satisfy(exception, effort=0).possible
+    if possible is not None:
+        return not possible
+    if _store_of(solution, [other for other in others if other.condition in bearing]).decide(condition):
+        return True
+    return satisfy(exception, _PRUNING_EFFORT).possible is False
 
 
 def _in_order(solution: Solution, entries: list[Constraint]) -> list[Constraint]:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dims import Cond, Dim
-from ..facts import InferenceFact, type_number
+from ..facts import InferenceFact, TypedFact, type_number
 from ..graph import element_limit
 
 Trust: TypeAlias = Literal["inputs", "outputs", "all"]
-FactLike: TypeAlias = InferenceFact | str | NDArray[Any]
+FactLike: TypeAlias = InferenceFact | TypedFact | str | NDArray[Any]
 """A fact, its text, or an array. An array gives its type and shape and, unless it is for an input, its value."""
 
 
@@ -46,9 +46,11 @@ def collect(
     sizes: Mapping[str, Dim | str] | None,
     assume: Iterable[Cond | str] | Cond | str,
 ) -> list[Statement]:
+    """The statements that the arguments of `analyze` of these names make."""
     statements = [Statement("input", name, _fact_text(fact, with_value=False)) for name, fact in (inputs or {}).items()]
-    pairs = facts.items() if isinstance(facts, Mapping) else facts or ()
-    statements += [Statement("fact", name, _fact_text(fact, with_value=True)) for name, fact in pairs]
+    if facts:
+        pairs = facts.items() if isinstance(facts, Mapping) else facts
+        statements += [Statement("fact", name, _fact_text(fact, with_value=True)) for name, fact in pairs]
     statements += [Statement("set", name, str(size)) for name, size in (sizes or {}).items()]
     conditions = assume if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
     return statements + [Statement("assume", "", str(condition)) for condition in conditions]

@@ -180,6 +180,7 @@ def _replace(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool 
     else:
         denotations = [dim.denotation for dim in tensor.shape.dim]
         tensor.shape.CopyFrom(new.shape)
-        for dim, denotation in zip(tensor.shape.dim, denotations) if len(denotations) == len(new.shape.dim) else ():
-            if denotation:
-                dim.denotation = denotation
+        if any(denotations) and len(denotations) == len(new.shape.dim):
+            for dim, denotation in zip(tensor.shape.dim, denotations):
+                if denotation:
+                    dim.denotation = denotation
