@@ -73,7 +73,7 @@ _STATEMENT_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Stated:
+class StatementOptions:
     """What the user typed about the model."""
 
     inputs: tuple[str, ...] = ()
@@ -125,7 +125,9 @@ def statement_options(command: F) -> F:
     @functools.wraps(command)
     def gathered(*args: Any, **kwargs: Any) -> Any:
         return command(
-            *args, stated=Stated(**{field.name: kwargs.pop(field.name) for field in fields(Stated)}), **kwargs
+            *args,
+            stated=StatementOptions(**{field.name: kwargs.pop(field.name) for field in fields(StatementOptions)}),
+            **kwargs,
         )
 
     for option in reversed(_STATEMENT_OPTIONS):

@@ -7,7 +7,6 @@ from .driver.pipeline import optimize, run
 from .driver.registry import PassManager, find_pass, register
 from .driver.result import RefutedError, Result
 from .driver.rewriter import Rewriter
-from .driver.session import Session
 from .errors import RuleError
 from .ir.graph import Graph, Node, Value
 from .match.matching import Match, Mismatch
@@ -16,6 +15,7 @@ from .match.search import GraphMatcher
 from .patch.builder import Builder
 from .patch.definition import Rule
 from .patch.patch import Patch, Record, Verdict
+from .patch.session import Session
 
 __all__ = [
     "Any", "Builder", "Call", "Const", "Graph", "GraphMatcher", "Imm", "Match", "Mismatch", "NewParameter", "NewTensor",

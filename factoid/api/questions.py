@@ -17,13 +17,13 @@ from infer import infer_shapes as annotate
 from infer.dims import Cond, Dim
 from infer.explain import Step
 from infer.facts import Fact
-from infer.graph import load
+from infer.graph import ModelLike, model_and_folder
 from infer.queries import Proof, Sizes
 from infer.solving import FactLike, Trust
 
 __all__ = ["facts", "infer", "infer_shapes", "prove", "solve", "why"]
 
-Analyzable: TypeAlias = Analysis | ModelProto | str | PathLike[str]
+Analyzable: TypeAlias = Analysis | ModelLike
 
 
 class Statements(TypedDict, total=False):
@@ -47,7 +47,7 @@ def infer(model: Analyzable, **statements: Unpack[Statements]) -> Analysis:
 
 
 def infer_shapes(
-    model: ModelProto | bytes | str | PathLike[str],
+    model: ModelLike,
     check_type: bool = False,
     strict_mode: bool = False,
     data_prop: bool = False,
@@ -57,9 +57,7 @@ def infer_shapes(
     A model that cannot run raises ConflictError under `strict_mode` or `check_type`; otherwise it comes back as it was,
     with a warning. External data stays in its files; `infer(path).save(target)` takes it along.
     """
-    if isinstance(model, str | PathLike):
-        model = load(model)
-    return annotate(model, check_type, strict_mode, data_prop)
+    return annotate(model_and_folder(model)[0], check_type, strict_mode, data_prop)
 
 
 def facts(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from onnx import ModelProto
 
 from infer import Analysis, UsageError, analyze
+from infer.graph import ModelLike
 
 from .. import json_form
 from ..report import write_page
@@ -22,16 +23,14 @@ if TYPE_CHECKING:
 __all__ = ["to_json", "write_report"]
 
 
-def write_report(
-    subject: Analysis | Result | ModelProto | str | PathLike[str], path: str | PathLike[str], title: str | None = None
-) -> None:
+def write_report(subject: Analysis | Result | ModelLike, path: str | PathLike[str], title: str | None = None) -> None:
     """Writes the self-contained page of `--report`, for an analysis, the result of a rewrite, a model or its path."""
     if isinstance(subject, str | PathLike):
         if Path(subject).resolve() == Path(path).resolve():
             raise UsageError(f"the report {path} would overwrite the model")
         title = title or Path(subject).name
     title = title or Path(path).stem
-    if isinstance(subject, ModelProto | str | PathLike):
+    if isinstance(subject, ModelProto | bytes | str | PathLike):
         subject = analyze(subject)
     if isinstance(subject, Analysis):
         write_page(Path(path), title, subject)

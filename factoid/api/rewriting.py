@@ -52,10 +52,15 @@ def prove_rules(
     return RuleProofs(proofs)
 
 
+def _steps_of(item: str | Rule | Pass | PassManager) -> list[Rule | Pass | PassManager]:
+    if isinstance(item, str):
+        return [step for named in rules(item) for step in _steps_of(named)]
+    return list(item.walk()) if isinstance(item, PassManager) else [item]
+
+
 def rules_to_prove(*chosen: str | Rule | PassManager) -> list[Rule]:
-    steps = [step for item in chosen for step in (rules(item) if isinstance(item, str) else [item])] or rules()
-    flat = [inner for step in steps for inner in (step.walk() if isinstance(step, PassManager) else [step])]
-    selected = list(dict.fromkeys(step for step in flat if isinstance(step, Rule)))
+    steps = [step for item in chosen or rules() for step in _steps_of(item)]
+    selected = list(dict.fromkeys(step for step in steps if isinstance(step, Rule)))
     if not selected:
         raise UsageError("only rules can be proved, and a pass that sees the whole model is none")
     return selected

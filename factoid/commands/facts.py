@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, Stated, json_option, plugin_option, statement_options
+from ..options import FILE, StatementOptions, json_option, plugin_option, statement_options
 
 _LONGEST_VALUE = 60
 
@@ -27,7 +27,7 @@ def command(
     op_types: tuple[str, ...],
     symbols: tuple[str, ...],
     unknown: bool,
-    stated: Stated,
+    stated: StatementOptions,
     as_json: bool,
 ) -> None:
     """Show the type, shape, value and size in bytes of chosen tensors.

@@ -7,7 +7,15 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, Stated, check_report_path, json_option, plugin_option, report_option, statement_options
+from ..options import (
+    FILE,
+    StatementOptions,
+    check_report_path,
+    json_option,
+    plugin_option,
+    report_option,
+    statement_options,
+)
 
 
 @click.command("infer")
@@ -17,7 +25,7 @@ from ..options import FILE, Stated, check_report_path, json_option, plugin_optio
 @statement_options
 @plugin_option
 @json_option
-def command(model: Path, target: Path | None, report: Path | None, stated: Stated, as_json: bool) -> None:
+def command(model: Path, target: Path | None, report: Path | None, stated: StatementOptions, as_json: bool) -> None:
     """Infer every tensor's type and shape, and the input sizes that the model accepts.
 
     \b

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, Stated, json_option, plugin_option, statement_options
+from ..options import FILE, StatementOptions, json_option, plugin_option, statement_options
 
 
 @click.command("prove")
@@ -17,7 +17,7 @@ from ..options import FILE, Stated, json_option, plugin_option, statement_option
 @statement_options
 @plugin_option
 @json_option
-def command(model: Path, claim: str, stated: Stated, as_json: bool) -> None:
+def command(model: Path, claim: str, stated: StatementOptions, as_json: bool) -> None:
     """Prove a claim about sizes, or refute it with sizes that break it.
 
     \b

@@ -13,7 +13,7 @@ import click
 from .. import output, proof_output
 from ..options import (
     FILE,
-    Stated,
+    StatementOptions,
     check_report_path,
     custom_ops_option,
     json_option,
@@ -75,7 +75,7 @@ def command(
     freeze_defaults: bool,
     custom_ops: tuple[Path, ...],
     report: Path | None,
-    stated: Stated,
+    stated: StatementOptions,
     as_json: bool,
 ) -> None:
     """Optimize a model. It keeps its inputs, outputs and opset, and stays as dynamic as it was.

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, Stated, json_option, plugin_option, statement_options
+from ..options import FILE, StatementOptions, json_option, plugin_option, statement_options
 
 _MOST_ROWS = 12
 
@@ -26,7 +26,12 @@ _MOST_ROWS = 12
 @plugin_option
 @json_option
 def command(
-    model: Path, conditions: tuple[str, ...], largest: bool, nearest: tuple[str, ...], stated: Stated, as_json: bool
+    model: Path,
+    conditions: tuple[str, ...],
+    largest: bool,
+    nearest: tuple[str, ...],
+    stated: StatementOptions,
+    as_json: bool,
 ) -> None:
     """Find valid input sizes: the smallest, the largest or the nearest.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .. import output
-from ..options import FILE, Stated, custom_ops_option, json_option, plugin_option
+from ..options import FILE, StatementOptions, custom_ops_option, json_option, plugin_option
 
 if TYPE_CHECKING:
     from rewrite.proof import Counterexample, Outcome
@@ -51,7 +51,7 @@ def command(
     from .. import json_form
 
     first, second = load(before), load(after)
-    stated = Stated(inputs=inputs, sizes=sizes).arguments(first)
+    stated = StatementOptions(inputs=inputs, sizes=sizes).arguments(first)
     outcome = verify(
         first,
         second,

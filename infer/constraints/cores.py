@@ -34,6 +34,7 @@ def assumptions_against(log: Sequence[Constraint], condition: Cond) -> frozenset
     avoidable = [entry for entry in log if entry.assumed not in (None, Assumed.EMPTY, Assumed.DEFAULT)]
     certain = [entry for entry in log if not entry.assumed and not entry.derived]
     core = unsatisfiable_core([*certain, *avoidable], condition) if avoidable else []
-    blamed = {entry.assumed for entry in (avoidable if core is None else core) if entry.assumed}
+    suspects = avoidable if core is None else core
+    blamed = {entry.assumed for entry in suspects if entry.assumed}
     # A window that does not fit changes a formula, so it can matter without being in the core.
     return frozenset(blamed | {Assumed.WINDOW for entry in avoidable if entry.assumed is Assumed.WINDOW})

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 
-from .conditions import Cond, all_of, eq
+from .conditions import all_of, eq
 from .evaluation import evaluate
-from .expr import Dim, Expr, product, symbols_of
+from .expr import Cond, Dim, Expr, product, symbols_of
 
 
 def equal_products(left: list[Dim], right: list[Dim], knows: Callable[[Cond], bool]) -> Cond:

@@ -21,7 +21,7 @@ _MOST_INLINED = 8
 
 
 @dataclass
-class _Origin:
+class _Derivation:
     """Where a value is made, and from which other places."""
 
     place: Place
@@ -37,7 +37,7 @@ class Chain:
         """Goes on from `steps`. `focus` has the symbols whose way through the graph is of interest, if not all."""
         self.solution, self.steps, self.focus = solution, list(steps), focus
         self._step_numbers = {step: number for number, step in enumerate(steps, 1)}
-        self._origins: dict[Place, _Origin] = {}
+        self._derivations: dict[Place, _Derivation] = {}
         self._numbers: dict[object, int] = {}
         self._has_fixed_sizes = any(statement.kind == "set" for statement in solution.statements)
         self._keys: dict[Place, str] = {}
@@ -67,34 +67,34 @@ class Chain:
 
     def explain(self, place: Place) -> int:
         """Adds the steps behind a place, and returns the number of the last."""
-        stack: list[tuple[Place, _Origin | None]] = [(place, None)]
+        stack: list[tuple[Place, _Derivation | None]] = [(place, None)]
         while stack:
-            current, origin = stack.pop()
-            if origin is None and current not in self._numbers:
-                origin = self._origin(current)
-                known = self._numbers.get(_identity(origin))
+            current, derivation = stack.pop()
+            if derivation is None and current not in self._numbers:
+                derivation = self._derivation(current)
+                known = self._numbers.get(_identity(derivation))
                 if known is not None:
                     self._numbers[current] = known
                     continue
-                stack.append((current, origin))
-                stack += [(part, None) for part in reversed((origin.parts or {}).values())]
-            elif origin is not None:
-                self._numbers[current] = self._numbers[_identity(origin)] = self._add_origin(origin)
+                stack.append((current, derivation))
+                stack += [(part, None) for part in reversed((derivation.parts or {}).values())]
+            elif derivation is not None:
+                self._numbers[current] = self._numbers[_identity(derivation)] = self._add_derivation(derivation)
         return self._numbers[place]
 
-    def _add_origin(self, origin: _Origin) -> int:
-        numbers = {name: self._numbers[part] for name, part in (origin.parts or {}).items()}
-        place, how = origin.place, ""
+    def _add_derivation(self, derivation: _Derivation) -> int:
+        numbers = {name: self._numbers[part] for name, part in (derivation.parts or {}).items()}
+        place, how = derivation.place, ""
         value = self.value(place)
-        if origin.formula is not None and numbers:
-            how = text(substitute(origin.formula, {name: symbol(f"#{number}") for name, number in numbers.items()}))
+        if derivation.formula is not None and numbers:
+            how = text(substitute(derivation.formula, {name: symbol(f"#{number}") for name, number in numbers.items()}))
             # The store knows more of this size than the step shows, and the step must add up as it stands.
             if not symbols_of(place.read() or 0).isdisjoint(place.tensor.engine.store.known.alignments):
-                composed = substitute(origin.formula, {name: self._values.get(n, 0) for name, n in numbers.items()})
+                composed = substitute(derivation.formula, {name: self._values.get(n, 0) for name, n in numbers.items()})
                 if not any(word in text(composed) for word in ("min(", "max(", " if ", "broadcast(")):
                     value = composed
         claim = f"{place} = {'unknown' if value is None else text(value)}"
-        number = self.add(Step(claim, origin.source, how, tuple(sorted(set(numbers.values())))))
+        number = self.add(Step(claim, derivation.source, how, tuple(sorted(set(numbers.values())))))
         self._values[number] = value or 0
         return number
 
@@ -108,33 +108,33 @@ class Chain:
                 return formula, {name: local.places[name] for name in sorted(symbols_of(formula))}
         return None
 
-    def _origin(self, place: Place, depth: int = 0) -> _Origin:
+    def _derivation(self, place: Place, depth: int = 0) -> _Derivation:
         """Follows a value back through the nodes that pass it along."""
         passed = []
-        while place not in self._origins:
+        while place not in self._derivations:
             passed.append(place)
             found = self._step_back(place, depth)
-            if isinstance(found, _Origin):
-                self._origins[place] = found
+            if isinstance(found, _Derivation):
+                self._derivations[place] = found
             else:
                 place = found
-        self._origins.update(dict.fromkeys(passed, self._origins[place]))
-        return self._origins[place]
+        self._derivations.update(dict.fromkeys(passed, self._derivations[place]))
+        return self._derivations[place]
 
-    def _step_back(self, place: Place, depth: int) -> _Origin | Place:
+    def _step_back(self, place: Place, depth: int) -> _Derivation | Place:
         tensor, site, value = place.tensor, place.tensor.producer, place.read()
         if tensor in self._outer:
             return place._replace(tensor=self._outer[tensor])
         if isinstance(value, Expr) and value in self._input_places and not tensor.is_input:
             return self._input_places[value]
         if is_stored(tensor):
-            return _Origin(place, STORED)
+            return _Derivation(place, STORED)
         if site is None:
-            return _Origin(place, self._stated(place) or "an input of a subgraph")
+            return _Derivation(place, self._stated(place) or "an input of a subgraph")
         if inner := _inner_output(site, tensor):
             return place._replace(tensor=inner)
         if (found := self._formula(site, place)) is None:
-            return _Origin(place, self._stated(place) or str(site))
+            return _Derivation(place, self._stated(place) or str(site))
         formula, used = found
         values = _values(used)
         made = tensor.engine.store.simplify(substitute(formula, values))
@@ -142,7 +142,7 @@ class Chain:
         if passed and (isinstance(made, Expr) or getattr(formula, "atom", None)):
             return min(passed, key=lambda part: is_stored(part.tensor))
         parts, meanings = self._trace(used, symbols_of(made), depth)
-        return _Origin(place, str(site), substitute(formula, meanings), parts)
+        return _Derivation(place, str(site), substitute(formula, meanings), parts)
 
     def _trace(
         self, used: dict[str, Place], wanted: frozenset[str], depth: int
@@ -162,12 +162,12 @@ class Chain:
             if unrelated or is_stored(part.tensor):
                 meanings[name] = self.value(part) or 0
                 continue
-            origin = self._origin(part, depth + 1) if part.is_element and depth < _MOST_INLINED else None
-            if origin and origin.formula is not None and origin.place.is_element:
-                parts |= origin.parts or {}
-                meanings[name] = origin.formula
+            derivation = self._derivation(part, depth + 1) if part.is_element and depth < _MOST_INLINED else None
+            if derivation and derivation.formula is not None and derivation.place.is_element:
+                parts |= derivation.parts or {}
+                meanings[name] = derivation.formula
             else:
-                followed = origin.place if origin else part
+                followed = derivation.place if derivation else part
                 key = self._keys.setdefault(followed, f"#p{len(self._keys)}")
                 parts[key], meanings[name] = followed, symbol(key)
         return parts, meanings
@@ -223,7 +223,7 @@ class Chain:
         same = {}
         for name in sorted(condition.symbols):
             value = places[name].read()
-            identity = value if isinstance(value, Expr) else self._origin(places[name]).place
+            identity = value if isinstance(value, Expr) else self._derivation(places[name]).place
             same[name] = symbol(first.setdefault(identity, name))
         merged = substitute_in(condition, same)
         cases = disjuncts(merged if isinstance(merged, Condition) else condition)
@@ -261,10 +261,10 @@ def _is_emptiness(case: Cond) -> bool:
     return isinstance(case, Comparison) and case.expr.size == 1 and case is (symbol(min(case.symbols)) <= 0)
 
 
-def _identity(origin: _Origin) -> object:
+def _identity(derivation: _Derivation) -> object:
     """A formula is explained once, wherever else it is made; equal numbers may have different causes."""
-    value = origin.place.read()
-    return value if isinstance(value, Expr) and origin.parts else origin.place
+    value = derivation.place.read()
+    return value if isinstance(value, Expr) and derivation.parts else derivation.place
 
 
 def _inner_output(site: Site, tensor: Tensor) -> Tensor | None:

@@ -6,7 +6,19 @@ from .containers import Container, Fact, MapFact, OptionalFact, SequenceFact, ma
 from .lattice import Element
 from .shapes import ShapeFactoid
 from .tensor import InferenceFact, TypedFact
-from .types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, DTypeLike, TypeFactoid, type_name, type_number
+from .types import (
+    BOOL,
+    DOUBLE,
+    FLOAT,
+    INT64,
+    INTEGER_RANGES,
+    STRING,
+    DTypeLike,
+    TypeFactoid,
+    numpy_type,
+    type_name,
+    type_number,
+)
 from .values import ValueFactoid, is_constant
 
 __all__ = [
@@ -22,6 +34,7 @@ __all__ = [
     "TypeFactoid",
     "TypedFact",
     "ValueFactoid",
+    "numpy_type",
     "type_name",
     "type_number",
 ]

@@ -87,7 +87,8 @@ class _FactReader:
         if self.at(span).startswith("all(") and (inner := self.unwrap((span[0] + 3, span[1]))):
             return ValueFactoid(fill=self.element(inner, dtype))
         inner = self.unwrap(span) if self.at(span).startswith("[") else None
-        elements = tuple(self.element(part, dtype) for part in (self.items(inner) if inner else [span]))
+        parts = self.items(inner) if inner else [span]
+        elements = tuple(self.element(part, dtype) for part in parts)
         sizes = [dim for dim in shape.dims if isinstance(dim, int)]
         if len(sizes) == shape.rank and math.prod(sizes) != len(elements):
             raise self.fail(f"{len(elements)} elements do not fill this shape", span)

@@ -2,13 +2,12 @@
 
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, numpy_type
 from ..facts.values import is_constant
-from . import files
 from .arrays import from_array, holds_bit_patterns, to_array
 from .atomic import replacing
 from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
 from .declarations import read_type, write_type
-from .external import data_file, with_data
-from .files import ModelLike, load, model_and_folder, save
+from .external import absent_identity, data_file, with_data
+from .files import ModelLike, load, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
@@ -26,13 +25,13 @@ __all__ = [
     "STRING",
     "ModelLike",
     "SourceNode",
+    "absent_identity",
     "attribute_value",
     "comparable",
     "constant_tensor",
     "data_file",
     "element_limit",
     "evaluation_order",
-    "files",
     "find_schema",
     "free_names",
     "from_array",
@@ -50,6 +49,7 @@ __all__ = [
     "replacing",
     "save",
     "schema_function",
+    "set_metadata",
     "stored_tensors",
     "subgraphs",
     "to_array",

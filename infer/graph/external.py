@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Hashable
 from pathlib import Path
 
 from onnx import TensorProto
@@ -33,6 +34,12 @@ def with_data(tensor: TensorProto, folder: Path | None) -> TensorProto:
     except (OSError, ValueError) as error:
         raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
     return TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
+
+
+def absent_identity(name: str, tensor: TensorProto) -> Hashable:
+    """What identifies a tensor whose file is absent. Without an offset, only its name tells it from its neighbours."""
+    entries = _entries(tensor)
+    return "absent", tensor.data_type, tuple(tensor.dims), *sorted(entries.items()), "offset" in entries or name
 
 
 def _entries(tensor: TensorProto) -> dict[str, str]:

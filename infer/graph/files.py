@@ -17,8 +17,8 @@ from .nesting import graphs_in
 from .text import parse_text, to_text
 from .weights import bring_along, move_out_if_large
 
-PathLike: TypeAlias = "str | os.PathLike[str]"
-ModelLike: TypeAlias = "ModelProto | bytes | PathLike"
+PathLike: TypeAlias = str | os.PathLike[str]
+ModelLike: TypeAlias = ModelProto | bytes | PathLike
 
 FORMAT_KEY, FORMAT = "factoid.format", "1"
 """The metadata entry of an annotated model. It says that the texts of the dims are formulas in factoid's syntax."""

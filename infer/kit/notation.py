@@ -29,7 +29,7 @@ class _TensorSpec(NamedTuple):
     shapes: tuple[_ShapeSpec, ...]
 
 
-class _Definition(NamedTuple):
+class _NamedFormula(NamedTuple):
     name: str
     formula: Dim
 
@@ -79,7 +79,7 @@ class NamedDims:
         self._sizes.update({name: size for name, size in given.items() if size is not None})
         tensors = self._described_tensors(signature)
         parsed = [_parse_clause(clause) for clause in clauses]
-        definitions = [clause for clause in parsed if isinstance(clause, _Definition)]
+        definitions = [clause for clause in parsed if isinstance(clause, _NamedFormula)]
         self._state_types(tensors)
         # What is known binds the names first, so that no symbol is made up for a size that has a formula.
         self._bind(tensors, definitions)
@@ -111,7 +111,7 @@ class NamedDims:
         for alike in by_variable.values():
             self._node.same_type(*alike)
 
-    def _bind(self, tensors: Iterable[_Described], definitions: Sequence[_Definition]) -> None:
+    def _bind(self, tensors: Iterable[_Described], definitions: Sequence[_NamedFormula]) -> None:
         """Gives each name that stands alone in a shape the dim that is there, and follows the definitions."""
         self._define(definitions)
         for tensor, spec in tensors:
@@ -133,7 +133,7 @@ class NamedDims:
             self._ellipsis = dims[start:end]
         return dims[:start] + dims[end:]
 
-    def _define(self, definitions: Sequence[_Definition]) -> None:
+    def _define(self, definitions: Sequence[_NamedFormula]) -> None:
         for name, formula in definitions:
             if name not in self._sizes and (size := self._size(formula)) is not None:
                 self._sizes[name] = size
@@ -159,8 +159,8 @@ class NamedDims:
         elif self._ellipsis is not None:
             tensor.has_shape([*dims[: shape.ellipsis], *self._ellipsis, *dims[shape.ellipsis :]])
 
-    def _state_clause(self, clause: _Definition | Cond) -> None:
-        if isinstance(clause, _Definition):
+    def _state_clause(self, clause: _NamedFormula | Cond) -> None:
+        if isinstance(clause, _NamedFormula):
             # The name may have been bound by a shape before its formula could be.
             if (size := self._size(clause.formula)) is not None:
                 self._node.equal(self[clause.name], size)
@@ -219,7 +219,7 @@ def _split_at_commas(text: str) -> list[str]:
 
 
 @cache
-def _parse_clause(text: str) -> _Definition | Cond:
+def _parse_clause(text: str) -> _NamedFormula | Cond:
     if definition := re.fullmatch(r"\s*(\w+)\s*=(?!=)\s*(.*)", text):
-        return _Definition(definition[1], parse_dim(definition[2]))
+        return _NamedFormula(definition[1], parse_dim(definition[2]))
     return parse_condition(text)

@@ -16,12 +16,12 @@ from ..graph.node import SourceNode, attribute_value
 from .engine import Engine, Operator, Pending, Results
 from .relations import Relations
 from .state import BLANK
-from .tensor_facts import TensorFacts
+from .tensor_facts import RefinableFacts
 
 _REQUIRED: Any = object()
 
 
-class Tensor(TensorFacts):
+class Tensor(RefinableFacts):
     """A value of the graph with its facts. Reading one that is not known yet suspends the rule; `has_…` states one."""
 
     __slots__ = ()

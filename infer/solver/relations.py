@@ -13,7 +13,7 @@ from ..dims.guesses import current_log
 from ..errors import ModelError
 from ..graph.constants import MAX_ELEMENTS
 from .engine import Pending, Task
-from .tensor_facts import TensorFacts
+from .tensor_facts import RefinableFacts
 
 MAX_BROADCAST = 4
 
@@ -23,7 +23,7 @@ class Relations(Task):
 
     __slots__ = ()
 
-    def sizes(self, tensor: TensorFacts) -> list[Dim | None]:
+    def sizes(self, tensor: RefinableFacts) -> list[Dim | None]:
         """The elements of an integer tensor, None where they depend on data. Waits until their number is known."""
         elements = tensor.elements
         if elements is not None:
@@ -33,7 +33,7 @@ class Relations(Task):
             raise Pending
         return [None] * count
 
-    def known_ints(self, tensor: TensorFacts) -> list[int] | None:
+    def known_ints(self, tensor: RefinableFacts) -> list[int] | None:
         """The elements of an integer tensor if all are numbers."""
         numbers = [None if item is None else self.known_constant(item) for item in tensor.elements or ()]
         return None if tensor.elements is None or None in numbers else [n for n in numbers if n is not None]
@@ -109,11 +109,11 @@ class Relations(Task):
         origin = self.engine.store.symbols.origin(dim)
         if origin and origin.role is Role.UNKNOWN:
             holder = origin.tensor
-            if isinstance(holder, TensorFacts) and holder.producer is self:
+            if isinstance(holder, RefinableFacts) and holder.producer is self:
                 origin.role = Role.DATA
         self.require(dim >= at_least, at_most is None or dim <= at_most)
 
-    def computed_shape(self, tensor: TensorFacts, dims: Sequence[Dim | None]) -> tuple[Dim, ...]:
+    def computed_shape(self, tensor: RefinableFacts, dims: Sequence[Dim | None]) -> tuple[Dim, ...]:
         """As `has_shape`, with each None standing for a size that depends on data. Returns the dims."""
         tensor.has_shape(dims)
         for given, dim in zip(dims, tensor.dims):
@@ -121,14 +121,14 @@ class Relations(Task):
                 self.data_dependent(dim)
         return tensor.dims
 
-    def same_type(self, *tensors: TensorFacts) -> None:
+    def same_type(self, *tensors: RefinableFacts) -> None:
         for source in tensors:
             if dtype := source.state.dtype:
                 for tensor in tensors:
                     tensor.has_type(dtype)
                 return
 
-    def same_rank(self, *tensors: TensorFacts) -> int:
+    def same_rank(self, *tensors: RefinableFacts) -> int:
         """Waits until one of them has a rank, and returns it."""
         rank = self._first_with_rank(tensors).rank
         for tensor in tensors:
@@ -136,7 +136,7 @@ class Relations(Task):
                 tensor.has_rank(rank)
         return rank
 
-    def rank_of(self, *tensors: TensorFacts) -> int:
+    def rank_of(self, *tensors: RefinableFacts) -> int:
         """As `same_rank`, but the last tensor is left for the rule to shape, which spares it made-up symbols."""
         rank = self._first_with_rank(tensors).rank
         for tensor in tensors[:-1]:
@@ -144,7 +144,7 @@ class Relations(Task):
                 tensor.has_rank(rank)
         return rank
 
-    def same_shape(self, *tensors: TensorFacts) -> tuple[Dim, ...]:
+    def same_shape(self, *tensors: RefinableFacts) -> tuple[Dim, ...]:
         source = self._first_with_rank(tensors)
         dims = source.dims
         for tensor in tensors:
@@ -152,7 +152,7 @@ class Relations(Task):
                 tensor.has_shape(dims)
         return dims
 
-    def _first_with_rank(self, tensors: Sequence[TensorFacts]) -> TensorFacts:
+    def _first_with_rank(self, tensors: Sequence[RefinableFacts]) -> RefinableFacts:
         for tensor in tensors:
             if tensor.state.dims is not None:
                 return tensor

@@ -34,7 +34,7 @@ def _only_type(dtype: int) -> State:
     return State(dtype)
 
 
-class TensorFacts:
+class RefinableFacts:
     """Reading what is not known yet (`rank`, `dims`, `dim`, `size`) suspends the rule. `has_…` states a fact."""
 
     __slots__ = ("engine", "is_input", "name", "producer", "readers", "state", "view")
@@ -228,7 +228,7 @@ class TensorFacts:
         else:
             self.has_fact(fact_of(state))
 
-    def has_values_of(self, other: TensorFacts) -> None:
+    def has_values_of(self, other: RefinableFacts) -> None:
         """States that both hold the same elements in the same order, whatever their shapes."""
         state = other.current()
         if state.elements is not None:

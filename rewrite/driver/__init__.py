@@ -1,1 +1,1 @@
-"""Running rules and passes over a model."""
+"""Passes, their registry, and the pipeline that takes a model from reading to writing."""

@@ -9,9 +9,9 @@ from ..ir.graph import Node
 from ..match.patterns import Pattern, Prim, source_patterns
 from ..patch.builder import Builder
 from ..patch.definition import Action, Replacement, Rule
+from ..patch.session import Session
 from .passes import Pass
 from .registry import group_of, register
-from .session import Session
 
 
 def _summary(function: object) -> str:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 
 from onnx import ModelProto
 
 from infer.dims import Cond, Dim
-from infer.graph import files
+from infer.graph import ModelLike, model_and_folder, set_metadata
 from infer.solving import FactLike, PausedCollector, Trust, collect
 
 from ..contract import CONTRACT_KEY, contract_of
@@ -21,7 +20,7 @@ from .solving import solve
 
 
 def load_graph(
-    model: ModelProto | str | PathLike[str],
+    model: ModelLike,
     *,
     freeze_defaults: bool = False,
     inputs: Mapping[str, FactLike] | None = None,
@@ -35,11 +34,7 @@ def load_graph(
 
     `freeze_defaults` makes constants of the inputs that have an initializer. The rest is as in `infer.analyze`.
     """
-    folder = None if data_folder is None else Path(data_folder)
-    if isinstance(model, str | PathLike):
-        model, folder = files.load(model), folder or Path(model).parent
-    if not isinstance(model, ModelProto):
-        raise TypeError(f"a model is a ModelProto or a path, not {type(model).__name__}")
+    model, folder = model_and_folder(model, data_folder)
     solution = solve(model, collect(inputs, facts, sizes, assume), trust, folder, freeze_defaults)
     contract = contract_of(solution)
     with PausedCollector():
@@ -57,5 +52,5 @@ def to_model(graph: Graph) -> ModelProto:
     for entry in [entry for entry in model.metadata_props if entry.key == CONTRACT_KEY]:
         model.metadata_props.remove(entry)
     if contract:
-        files.set_metadata(model, CONTRACT_KEY, json.dumps(contract.as_json()))
+        set_metadata(model, CONTRACT_KEY, json.dumps(contract.as_json()))
     return model

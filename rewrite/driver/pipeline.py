@@ -16,18 +16,18 @@ from onnx import ModelProto
 
 from infer import UsageError
 from infer.dims import Cond, Dim
-from infer.graph import graphs_in
+from infer.graph import ModelLike, graphs_in
 from infer.solving import FactLike, Solution, Trust, no_such
 
 from ..ir.graph import Graph
 from ..ir.names import dotted_name
 from ..patch.definition import Rule
 from ..patch.patch import Gate
+from ..patch.session import Session, Stop
 from . import registry
 from .loading import load_graph, to_model
 from .registry import PassManager, Step
 from .result import RefutedError, Result
-from .session import Session, Stop
 from .solving import overridable, solve
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    model: ModelProto | str | PathLike[str] | Graph,
+    model: ModelLike | Graph,
     *,
     passes: Iterable[str | Step] | None = None,
     skip: Iterable[str] = (),
@@ -94,7 +94,7 @@ def run(
     return _judged(result, verify=prove == "strict" or bool(prove and edited), check=check, custom_ops=custom_ops)
 
 
-def optimize(model: ModelProto | str | PathLike[str] | Graph, **options: Any) -> ModelProto:
+def optimize(model: ModelLike | Graph, **options: Any) -> ModelProto:
     """A smaller model that gives the same results. Takes the options of `run`, which also tells what was done."""
     result = run(model, **options)
     if result.outcome is not None and result.outcome.verdict == "unknown":
@@ -121,7 +121,7 @@ def _prepare_runs(custom_ops: CustomOps, needs_runtime: bool) -> CustomOps:
     return libraries(custom_ops)
 
 
-def _graph_of(model: ModelProto | str | PathLike[str] | Graph, **options: Any) -> Graph:
+def _graph_of(model: ModelLike | Graph, **options: Any) -> Graph:
     if not isinstance(model, Graph):
         return load_graph(model, **options)
     parameters = signature(load_graph).parameters

@@ -15,10 +15,10 @@ from infer.solving import no_such
 
 from ..errors import RuleError
 from ..patch.definition import Rule
+from ..patch.session import Session
+from ..patch.sweeps import MAX_ROUNDS, run_rules
 from ..wording import listed
 from .passes import Pass
-from .session import Session
-from .sweeps import MAX_ROUNDS, run_rules
 
 DEFAULT = "default"
 

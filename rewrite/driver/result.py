@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from onnx import ModelProto
 
 from infer import FactoidError
-from infer.graph import files
+from infer.graph import save
 from infer.solving import Solution
 
 from ..contract import Contract
@@ -68,7 +68,7 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> list[str]:
         """Writes the model whole or not at all, with its external data if need be. Returns warnings."""
-        return files.save(self.model, path, self.solution.folder)
+        return save(self.model, path, self.solution.folder)
 
 
 class RefutedError(FactoidError):

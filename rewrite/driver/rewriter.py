@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from os import PathLike
 from typing import Any
 
-from onnx import ModelProto
-
 from infer import UsageError
+from infer.graph import ModelLike
 
 from ..ir.graph import Graph
 from ..match.patterns import Call, Pattern
@@ -51,7 +49,7 @@ class Rewriter:
         pattern = operator if isinstance(operator, Pattern) else Call(operator)
         return Rewriter([*self.rules, rule(pattern, name=name, registered=False, **options)(function)])
 
-    def run(self, model: ModelProto | str | PathLike[str] | Graph, context: Any = None, **options: Any) -> Result:
+    def run(self, model: ModelLike | Graph, context: Any = None, **options: Any) -> Result:
         """Rewrites a copy of a model, or a loaded graph in place. Rules get `context` as `match.context`.
 
         The `options` are those of `rewrite.run`, but for `passes`.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -97,12 +96,6 @@ class Stored:
         elif self._array is not None:
             target.CopyFrom(from_array(self._array))
         target.name = name
-
-
-def absent_identity(name: str, tensor: TensorProto) -> Hashable:
-    """What identifies a tensor whose file is absent. Without an offset, only its name tells it from its neighbours."""
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    return "absent", tensor.data_type, tuple(tensor.dims), *sorted(entries.items()), "offset" in entries or name
 
 
 def _read_only(array: Array) -> Array:

@@ -11,7 +11,7 @@ from .matching import Captures, Descent, Mismatch
 from .patterns import Call, NoneOf, OneOf, Pattern, input_orders
 
 
-class _Reading(NamedTuple):
+class _Overlay(NamedTuple):
     """A way to lay patterns over a graph, whether they fit or not."""
 
     captures: Captures
@@ -19,11 +19,11 @@ class _Reading(NamedTuple):
     fitting: int = 0
     """How many of its operators and constants are the right ones."""
 
-    def with_mismatch(self, pattern: Pattern, value: Value | None, *reasons: str) -> _Reading:
+    def with_mismatch(self, pattern: Pattern, value: Value | None, *reasons: str) -> _Overlay:
         return self._replace(mismatches=(*self.mismatches, *(Mismatch(pattern, value, why) for why in reasons)))
 
 
-def _nearest(readings: Iterable[_Reading]) -> _Reading:
+def _nearest(readings: Iterable[_Overlay]) -> _Overlay:
     """The first of those with the most that is right, and then the least that is wrong."""
     return min(readings, key=lambda reading: (-reading.fitting, len(reading.mismatches)))
 
@@ -31,7 +31,7 @@ def _nearest(readings: Iterable[_Reading]) -> _Reading:
 def list_mismatches(outputs: Sequence[Pattern], anchor: Node, forced: Mapping[object, Value]) -> list[Mismatch]:
     """Those of the reading that comes nearest to a match. `forced` holds the values that the caller has picked."""
     graph, first, waiting = anchor.graph, outputs[0], list(outputs[1:])
-    start = _Reading(dict(forced))
+    start = _Overlay(dict(forced))
     reading = _nearest(_read(first, value, graph, start) for value in anchor.outputs)
     while waiting:
         connected = [pattern for pattern in waiting if _shared_values(pattern, reading.captures)]
@@ -69,7 +69,7 @@ def _nearby(pattern: Pattern, captures: Captures, graph: Graph) -> list[Value]:
     return list(found)
 
 
-def _read(pattern: Pattern, value: Value, graph: Graph, reading: _Reading) -> _Reading:
+def _read(pattern: Pattern, value: Value, graph: Graph, reading: _Overlay) -> _Overlay:
     """Lays a pattern over a value, and goes on past whatever does not fit."""
     bound = reading.captures.get(pattern.key)
     if bound is not None and bound is not value:
@@ -78,7 +78,7 @@ def _read(pattern: Pattern, value: Value, graph: Graph, reading: _Reading) -> _R
         return reading
     # A value that was forced is captured before its pattern has been looked at, hence the mark.
     captures = {**reading.captures, pattern: value, pattern.key: value, ("read", pattern): value}
-    reading = _Reading(captures, reading.mismatches, reading.fitting + _is_right_kind(pattern, value))
+    reading = _Overlay(captures, reading.mismatches, reading.fitting + _is_right_kind(pattern, value))
     if isinstance(pattern, Call):
         return _read_call(pattern, value, graph, reading)
     if isinstance(pattern, OneOf) and pattern.options:
@@ -97,7 +97,7 @@ def _is_right_kind(pattern: Pattern, value: Value) -> bool:
     return value.is_constant and not pattern.parts and pattern.objection(value) is None
 
 
-def _read_call(call: Call, value: Value, graph: Graph, reading: _Reading) -> _Reading:
+def _read_call(call: Call, value: Value, graph: Graph, reading: _Overlay) -> _Overlay:
     reading, node = reading.with_mismatch(call, value, *call.objections(value)), value.node
     if node is None:
         return reading
@@ -108,7 +108,7 @@ def _read_call(call: Call, value: Value, graph: Graph, reading: _Reading) -> _Re
     return _nearest(_read_inputs(call, value, inputs, graph, reading) for inputs in input_orders(node))
 
 
-def _read_inputs(call: Call, made: Value, inputs: list[Value | None], graph: Graph, reading: _Reading) -> _Reading:
+def _read_inputs(call: Call, made: Value, inputs: list[Value | None], graph: Graph, reading: _Overlay) -> _Overlay:
     for index, (part, value) in enumerate(zip_longest(call.inputs, inputs[: len(call.inputs)])):
         if part is not None and value is not None:
             reading = _read(part, value, graph, reading)

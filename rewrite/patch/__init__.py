@@ -1,1 +1,1 @@
-"""Patches: how a rule builds one, and what it must pass before it is committed."""
+"""Patches: how a rule builds one, what it must pass before it is committed, and the session that applies it."""

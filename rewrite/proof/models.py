@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 from onnx import ModelProto
 
 from infer.constraints import Contradiction
 from infer.dims import Cond, Dim
-from infer.graph import load
+from infer.graph import ModelLike, model_and_folder
 from infer.solving import FactLike, Solution, collect
 
 from ..replay import MAX_TRIALS, Counterexample, CustomOps, ExtraOperators, Refuter, libraries
@@ -28,8 +27,8 @@ MAX_EXACT_NODES = 60
 
 
 def verify(
-    before: ModelProto | str | PathLike[str],
-    after: ModelProto | str | PathLike[str],
+    before: ModelLike,
+    after: ModelLike,
     *,
     inputs: Mapping[str, FactLike] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
@@ -44,7 +43,7 @@ def verify(
     by default lies beside a model that is given by its path. The search for a counterexample tries at most `trials`
     inputs. `custom_ops` is the path of a library of custom operators for ONNX Runtime, or several.
     """
-    (first, first_folder), (second, second_folder) = map(_loaded, (before, after), folders)
+    (first, first_folder), (second, second_folder) = map(model_and_folder, (before, after), folders)
     custom_ops = libraries(custom_ops)
     try:
         pair = ModelPair(first, second, collect(inputs, None, sizes, assume), (first_folder, second_folder))
@@ -55,16 +54,9 @@ def verify(
 
 def verify_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps = ()) -> Outcome:
     """As `verify`, for the model that was solved and under the statements that it was solved with."""
-    pair = ModelPair(solution.model, after, solution.statements, (solution.folder,) * 2, solution.trust)
+    folders = (solution.folder, solution.folder)
+    pair = ModelPair(solution.model, after, solution.statements, folders, solution.trust, is_rewrite=True)
     return _decide(pair, MAX_TRIALS, custom_ops)
-
-
-def _loaded(model: ModelProto | str | PathLike[str], folder: Path | None) -> tuple[ModelProto, Path | None]:
-    if isinstance(model, str | PathLike):
-        return load(model), folder or Path(model).parent
-    if not isinstance(model, ModelProto):
-        raise TypeError(f"a model is a ModelProto or a path, not {type(model).__name__}")
-    return model, folder
 
 
 def _decide(pair: ModelPair, trials: int, custom_ops: CustomOps) -> Outcome:

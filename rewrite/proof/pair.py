@@ -26,7 +26,10 @@ class ModelPair:
         statements: Sequence[Statement],
         folders: Sequence[Path | None],
         trust: Trust = "inputs",
+        is_rewrite: bool = False,
     ) -> None:
+        self.is_rewrite = is_rewrite
+        """The second was made from the first, so that a node which has kept its outputs' names is the same node."""
         _check_interfaces(before, after)
         self.before = without_claims(before) if trust == "inputs" else before
         self.after, self.folders = without_claims(after), folders

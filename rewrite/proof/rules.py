@@ -15,13 +15,13 @@ from infer.facts import type_name
 from infer.graph import to_text
 from infer.solving import solve
 
-from ..driver.session import Session
-from ..driver.sweeps import run_rules
 from ..errors import Rejected, RuleError
 from ..ir.graph import Model, Node
 from ..ir.reading import read_model
 from ..patch.definition import Rule
 from ..patch.patch import Patch, Verdict
+from ..patch.session import Session
+from ..patch.sweeps import run_rules
 from ..replay import CustomOps, ExtraOperators, libraries
 from ..wording import counted
 from .instances import InstanceGenerator

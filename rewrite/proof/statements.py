@@ -76,7 +76,11 @@ def inferred_inputs(solution: Solution) -> dict[str, tuple[int, int | None]]:
 
 def _bindings(solution: Solution, names: Iterable[str]) -> Iterable[tuple[str, Stated]]:
     """A size that the solver made up means the axis that it was made up for."""
+    main_graph = solution.scope.tensors
     for name in names:
         origin = solution.store.symbols.origins.get(name)
-        if origin and (tensor := origin.tensor) and solution.scope.tensors.get(tensor.name) is tensor:
-            yield tensor.name, Stated(axes={origin.axis: symbol(name)})
+        if origin is None or origin.tensor is None:
+            continue
+        tensor_name = origin.tensor.name
+        if origin.tensor is main_graph.get(tensor_name):
+            yield tensor_name, Stated(axes={origin.axis: symbol(name)})

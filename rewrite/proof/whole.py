@@ -15,7 +15,7 @@ from infer.solving import Solution, State, assumed
 from ..replay import Hint, declared_inputs
 from .kernel import VACUOUS, Obstacle, ProofScope, Side, add_graph, compare_sides, fill_store, input_tensor
 from .pair import ModelPair
-from .reliance import ABSENT_WEIGHTS, assumption_line, inference_lines, unlisted_assumptions
+from .reliance import ABSENT_WEIGHTS, PAIRED_RANDOM, assumption_line, inference_lines, unlisted_assumptions
 from .semantics import SymbolicTensor, TensorFacts
 from .shape_rules import side_of
 from .statements import premises_of
@@ -36,6 +36,7 @@ def prove_models(pair: ModelPair, solution: Solution, labels: Labels) -> ModelPr
     listed, search = assumed(solution), Search(labels)
     premises, old = premises_of(solution, listed), side_of(pair.before, pair.folders[0])
     new = replace(side_of(pair.after, pair.folders[1]), new=True, may_assume=not solution.exact)
+    new = replace(new, pairs_random=pair.is_rewrite)
     input_names = [tensor.name for tensor in solution.inputs]
     try:
         filled, tensors = fill_store(premises, pair.before.graph, input_names, old, Search())
@@ -59,6 +60,7 @@ def prove_models(pair: ModelPair, solution: Solution, labels: Labels) -> ModelPr
         lines = [assumption_line(solution, entry) for entry in entries]
         lines += inference_lines(solution, scope.basis.borrowed)
         lines += [ABSENT_WEIGHTS] if scope.basis.has_absent_weights else []
+        lines += [PAIRED_RANDOM] if scope.basis.pairs_random else []
         outcome = replace(outcome, assumes=tuple(dict.fromkeys(lines)))
     return ModelProof(outcome, _conditions_on_sizes(entries), search.spending.hints)
 

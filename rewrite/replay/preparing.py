@@ -9,9 +9,9 @@ from zlib import crc32
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
-from infer.graph import SourceNode, evaluation_order, from_array, graphs_in, numpy_type, to_array
+from infer.graph import SourceNode, absent_identity, evaluation_order, from_array, graphs_in, numpy_type, to_array
 
-from ..ir.constants import Array, Stored, absent_identity
+from ..ir.constants import Array, Stored
 from ..operators import may_be_random
 
 

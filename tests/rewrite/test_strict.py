@@ -6,9 +6,11 @@ import pytest
 from onnx import numpy_helper
 
 import rewrite
+from infer.solving import solve
 from rewrite import Any, Call, Pass, Prim, RefutedError, RuleError, Verdict, rule
 from rewrite.driver import loading
 from rewrite.ir import reading
+from rewrite.proof.models import verify_rewrite
 from tests.rewrite.harness import assert_same, ops, parse
 
 MODEL = """(float[N,2] x, float[N,2] z) => (float[N,2] y, float[N,2] e) <float[2] w = {1, 2}> {
@@ -281,3 +283,19 @@ def test_check_runs_both_models():
     with pytest.raises(RefutedError, match="'e' was") as caught:
         rewrite.optimize(parse(MODEL), passes=[drop], check=True)
     assert (caught.value.outcome, caught.value.result.check.verdict) == (None, "different")
+
+
+NOISY = "g (float[N] x) => (float[N] y) { %s r = RandomNormalLike%s y = Add(x, r) }"
+
+
+def test_a_random_node_that_a_rewrite_keeps_is_paired_with_itself():
+    result = rewrite.run(parse(NOISY % ("t = Identity(x)", "(t)")), prove="strict")
+    assert result.applied
+    assert result.outcome.verdict == "proved"
+    assert any("random nodes" in line for line in result.outcome.assumes)
+
+
+@pytest.mark.parametrize("changed", [("", "<scale = 2.0>(x)"), ("t = Concat<axis = 0>(x, x)", "(t)")])
+def test_a_random_node_with_other_attributes_or_inputs_is_not_paired(changed):
+    before = parse(NOISY % ("", "(x)"))
+    assert verify_rewrite(solve(before), parse(NOISY % changed)).verdict != "proved"

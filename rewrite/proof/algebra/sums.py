@@ -138,7 +138,8 @@ def _merged(ranges: Ranges, body: Term) -> tuple[Ranges, Term]:
 
 def arranged(ranges: Ranges, body: Term, by: Iterable[TermAtom] | None = None) -> tuple[Ranges, Term]:
     """The variables in an order and a direction that follow from the loads in `by`, or else in the body."""
-    loads = [item for item in (body.nested_atoms() if by is None else by) if item.kind == "load"]
+    atoms = body.nested_atoms() if by is None else by
+    loads = [item for item in atoms if item.kind == "load"]
     uses = {name: sorted(_uses(name, loads)) for name in ranges}
     turned = {name: ranges[name] - 1 - symbol(name) for name in ranges if uses[name] and uses[name][0][3]}
     order = sorted(ranges, key=lambda name: ([use[:3] for use in uses[name]], sort_key(ranges[name])))

@@ -141,7 +141,9 @@ class ParameterChooser:
         options = [axis for axis in range(rank) if self.op_type != "Squeeze" or self.dims[axis] == 1]
         count = added or (self.sliced_axes() if "starts" in self.given else self.chooser.one_of(1, 1, 1, 2, rank))
         chosen = self.chooser.sample(options, min(count, len(options)))
-        return [self._maybe_negative(axis, rank) for axis in (sorted(chosen) if self.chooser.chance(0.7) else chosen)]
+        if self.chooser.chance(0.7):
+            chosen = sorted(chosen)
+        return [self._maybe_negative(axis, rank) for axis in chosen]
 
     def perm(self) -> list[int]:
         axes = list(range(self.rank))

@@ -53,6 +53,7 @@ class Basis:
     borrowed: dict[str, Borrowed] = field(default_factory=dict)
     """By operator."""
     has_absent_weights: bool = False
+    pairs_random: bool = False
 
     def weaken(self, grade: Grade, dtype: int) -> None:
         self.grade = max(self.grade, grade)

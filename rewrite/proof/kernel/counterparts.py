@@ -25,14 +25,14 @@ def results_of_counterpart(scope: ProofScope, new: OpaqueNode, add_graph: AddGra
         return None
     for position in scope.strategy.counterparts(new, candidates):
         old = candidates[position]
-        if _same_operands(scope, old, new) and _same_bodies(scope, old, new, add_graph):
+        if same_operands(scope, old, new) and _same_bodies(scope, old, new, add_graph):
             return old.results
         if scope.obstacles:
             break
     return None
 
 
-def _same_operands(scope: ProofScope, old: OpaqueNode, new: OpaqueNode) -> bool:
+def same_operands(scope: ProofScope, old: OpaqueNode, new: OpaqueNode) -> bool:
     if list(map(bool, old.operands)) != list(map(bool, new.operands)):
         return False
     return all(difference(scope, a, b) is None for a, b in zip(old.operands, new.operands) if a and b)

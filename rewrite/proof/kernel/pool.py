@@ -10,9 +10,8 @@ from pathlib import Path
 from onnx import SparseTensorProto, TensorProto
 
 from infer.facts import type_number
-from infer.graph import data_file, read_array
+from infer.graph import absent_identity, data_file, read_array
 
-from ...ir.constants import absent_identity
 from ..algebra.numeric import MAX_GRID, Array
 from ..algebra.space import Space
 from ..semantics import SymbolicTensor, TensorFacts

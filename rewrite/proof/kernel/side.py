@@ -58,6 +58,8 @@ class Side:
     """Its nodes must be shown to run. Those of the old side are taken to."""
     may_assume: bool = False
     """Its nodes may set degenerate runs aside by assumptions of their own, which are then listed."""
+    pairs_random: bool = False
+    """A random node of its main graph is taken to draw what the old one with the same output names draws."""
     named: bool = True
     """The names of its tensors are the model's, and so may hint at which tensors are equal."""
     bindings: Mapping[str, AttributeProto] | None = None

@@ -24,7 +24,7 @@ from .basis import Basis
 from .bodies import branches_of, condition_of, joined_branches
 from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
 from .constants import by_reference
-from .counterparts import results_of_counterpart
+from .counterparts import results_of_counterpart, same_operands
 from .equality import difference, shape_difference
 from .inlining import Inlined, called_function, schema_body
 from .obligations import NodeConditions, follow_rounding
@@ -87,8 +87,7 @@ class _NodeStep:
         if (results := self._by_structure()) is not None:
             return results
         if is_random(node, side, self.operands):
-            scope.object_to(node, side, "is random, and so equal to no other")
-            return self._by_semantics(can_be_matched=False)
+            return self._of_random_node()
         if next(subgraphs(node.attributes), None) is not None:
             return self._of_counterpart() or self._with_bodies()
         key = identity(node, side, self.operands)
@@ -132,6 +131,20 @@ class _NodeStep:
             if store.implies(condition):
                 return add_graph(self.scope, branches[taken], self.side.nested(), ChainMap({}, self.names))
         return None
+
+    def _of_random_node(self) -> Results:
+        """Output names are unique in a main graph, so no two new nodes are paired with one old one."""
+        scope, node, side = self.scope, self.node, self.side
+        key, can_pair = ("random", operation(node, side), *node.outputs), side.named and side.depth == 0
+        for old in scope.opaque.get(key, ()):
+            if side.pairs_random and can_pair and same_operands(scope, old, self._opaque()):
+                scope.basis.pairs_random = True
+                return old.results
+        scope.object_to(node, side, "is random, and so equal to no other")
+        results = self._by_semantics(can_be_matched=False)
+        if can_pair and not side.new:
+            scope.opaque[key] = [self._opaque(results)]
+        return results
 
     def _opaque(self, results: Results = (), suggested: Suggested | None = None) -> OpaqueNode:
         body_inputs = suggested.body_inputs if suggested else None

@@ -141,8 +141,9 @@ def _attempts(patch: Patch, facts: ModelFacts) -> Iterator[tuple[Excerpt, list[T
     folds = all(leaf.stored for leaf in excerpt.leaves) and not patch.nodes
     for most, shared in ((0, False), (NEAR, False), (FAR, True)):
         excerpt = excerpt.widened(most, shared)
-        for literal in [True] if folds else [False, True]:
-            yield excerpt, _Taps(facts, excerpt).all(literal)
+        if not folds:
+            yield excerpt, _Taps(facts, excerpt).all(literal=False)
+        yield excerpt, _Taps(facts, excerpt).all(literal=True)
     if not folds:
         # The prover computes what it can of constants, which may hide that both sides do the same with them.
         excerpt = Excerpt.of(patch)

@@ -58,7 +58,7 @@ def _assumptions(excerpt: Excerpt) -> list[Cond]:
     return [entry.condition for entry in excerpt.patch.graph.model.solution.store.log if entry.assumed]
 
 
-def _conditions_and_sizes(excerpt: Excerpt, inputs: Sequence[Value]) -> tuple[list[Cond], list[str]]:
+def _conditions_and_sizes(excerpt: Excerpt, inputs: Sequence[Value]) -> tuple[Sequence[Cond], list[str]]:
     """What the model says about the sizes of the inputs, and all the sizes that this involves."""
     store = excerpt.patch.store
     # The solver lists some assumptions without drawing on them, so they are not among its conditions.

@@ -120,7 +120,8 @@ class Search:
             return
         regions = list(dict.fromkeys(region(left, right, depth) for depth in _DEPTHS))
         for mode, thorough in ((Mode.REAL, False), (Mode.REAL, True), (Mode.UNROLLED, True)):
-            for opened in regions[:2] if mode is Mode.UNROLLED else regions:
+            affordable = regions[:2] if mode is Mode.UNROLLED else regions
+            for opened in affordable:
                 is_first = opened == nearest and not thorough
                 if is_first or self.spending.wasted_effort <= MAX_WASTED_EFFORT:
                     yield self._attempt(opened, mode, thorough)

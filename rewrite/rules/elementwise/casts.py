@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from onnx import TensorProto
 
-from infer.graph import numpy_type
+from infer.facts import numpy_type
 from rewrite import Any, Builder, Call, Match, rule
 from rewrite.kit import INTEGER_TYPES, NUMPY_TYPES, Replacement, given_attributes
 

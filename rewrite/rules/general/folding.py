@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from infer.dims import Condition, Expr
-from infer.graph import numpy_type
+from infer.facts import numpy_type
 from rewrite import Builder, Match, Prim, Value, rule
 from rewrite.kit import MAX_GROWTH, QUANTIZING, Replacement, fixed_shape, fold
 

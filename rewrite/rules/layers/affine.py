@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from infer.graph import numpy_type
+from infer.facts import numpy_type
 from rewrite import Builder, Node, Value
 
 from .operands import FLOATS, finite_floats, is_inference, is_replaceable, per_channel, varying_axes

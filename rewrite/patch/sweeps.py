@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ..errors import RuleError
 from ..ir.graph import Graph, Node
-from ..patch.definition import Rule
+from .definition import Rule
 from .session import Session
 
 MAX_ROUNDS = 200

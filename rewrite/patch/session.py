@@ -16,13 +16,13 @@ from ..ir.graph import Graph, Model, Node, Value
 from ..match.matching import Descent, Match
 from ..match.patterns import Prim
 from ..match.search import GraphMatcher
-from ..patch.builder import Builder
-from ..patch.checks import check
-from ..patch.commit import commit
-from ..patch.definition import Replacement, Rule
-from ..patch.patch import Gate, Patch, Record
-from ..patch.proposal import propose
 from ..wording import counted
+from .builder import Builder
+from .checks import check
+from .commit import commit
+from .definition import Replacement, Rule
+from .patch import Gate, Patch, Record
+from .proposal import propose
 
 MAX_LINEAGE = 100
 """A node that has been replaced this often is taken for the work of rules that never finish."""
