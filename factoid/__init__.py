@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         ShapeFactoid,
         TypeFactoid,
         ValueFactoid,
+        numpy_type,
         type_name,
         type_number,
     )
@@ -95,9 +96,9 @@ __all__ = [
     "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact", "Session",
     "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value", "ValueFactoid",
     "Verdict", "analyze", "dims", "facts", "find_pass", "infer", "infer_kit", "infer_shapes", "load_graph",
-    "load_plugin", "model_pass", "node_pass", "op", "optimize", "prove", "prove_rule", "prove_rules", "register",
-    "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json", "to_model", "type_name", "type_number",
-    "verify", "why", "write_report",
+    "load_plugin", "model_pass", "node_pass", "numpy_type", "op", "optimize", "prove", "prove_rule", "prove_rules",
+    "register", "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json", "to_model", "type_name",
+    "type_number", "verify", "why", "write_report",
 ]  # fmt: skip
 
 _SUBMODULES = ("dims", "infer_kit", "rewrite_kit")

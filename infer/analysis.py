@@ -189,13 +189,16 @@ def analyze(
 ) -> Analysis:
     """Infers the facts of a model, which is not changed. Raises ConflictError if it cannot run as stated.
 
-    `inputs` replaces declarations of inputs and `facts` adds to what is known of any tensor; in both, an array stands
-    for its type and shape. `sizes` fixes symbols and `assume` restricts them. `trust` names the declarations that count
-    as facts. Small constants in external data are read from `data_folder`, by default that of the model's file.
+    `inputs` replaces declarations of inputs; an array there stands for its type and shape. `facts` adds to what is
+    known of any tensor; an array there gives its value too. `sizes` fixes symbols and `assume` restricts them. `trust`
+    names the declarations that count as facts. Small constants in external data are read from `data_folder`, by default
+    that of the model's file.
     """
     model, folder = model_and_folder(model, data_folder)
     with explained():
-        return Analysis(solve(model, collect(inputs, facts, sizes, assume), trust, folder))
+        solution = solve(model, collect(inputs, facts, sizes, assume), trust, folder)
+    solution.hold_nodes()
+    return Analysis(solution)
 
 
 def infer_shapes(
@@ -208,10 +211,10 @@ def infer_shapes(
     """
     model, folder = model_and_folder(model)
     try:
-        with PausedCollector():
-            analysis = analyze(model, data_folder=folder)
-            annotated = analysis.annotated()
-            analysis._solution.release()
+        with PausedCollector(), explained():
+            solution = solve(model, folder=folder)
+            annotated = Analysis(solution).annotated()
+            solution.release()
             return annotated
     except ConflictError as conflict:
         if strict_mode or check_type:

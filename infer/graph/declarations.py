@@ -24,7 +24,7 @@ def read_type(declared: TypeProto, named: Callable[[str], Dim | None]) -> Fact:
     match declared.WhichOneof("value"):
         case "tensor_type" | "sparse_tensor_type" as field:
             tensor = getattr(declared, field)
-            shape = ShapeFactoid(tuple(map(dim, tensor.shape.dim)), not tensor.HasField("shape"))
+            shape = ShapeFactoid(tuple(map(dim, tensor.shape.dim[:])), not tensor.HasField("shape"))
             return InferenceFact(TypeFactoid(tensor.elem_type), shape)
         case "sequence_type":
             return SequenceFact(read_type(declared.sequence_type.elem_type, named))
@@ -33,6 +33,16 @@ def read_type(declared: TypeProto, named: Callable[[str], Dim | None]) -> Fact:
         case "map_type":
             return MapFact(TypeFactoid(declared.map_type.key_type), read_type(declared.map_type.value_type, named))
     return InferenceFact()
+
+
+def dim_names(declared: TypeProto) -> list[str]:
+    """Those that `read_type` asks the meaning of, in that order."""
+    if declared.HasField("tensor_type"):
+        names = [entry.dim_param for entry in declared.tensor_type.shape.dim[:]]
+        return [name for name in names if name.strip() not in PLACEHOLDERS]
+    names = []
+    read_type(declared, names.append)
+    return names
 
 
 def write_type(fact: Fact, spell: Callable[[Expr], str]) -> TypeProto | None:

@@ -13,12 +13,12 @@ from ..errors import ModelError
 MAX_NESTING = 32
 """Of subgraphs and function calls together."""
 
-_WITH_GRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+WITH_GRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
 
 def may_hold_graphs(domain: str, op_type: str) -> bool:
     """Reading a node's attributes is slow, and few operators of the default domain take a graph."""
-    return bool(domain) or op_type in _WITH_GRAPHS
+    return bool(domain) or op_type in WITH_GRAPHS
 
 
 def subgraphs(attributes: Iterable[AttributeProto]) -> Iterator[GraphProto]:

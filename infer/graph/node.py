@@ -8,7 +8,7 @@ from typing import Any
 
 from onnx import AttributeProto, NodeProto, helper
 
-from .nesting import free_names, may_hold_graphs, subgraphs
+from .nesting import WITH_GRAPHS, free_names, may_hold_graphs, subgraphs
 
 MAX_SIGNED_ELEMENTS = 256
 
@@ -49,7 +49,7 @@ def form_key(proto: NodeProto) -> object:
     op_type, domain, attributes = proto.op_type, proto.domain, proto.attribute[:]
     if not domain and not attributes:
         return op_type
-    if may_hold_graphs(domain, op_type) and list(subgraphs(attributes)):
+    if (domain or op_type in WITH_GRAPHS) and list(subgraphs(attributes)):
         return None
     signature = _signature(op_type, attributes)
     return None if signature is None else (op_type, signature, domain, domain and proto.overload)

@@ -3,7 +3,7 @@
 from ..constraints.store import Assumed
 from ..facts.containers import Chunks, element_type, kind_of
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING, UINT8
-from ..graph.constants import element_limit
+from ..graph.constants import constant_tensor, element_limit
 from ..solver import Pending, Site, Sketch, Tensor
 from .conditions import require_in_range, require_one_element, require_unless_empty, simplify_condition
 from .containers import as_sequence, common_fact, computed_fact, declared_kind
@@ -13,7 +13,16 @@ from .producers import ancestors, recent_peers, same_value
 from .registry import op
 from .settings import input_or_attribute, known_constants, only_element, only_int, positive_int, positive_ints
 from .shapes import at_least_rank, broadcasts_to, divide_evenly, nonempty, reduced_dims, source_rank, with_dim
-from .values import element_array, fill_value, filled_with, float_element, identical, rearranged, stored_elements
+from .values import (
+    element_array,
+    fill_value,
+    filled_with,
+    float_element,
+    holds_stored,
+    identical,
+    rearranged,
+    stored_elements,
+)
 from .windows import Window, image_dims, like_conv, like_pool, read_windows
 
 __all__ = [
@@ -39,6 +48,7 @@ __all__ = [
     "broadcasts_to",
     "common_fact",
     "computed_fact",
+    "constant_tensor",
     "declared_kind",
     "divide_evenly",
     "element_array",
@@ -47,6 +57,7 @@ __all__ = [
     "fill_value",
     "filled_with",
     "float_element",
+    "holds_stored",
     "identical",
     "image_dims",
     "input_or_attribute",

@@ -37,6 +37,11 @@ def stored_elements(node: Site, stored: TensorProto | SparseTensorProto) -> tupl
     return stored_state(stored, node.scope.engine.context.folder).elements
 
 
+def holds_stored(tensor: Tensor, stored: TensorProto | SparseTensorProto) -> None:
+    """States that a tensor is one that an attribute stores: its type, its shape and, if they are few, its elements."""
+    tensor.has_state(stored_state(stored, tensor.engine.context.folder))
+
+
 def float_element(number: float) -> Any:
     """A float as `has_elements` takes it. NaN and -0.0, which `==` misjudges, count as unknown."""
     return comparable([number])[0]

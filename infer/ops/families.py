@@ -22,7 +22,9 @@ def find_rule(domain: str, op_type: str) -> Entry | None:
     key = domain, op_type
     if key in RULES:
         return RULES[key]
-    folders = ["microsoft", "standard"] if domain.startswith(MICROSOFT) else ["control", "standard", "microsoft"]
+    folders = ["standard.tensors", "control", "standard", "microsoft"]
+    if domain.startswith(MICROSOFT):
+        folders = ["microsoft", "standard"]
     for folder in folders:
         for module in _modules(folder):
             import_module(module)
@@ -42,5 +44,5 @@ def all_rules() -> dict[tuple[str, str], Entry]:
 def _modules(folder: str) -> list[str]:
     from pkgutil import walk_packages
 
-    path = str(Path(__file__).parent / folder)
+    path = str(Path(__file__).parent.joinpath(*folder.split(".")))
     return [module.name for module in walk_packages([path], f"{__package__}.{folder}.")]

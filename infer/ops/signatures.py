@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 from onnx import defs
@@ -29,6 +30,7 @@ operator's signature changes. `python -m tests.infer.ops.signature_table` writes
 """
 
 _UNLIMITED = 2**31 - 1
+_dtype = attrgetter("state.dtype")
 
 
 class Signature:
@@ -48,7 +50,7 @@ class Signature:
 
     def apply(self, node: Site) -> None:
         tensors, input_count = node.operands + node.results, len(node.operands)
-        key = (input_count, *[tensor.state.dtype for tensor in tensors])
+        key = (input_count, *map(_dtype, tensors))
         consequences = self._consequences.get(key)
         if consequences is None:
             consequences = self._consequences[key] = self._infer(node, key[1:])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
 from onnx import AttributeProto, NodeProto
@@ -51,7 +51,8 @@ class Site(Relations):
 
     __slots__ = ("_source", "_started", "bodies", "form", "operands", "operator", "results", "scope")
 
-    def __init__(self, source: NodeProto | SourceNode, scope: Scope, form: Form, operands: list[Tensor]) -> None:
+    def __init__(self, source: SourceNode | int, scope: Scope, form: Form, operands: tuple[Tensor, ...]) -> None:
+        """`source` is the node, or its position in the scope's `protos`."""
         self._source = source
         self.scope = scope
         self.engine = scope.engine
@@ -60,7 +61,7 @@ class Site(Relations):
         self.operator = form.operator
         self.operands = operands
         """One for each input position; an input that is left out has no name."""
-        self.results: list[Tensor] = []
+        self.results: tuple[Tensor, ...] = ()
         self.bodies: dict[str, Scope] | None = None
         """By attribute, the facts inside each subgraph."""
         self.queued = True
@@ -76,7 +77,7 @@ class Site(Relations):
         outputs, earlier = self.results, self.form.results
         given: list[object] = [len(outputs)]
         for tensor in self.operands:
-            tensor.readers.append(self)
+            tensor.readers = self, tensor.readers
             given.append(tensor.state)
         for tensor in outputs:
             if tensor.state is not BLANK or tensor.readers:
@@ -119,8 +120,8 @@ class Site(Relations):
     @property
     def node(self) -> SourceNode:
         """Read on demand, since nothing asks for it of most nodes."""
-        if not isinstance(self._source, SourceNode):
-            self._source = SourceNode(self._source, self.scope.bindings)
+        if isinstance(self._source, int):
+            self._source = SourceNode(self.scope.protos[self._source], self.scope.bindings)
         return self._source
 
     @property
@@ -152,7 +153,7 @@ class Site(Relations):
 
     @property
     def outputs(self) -> list[Tensor]:
-        return self.results
+        return list(self.results)
 
     @property
     def output(self) -> Tensor:
@@ -213,6 +214,8 @@ class Scope:
         """The values defined here."""
         self.captured: dict[str, Tensor] = {"": Tensor("", engine)}
         """The outer values that were read, and the nameless tensor that stands for an input that is left out."""
+        self.protos: Sequence[NodeProto] = ()
+        """The graph's own field. Holding a Python object for each of its nodes would cost a tenth of inference."""
         self.listed: list[Site] = []
         """As the file lists them."""
         self.is_sorted = True
@@ -239,8 +242,8 @@ class Scope:
             tensor = outer = self.parent[name]
             if outer.engine is not self.engine:
                 tensor = Tensor(name, self.engine, None, outer.state)
-                if self.owner and self.owner not in outer.readers:
-                    outer.readers.append(self.owner)
+                if self.owner and self.owner not in outer.all_readers():
+                    outer.add_reader(self.owner)
             self.captured[name] = tensor
         return tensor
 

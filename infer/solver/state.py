@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import zip_longest
 from math import prod
 from pathlib import Path
@@ -43,6 +44,9 @@ class State(NamedTuple):
 
 BLANK = State()
 
+state_from = partial(tuple.__new__, State)
+"""Takes a tuple of all the fields. It spares the Python function that `State(...)` runs, for the hottest paths."""
+
 PLAIN = frozenset({int, float, bool, type(None)})
 """The types of the dims and elements that hold no symbol."""
 
@@ -54,7 +58,7 @@ def stored_state(tensor: TensorProto | SparseTensorProto, folder: Path | None) -
         name = tensor.name if isinstance(tensor, TensorProto) else tensor.values.name
         raise ModelError(f"tensor '{name}' has the negative shape {list(dims)}")
     if isinstance(tensor, TensorProto):
-        return State(tensor.data_type, dims, read_elements(tensor, prod(dims), folder))
+        return state_from((tensor.data_type, dims, read_elements(tensor, prod(dims), folder), None, (), None))
     return State(tensor.values.data_type, dims, read_sparse_elements(tensor, folder))
 
 

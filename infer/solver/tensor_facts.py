@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import cache
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..constraints.simplifier import Simplifier
 from ..constraints.symbols import Role
@@ -17,7 +17,7 @@ from ..errors import ConflictError
 from ..facts import Container, DTypeLike, Fact, InferenceFact, ShapeFactoid, type_name, type_number
 from ..graph.constants import element_limit
 from .engine import Engine, Pending, Task
-from .state import BLANK, PLAIN, Sketch, State, fact_of, simplified, unify_states
+from .state import BLANK, PLAIN, Sketch, State, fact_of, simplified, state_from, unify_states
 
 MAX_RANK = 128
 """A higher rank counts as unknown."""
@@ -27,6 +27,10 @@ MAX_CONDITION = 256
 
 _SHORT_KEY = 150
 """A formula that is this short is within every limit."""
+
+
+Readers: TypeAlias = "tuple[Task, Readers] | None"
+"""The last one and those before it. Most tensors have one reader, and a pair is half as dear as a list."""
 
 
 @cache
@@ -44,7 +48,7 @@ class RefinableFacts:
         self.engine = engine
         self.producer = producer
         self.state = state
-        self.readers: list[Task] = []
+        self.readers: Readers = None
         self.view: Simplifier | None = None
         """The knowledge that `state` was last simplified under."""
         self.is_input = False
@@ -164,7 +168,7 @@ class RefinableFacts:
             else:
                 usual = type(dim) is int and 0 <= dim <= MAX_SIZE
             settled.append(dim if usual and dim is not None else self._settle(dim, len(settled)))
-        self._become(State(state.dtype, tuple(settled), state.elements, state.sketch))
+        self._become(state_from((state.dtype, tuple(settled), state.elements, state.sketch, (), None)))
         if state.elements is None and state.sketch is None:
             self.view = view
         if state.prefix:
@@ -210,7 +214,7 @@ class RefinableFacts:
             given = tuple(map(_bounded, given))
         state = self.current()
         if state.elements is None:
-            self._become(State(state.dtype, state.dims, given, None, state.prefix))
+            self._become(state_from((state.dtype, state.dims, given, None, state.prefix, None)))
         elif given != state.elements:
             self._merge(State(elements=given))
 
@@ -281,11 +285,24 @@ class RefinableFacts:
             return f"'{self.name}' must have {len(given.elements)} elements, but has {len(known.elements)}"
         return None
 
+    def add_reader(self, task: Task) -> None:
+        """The task is run again when this tensor changes."""
+        self.readers = task, self.readers
+
+    def all_readers(self) -> list[Task]:
+        """In the order in which they were added."""
+        tasks, link = [], self.readers
+        while link:
+            task, link = link
+            tasks.append(task)
+        return tasks[::-1]
+
     def _become(self, state: State) -> None:
         self.state, self.view = state, None
         engine = self.engine
-        for reader in self.readers:
-            engine.wake(reader)
+        if self.readers:
+            for reader in self.all_readers():
+                engine.wake(reader)
         if self.producer is not engine.source:
             engine.repeatable = False
             if self.producer:

@@ -34,10 +34,11 @@ def add_initializers(scope: Scope, graph: GraphProto) -> None:
         add(sparse.values.name, sparse)
 
 
-def add_nodes(scope: Scope, protos: Iterable[NodeProto], outputs: Sequence[str]) -> None:
+def add_nodes(scope: Scope, protos: Sequence[NodeProto], outputs: Sequence[str]) -> None:
     """Queues a graph's nodes ahead of all else. `outputs` are the values that the graph is there to make."""
     given = list(scope.tensors.values())
-    sites, incomplete = _read_nodes(scope, protos)
+    scope.protos = protos
+    sites, incomplete = _read_nodes(scope)
     for site, inputs, missing in incomplete:
         site.operands = _find(scope, inputs, site)
         if site.form.captures:
@@ -54,11 +55,11 @@ def add_nodes(scope: Scope, protos: Iterable[NodeProto], outputs: Sequence[str])
 
 def add_node(scope: Scope, node: SourceNode) -> Site:
     """Queues one node, whose inputs exist."""
-    site = Site(node, scope, _form_of(scope, node), [])
+    site = Site(node, scope, _form_of(scope, node), ())
     site.operands = _find(scope, node.inputs, site)
     for name in node.outputs:
         tensor = Tensor(name, scope.engine, site)
-        site.results.append(tensor)
+        site.results += (tensor,)
         if name and scope.tensors.setdefault(name, tensor) is not tensor:
             raise _defined_twice(site, name)
     scope.listed.append(site)
@@ -71,9 +72,7 @@ def _form_of(scope: Scope, node: SourceNode) -> Form:
     return Form(node, scope.engine.context.catalog.operator(node, scope.opsets.get(node.domain)), scope.engine)
 
 
-def _read_nodes(
-    scope: Scope, protos: Iterable[NodeProto]
-) -> tuple[list[Site], list[tuple[Site, list[str], list[str]]]]:
+def _read_nodes(scope: Scope) -> tuple[list[Site], list[tuple[Site, list[str], list[str]]]]:
     """The sites, and those that read names which the scope lacked so far: each with its inputs and those names.
 
     This loop is a third of the time of inference, so it makes as few objects for a node as it can.
@@ -82,23 +81,23 @@ def _read_nodes(
     find: Any = tensors.get
     forms: dict[object, Form] = {}
     sites, incomplete = [], []
-    for proto in protos:
+    for position, proto in enumerate(scope.protos):
         key = form_key(proto) if bindings is None else None
         form = forms.get(key)
-        source: NodeProto | SourceNode = proto
+        source: SourceNode | int = position
         if form is None:
             source = SourceNode(proto, bindings)
             form = _form_of(scope, source)
             if key is not None:
                 forms[key] = form
         inputs = proto.input[:]
-        operands = list(map(find, inputs))
+        operands = (*map(find, inputs),)
         site = Site(source, scope, form, operands)
         if form.captures or not all(operands):
             incomplete.append((site, inputs, [name for name in (*inputs, *form.captures) if name not in tensors]))
         for name in proto.output[:]:
             tensor = Tensor(name, engine, site)
-            site.results.append(tensor)
+            site.results += (tensor,)
             if name and tensors.setdefault(name, tensor) is not tensor:
                 raise _defined_twice(site, name)
         sites.append(site)
@@ -112,9 +111,9 @@ def _defined_twice(site: Site, name: str) -> ModelError:
     return ModelError(f"'{name}' is defined twice: by {site}, and as an input or initializer")
 
 
-def _find(scope: Scope, names: Sequence[str], reader: Site) -> list[Tensor]:
+def _find(scope: Scope, names: Sequence[str], reader: Site) -> tuple[Tensor, ...]:
     _check_defined(scope, names, reader)
-    return [scope[name] for name in names]
+    return tuple([scope[name] for name in names])
 
 
 def _check_defined(scope: Scope, names: Iterable[str], reader: Site | None) -> None:

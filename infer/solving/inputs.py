@@ -13,7 +13,7 @@ from ..constraints.symbols import Role
 from ..dims import Dim, parse_dim, symbols_of
 from ..errors import ModelError, ParseError
 from ..facts import Fact, InferenceFact
-from ..graph.declarations import read_type
+from ..graph.declarations import dim_names, read_type
 from ..graph.files import FORMAT, FORMAT_KEY
 from ..solver import stored_state
 from .solution import Solution
@@ -70,9 +70,7 @@ def _replacement(solution: Solution, value: ValueInfoProto, statement: Statement
 
 def _dim_meanings(solution: Solution, values: Collection[ValueInfoProto]) -> dict[str, Dim]:
     """Exporters write `past + 1` on inputs that take any size, so only in factoid's own files is that a formula."""
-    texts: dict[str, None] = {}
-    for value in values:
-        read_type(value.type, texts.setdefault)
+    texts = dict.fromkeys([name for value in values for name in dim_names(value.type)])
     version = next((entry.value for entry in solution.model.metadata_props if entry.key == FORMAT_KEY), None)
     if version not in (None, FORMAT):
         raise ModelError(f"the model was annotated in format {version}, which needs a newer factoid")

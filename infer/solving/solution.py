@@ -90,6 +90,14 @@ class Solution:
 
         return map_symbolic(fact, renamed)
 
+    def hold_nodes(self) -> None:
+        """After this, the sites keep their nodes even if the caller adds nodes to the model or removes some."""
+        waiting = [self.scope]
+        while waiting:
+            scope = waiting.pop()
+            scope.protos = scope.protos[:]
+            waiting += [body for site in scope.sites if site.bodies for body in site.bodies.values()]
+
     def release(self) -> None:
         """Frees the main graph's sites and tensors, after which the solution cannot be used.
 

@@ -40,6 +40,9 @@ class _Types:
         self._types: dict[object, TypeProto] = {}
         self._pieces: dict[object, bytes] = {}
         self._texts: dict[Expr, str] = {}
+        # These are written to and serialized again and again, which is quicker than making new ones.
+        self._element_type, self._one_dim = ValueInfoProto(), ValueInfoProto()
+        self._dim = self._one_dim.type.tensor_type.shape.dim.add()
 
     def of(self, tensor: Tensor) -> TypeProto | None:
         dtype, dims = tensor.state[:2]
@@ -63,15 +66,15 @@ class _Types:
         pieces = self._pieces
         for key in (dtype,), *dims:
             if key not in pieces:
-                value = ValueInfoProto()
-                part = value.type.tensor_type
                 if isinstance(key, tuple):
-                    part.elem_type = dtype
-                elif isinstance(dim := self._store.view.dim(key), int):
-                    part.shape.dim.add().dim_value = dim
+                    self._element_type.type.tensor_type.elem_type = dtype
+                    pieces[key] = self._element_type.SerializeToString()
+                    continue
+                if isinstance(dim := self._store.view.dim(key), int):
+                    self._dim.dim_value = dim
                 else:
-                    part.shape.dim.add().dim_param = self._spell(dim)
-                pieces[key] = value.SerializeToString()
+                    self._dim.dim_param = self._spell(dim)
+                pieces[key] = self._one_dim.SerializeToString()
         return pieces[dtype,] + b"".join(map(pieces.__getitem__, dims))
 
     def _spell(self, dim: Expr) -> str:
@@ -84,7 +87,7 @@ class _Types:
 def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
     types, tensors = _Types(scope.engine.store, names), scope.tensors
     done = {""}
-    for value in graph.input:
+    for value in graph.input[:]:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
             _replace(value, types.of(tensor))
         done.add(value.name)
@@ -113,7 +116,7 @@ class _Varints(dict[int, bytes]):
         return self[number]
 
 
-def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> bytes:
+def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> memoryview:
     """A serialized graph that declares the nodes' other outputs. Parsing it is faster than adding them one by one."""
     varints, declarations = _Varints(), dict[object, bytes]()
     name_tag = varints[ValueInfoProto.NAME_FIELD_NUMBER << 3 | _LENGTH_DELIMITED]
@@ -122,16 +125,17 @@ def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> bytes:
     for site in scope.sites:
         for tensor in site.results:
             state = tensor.state
-            key = state[:2] if state.dtype else state
+            key = (state.dtype, state.dims) if state.dtype else state
             declaration = declarations.get(key)
             if declaration is None:
                 declaration = declarations[key] = types.encoded(tensor)
             if declaration and tensor.name not in done:
                 name = tensor.name.encode()
                 entry = b"".join((name_tag, varints[len(name)], name, declaration))
-                encoded += entry_tag + varints[len(entry)]
+                encoded += entry_tag
+                encoded += varints[len(entry)]
                 encoded += entry
-    return bytes(encoded)
+    return memoryview(encoded)
 
 
 def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:

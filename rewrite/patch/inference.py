@@ -44,7 +44,8 @@ class Trial:
             attribute=node.attributes,
         )
         try:
-            return self._solver.infer(SourceNode(proto), {value.name: value.tensor.current() for value in taps}).results
+            inferred = self._solver.infer(SourceNode(proto), {value.name: value.tensor.current() for value in taps})
+            return list(inferred.results)
         except Contradiction as clash:
             problem = clash.problem or f"it needs {self.graph.model.solution.names.condition(clash.condition)}"
             raise Rejected(f"the new {node.op_type} cannot run: {problem}") from None

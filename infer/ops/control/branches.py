@@ -56,7 +56,7 @@ def _take(node: Site, attribute: str) -> None:
         with engine.at_once(node):
             outputs = load(node, attribute, scope)
         for output in outputs:
-            output.readers.append(node)
+            output.add_reader(node)
     for value, output in zip(node.attr(attribute).output, node.outputs):
         identical(scope[value.name], output)
 

@@ -51,7 +51,7 @@ def _expand(function: FunctionProto, node: Site) -> Scope:
     with engine.at_once(node):
         add_nodes(body, function.node, used)
     for name in used:
-        body[name].readers.append(node)
+        body[name].add_reader(node)
     return body
 
 

@@ -103,10 +103,11 @@ def _broadcast_elements(tensor: Tensor, listed: Sequence[Any] | None, shape: tup
 
 
 def broadcast_inputs(node: Site, operands: Sequence[Tensor], output: Tensor) -> None:
-    unranked = [tensor for tensor in operands if tensor.known_rank is None]
-    # If no other operand accounts for the output's rank, the one without a rank does.
-    if len(unranked) == 1 and all(tensor in unranked or tensor.rank < output.rank for tensor in operands):
-        unranked[0].has_rank(output.rank)
+    if output.known_rank is not None:
+        unranked = [tensor for tensor in operands if tensor.known_rank is None]
+        # If no other operand accounts for the output's rank, the one without a rank does.
+        if len(unranked) == 1 and all(tensor in unranked or tensor.rank < output.rank for tensor in operands):
+            unranked[0].has_rank(output.rank)
     output.has_shape(node.broadcast(*[tensor.dims for tensor in operands]))
 
 

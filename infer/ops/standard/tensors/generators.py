@@ -5,19 +5,17 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from onnx import SparseTensorProto
-
 from infer.dims import Dim, ceildiv, maximum, ne, product
 from infer.kit import (
     FLOAT,
     INT64,
     INTEGER_RANGES,
-    STRING,
     Site,
     Sketch,
+    constant_tensor,
     element_limit,
     filled_with,
-    float_element,
+    holds_stored,
     only_element,
     op,
     stored_elements,
@@ -25,27 +23,21 @@ from infer.kit import (
 from infer.ops.standard.values import elements, floats
 from infer.ops.standard.values.lineage import counted_dims
 
-_LITERALS = {"value_int": INT64, "value_float": FLOAT, "value_string": STRING}
-_VALUE_ATTRIBUTES = ("value", "sparse_value", *_LITERALS, *[f"{name}s" for name in _LITERALS])
+_VALUE_ATTRIBUTES = frozenset(
+    ["value", "sparse_value", "value_int", "value_ints", "value_float", "value_floats", "value_string", "value_strings"]
+)
 
 
 @op("Constant")
 def constant(node: Site) -> None:
     """The output is the attribute."""
-    given = [(name, value) for name in _VALUE_ATTRIBUTES if (value := node.attr(name, None)) is not None]
-    if len(given) != 1:
+    given = [attribute for name, attribute in node.attributes.items() if name in _VALUE_ATTRIBUTES]
+    stored = None
+    if len(given) == 1:
+        stored = given[0].sparse_tensor if given[0].HasField("sparse_tensor") else constant_tensor(given[0])
+    if stored is None:
         node.malformed("it must have exactly one attribute, its value")
-    name, value = given[0]
-    if name in ("value", "sparse_value"):
-        dtype = value.values.data_type if isinstance(value, SparseTensorProto) else value.data_type
-        dims, items = list(value.dims), stored_elements(node, value)
-    else:
-        dtype = _LITERALS[name.removesuffix("s")]
-        dims, items = ([len(value)], tuple(value)) if isinstance(value, list) else ([], (value,))
-    node.output.has_type(dtype)
-    node.output.has_shape(dims)
-    if items is not None and len(items) <= element_limit(dtype):
-        node.output.has_elements(map(float_element, items) if name.startswith("value_float") else items)
+    holds_stored(node.output, stored)
 
 
 @op("Shape")
