@@ -3,6 +3,7 @@
 peers FOLDER     inference time on each model of 200 nodes or more
 startup MODEL    the whole `factoid infer` process against `python -c "import onnx"`
 scale            time and memory of infer and rewrite on generated transformers of 10,000 and 100,000 nodes
+chain            CPU time of infer_shapes on chains of 10,000 and 100,000 nodes; fails above 12 times as long
 weights          memory to annotate and rewrite a model with over 2 GB of external weights
 """
 
@@ -21,7 +22,10 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper
 
-from .transformer import transformer
+from .models import chain_of_layers, transformer
+
+MOST_GROWTH = 12
+"""Of the time, for ten times the nodes."""
 
 Tool = Callable[[onnx.ModelProto], object]
 
@@ -87,8 +91,9 @@ def peers(folder: str) -> None:
             print(
                 f"{path.stem:24}{len(model.graph.node):7} nodes", *(f" {n} {1000 * t:.1f} ms" for n, t in times.items())
             )
-            for name in ratios.keys() & times.keys() if "infer" in times else ():
-                ratios[name].append(times[name] / times["infer"])
+            if "infer" in times:
+                for name in ratios.keys() & times.keys():
+                    ratios[name].append(times[name] / times["infer"])
     for name, found in ratios.items():
         if found:
             print(f"{name} takes {statistics.geometric_mean(found):.2f} times factoid's time, over {len(found)} models")
@@ -126,6 +131,21 @@ def scale() -> None:
                 print(f"{command:8}{a:8.1f} -> {b:8.1f} {unit:3}{growth}")
 
 
+def chain() -> None:
+    def cpu_seconds(model: onnx.ModelProto) -> float:
+        start = time.process_time()
+        _factoid(model)
+        return time.process_time() - start
+
+    _factoid(chain_of_layers(10))
+    models = chain_of_layers(10_000), chain_of_layers(100_000)
+    runs = [[cpu_seconds(model) for model in models] for _ in range(3)]
+    small, large = map(min, zip(*runs))
+    print(f"infer_shapes {1000 * small:.0f} -> {1000 * large:.0f} ms: {large / small:.1f} times")
+    if large > MOST_GROWTH * small:
+        sys.exit(f"ten times the nodes should take at most {MOST_GROWTH} times as long")
+
+
 def weights() -> None:
     side, count = 4096, 36
     stored = [TensorProto(name=f"w{i}", data_type=TensorProto.FLOAT, dims=[side, side]) for i in range(count)]
@@ -147,7 +167,9 @@ def weights() -> None:
 
 
 if __name__ == "__main__":
-    suites: dict[str, Callable[..., None]] = {suite.__name__: suite for suite in (peers, startup, scale, weights)}
+    suites: dict[str, Callable[..., None]] = {
+        suite.__name__: suite for suite in (peers, startup, scale, chain, weights)
+    }
     parser = argparse.ArgumentParser(
         "python -m bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -1,4 +1,4 @@
-"""A decoder of any depth, with a KV cache and the shape arithmetic that exporters write."""
+"""Generated models of any depth, with the shape arithmetic that exporters write."""
 
 import numpy as np
 import onnx
@@ -58,7 +58,7 @@ class _Graph:
 
 
 def transformer(nodes: int) -> onnx.ModelProto:
-    """With as many whole layers as reach that number of nodes."""
+    """A decoder with a KV cache, and as many whole layers as reach that number of nodes."""
     graph, x = _Graph(), "x"
     inputs, outputs = [helper.make_tensor_value_info(x, TensorProto.FLOAT, ["batch", "seq", WIDTH])], []
     while len(graph.nodes) < nodes:
@@ -68,4 +68,17 @@ def transformer(nodes: int) -> onnx.ModelProto:
         outputs.append(helper.make_tensor_value_info(present, TensorProto.FLOAT, [None] * 4))
     outputs.insert(0, helper.make_tensor_value_info(x, TensorProto.FLOAT, [None] * 3))
     body = helper.make_graph(graph.nodes, "decoder", inputs, outputs, graph.weights)
+    return helper.make_model(body, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+
+
+def chain_of_layers(nodes: int) -> onnx.ModelProto:
+    """Each layer splits its input into heads by the input's own shape, takes a Softmax, and joins the heads again."""
+    graph, x = _Graph(), "x"
+    while len(graph.nodes) < nodes:
+        leading = [graph.op("Shape", x, end=2)]
+        heads = graph.op("Transpose", graph.reshape(x, leading, [HEADS, -1]), perm=[0, 2, 1, 3])
+        x = graph.reshape(graph.op("Transpose", graph.op("Softmax", heads), perm=[0, 2, 1, 3]), leading, [WIDTH])
+    inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", "seq", WIDTH])]
+    outputs = [helper.make_tensor_value_info(x, TensorProto.FLOAT, [None] * 3)]
+    body = helper.make_graph(graph.nodes, "chain", inputs, outputs)
     return helper.make_model(body, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
