@@ -15,12 +15,13 @@ class Import:
 
 class Sources:
     def __init__(self, root, packages):
-        self.trees, self.packages = {}, set()
+        self.trees, self.lengths, self.packages = {}, {}, set()
         for package in packages:
             for path in sorted((root / package).rglob("*.py")):
                 parts = path.relative_to(root).with_suffix("").parts
                 module = ".".join(parts[:-1] if path.stem == "__init__" else parts)
-                self.trees[module] = ast.parse(path.read_text())
+                text = path.read_text("utf-8")
+                self.trees[module], self.lengths[module] = ast.parse(text), text.count("\n")
                 if path.stem == "__init__":
                     self.packages.add(module)
 
@@ -58,9 +59,9 @@ class Sources:
                     return self.home(other)
         return entry.module
 
-    def reached_from(self, package):
-        """The modules of a package, those that define what they import, and so on."""
-        found = {module for module in self.trees if within(module, package)}
+    def reached_from(self, *packages):
+        """The modules of these packages, those that define what they import, and so on."""
+        found = {module for module in self.trees if within(module, *packages)}
         waiting = list(found)
         while waiting:
             homes = set(map(self.home, self.own_imports(waiting.pop())))

@@ -1,6 +1,7 @@
 """The structure that docs/architecture.md describes."""
 
 import ast
+import re
 from collections import Counter, defaultdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -37,11 +38,10 @@ OFFERED_BY_INFER = {
 }
 """The rewriter may use what these export, and nothing else of `infer`."""
 
-KERNEL = "rewrite.proof.kernel"
+KERNEL = ["rewrite.proof.kernel", "rewrite.proof.algebra", "rewrite.proof.semantics", "infer.dims.operators"]
+"""With the modules that serve it by registering themselves, which it does not import by name."""
 TRUSTED = [
-    KERNEL,
-    "rewrite.proof.algebra",
-    "rewrite.proof.semantics",
+    *KERNEL,
     "rewrite.operators",
     "rewrite.reference",
     "infer.constraints",
@@ -126,9 +126,15 @@ def test_no_private_name_is_imported():
 
 
 def test_the_kernel_rests_on_no_inference_search_or_replay():
-    reached = SOURCES.reached_from(KERNEL)
-    assert "infer.constraints.store" in reached
+    reached = SOURCES.reached_from(*KERNEL)
+    assert {"infer.constraints.store", "rewrite.proof.semantics.operators.indexing"} <= reached
     assert not {module for module in reached if not within(module, *TRUSTED)}
+
+
+def test_the_manual_says_how_many_lines_a_proof_rests_on():
+    said = re.search(r"rests on some ([\d,]+) lines", (ROOT / "docs/proving.md").read_text("utf-8"))
+    counted = sum(SOURCES.lengths[module] for module in SOURCES.reached_from(*KERNEL))
+    assert int(said[1].replace(",", "")) == pytest.approx(counted, rel=0.03)
 
 
 def test_a_folder_is_small_enough_to_take_in():
