@@ -188,3 +188,40 @@ def test_an_assumption_stays_listed_when_it_solves_a_made_up_size():
     real = session(exposed(model)).run(["f"], feeds(model, sizes))[0]
     assert not analysis.fact("f").matches(real, sizes)
     assert [(assumption.node, "empty" in assumption.reason) for assumption in analysis.assumptions] == [("y", True)]
+
+
+JOINED = "g (float[N,2] x, float[M,2] z) => (y) { [join] t = Concat<axis=0>(x, z) [sum] y = Add(t, t) }"
+
+
+def test_a_model_may_be_a_path_or_bytes(tmp_path):
+    model, path = parse(JOINED), tmp_path / "model.onnx"
+    onnx.save(model, path)
+    for given in (path, str(path), model.SerializeToString()):
+        assert str(infer.analyze(given).fact("y")) == "float32[M + N, 2]"
+    with pytest.raises(infer.ModelError, match="not an ONNX model"):
+        infer.analyze(b"\xff not a model")
+    with pytest.raises(TypeError, match="not GraphProto"):
+        infer.analyze(model.graph)
+
+
+def test_an_analysis_outlives_changes_to_the_list_of_nodes():
+    model = parse("g (float[N] x) => (y) { [a] t = Neg(x) [b] u = Neg(t) [c] y = Neg(u) }")
+    analysis = infer.analyze(model)
+    del model.graph.node[0]
+    assert [analysis.made_by(name) for name in "tuy"] == [("a", "Neg"), ("b", "Neg"), ("c", "Neg")]
+
+
+def test_only_a_good_verdict_is_true():
+    analysis = infer.analyze(parse(JOINED))
+    assert analysis.prove("y[0] >= N") and not analysis.prove("y[0] > N")
+    assert analysis.solve("y[0] == 7") and not analysis.solve("y[0] < M")
+
+
+def test_analyses_and_facts_print_briefly():
+    analysis = infer.analyze(parse(JOINED))
+    assert "4 of 4 tensors" in repr(analysis) and "y: float32[M + N, 2]" in repr(analysis)
+    assert repr(analysis.fact("y")) == "<InferenceFact float32[M + N, 2]>"
+    assert repr(analysis.prove("y[0] >= N")) == "<Proof: proved>"
+    wide = infer.analyze(named_dims(*[["n"]] * 500))
+    assert len(repr(wide).splitlines()) < 10
+    assert len(repr(infer.InferenceFact.parse(f"int64[200] = {list(range(200))}"))) < 250

@@ -1,5 +1,6 @@
 """Rules for operators of one's own, written with the kit outside the package."""
 
+import numpy as np
 import pytest
 
 import infer
@@ -68,6 +69,12 @@ def test_an_operator_can_be_like_a_standard_one(analyze, standard, inputs, attri
 def test_a_signature_gives_the_output(analyze, signature, clauses, fact):
     text = "g (float[a, b] x) => (y) { y = my.Op<count = 5>(x) }"
     assert str(analyze(lambda node: kit.relate(node, signature, *clauses), text).fact("y")) == fact
+
+
+@pytest.mark.parametrize("dtype", ["int64", np.int64, np.dtype("int64"), kit.INT64])
+def test_a_type_may_be_given_by_any_of_its_names(analyze, dtype):
+    analysis = analyze(lambda node: node.output.has_type(dtype), "g (float x) => (z) { y = my.Op(x) z = Neg(y) }")
+    assert str(analysis.fact("z")) == "int64[...]"
 
 
 def test_a_signature_serves_an_operator_without_inputs(analyze):
