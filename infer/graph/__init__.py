@@ -11,7 +11,7 @@ from .files import ModelLike, load, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
-from .schemas import find_schema, opset_versions, schema_function
+from .schemas import find_schema, is_beyond_schemas, opset_versions, schema_function
 from .text import parse_text, to_text
 from .weights import stored_tensors
 
@@ -37,6 +37,7 @@ __all__ = [
     "from_array",
     "graphs_in",
     "holds_bit_patterns",
+    "is_beyond_schemas",
     "is_constant",
     "load",
     "model_and_folder",

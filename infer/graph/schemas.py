@@ -28,6 +28,11 @@ def newest_opset(domain: str) -> int | None:
     return None if domain else defs.onnx_opset_version()
 
 
+def is_beyond_schemas(domain: str, opset: int) -> bool:
+    """Whether an opset is later than the installed onnx, so that an operator may differ from its last schema."""
+    return opset > (newest_opset(domain) or opset)
+
+
 @cache
 def find_schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
     """The version of an operator that an opset holds, if ONNX defines one."""

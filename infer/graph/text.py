@@ -1,7 +1,7 @@
-"""ONNX's text syntax, with quoted dims such as `float["2*n"]` on every supported release of onnx.
+"""ONNX's text syntax, read and written alike on every supported release of onnx.
 
-Older parsers take only a plain name for a dim, and their printers write any other without quotes. For those, each such
-dim passes through onnx under a plain name that stands in for it.
+Older parsers take only a plain name for a dim, not `float["2*n"]`, and their printers write any other without quotes.
+For those, each such dim passes through onnx under a plain name that stands in for it.
 """
 
 from __future__ import annotations
@@ -9,9 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
-from onnx import ModelProto, TensorProto, TensorShapeProto, parser, printer
+from onnx import AttributeProto, ModelProto, TensorProto, TensorShapeProto, parser, printer
+
+Message = TypeVar("Message")
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _STRING_COMMENT_OR_SHAPE = rf'{_STRING}|#.*|(?P<shape>\w\s*\[(?:{_STRING}|[^\]"])*\])'
@@ -19,8 +21,15 @@ _STRING_COMMENT_OR_SHAPE = rf'{_STRING}|#.*|(?P<shape>\w\s*\[(?:{_STRING}|[^\]"]
 
 def parse_text(text: str) -> ModelProto:
     """Raises what onnx's parser raises."""
-    if _has_quoted_dims():
-        return parser.parse_model(text)
+    model = parser.parse_model(text) if _has_quoted_dims() else _parse_with_stand_ins(text)
+    for attribute in _all(AttributeProto, model):
+        # An older parser reads `alpha: float = 2`, which its printer writes, as both a float and an int.
+        if attribute.type == AttributeProto.FLOAT:
+            attribute.ClearField("i")
+    return model
+
+
+def _parse_with_stand_ins(text: str) -> ModelProto:
     prefix = _unused_prefix(text)
     originals: dict[str, str] = {}
 
@@ -33,7 +42,7 @@ def parse_text(text: str) -> ModelProto:
         return re.sub(_STRING, stand_in, found[0]) if found["shape"] else found[0]
 
     model = parser.parse_model(re.sub(_STRING_COMMENT_OR_SHAPE, unquote_shape, text))
-    for dim in _dims(model):
+    for dim in _all(TensorShapeProto.Dimension, model):
         if dim.dim_param in originals:
             dim.dim_param = originals[dim.dim_param]
     return model
@@ -47,7 +56,7 @@ def to_text(model: ModelProto) -> str:
     originals: list[str] = []
     copy = ModelProto()
     copy.CopyFrom(model)
-    for dim in _dims(copy):
+    for dim in _all(TensorShapeProto.Dimension, copy):
         if dim.dim_param and not re.fullmatch(r"[A-Za-z_]\w*", dim.dim_param, re.ASCII):
             originals.append(dim.dim_param)
             dim.dim_param = f"{prefix}{len(originals) - 1}"
@@ -75,13 +84,13 @@ def _unused_prefix(text: str) -> str:
     return prefix
 
 
-def _dims(message: Any) -> Iterator[TensorShapeProto.Dimension]:
-    """Of all the types that a protobuf message declares, at any depth."""
-    if isinstance(message, TensorShapeProto):
-        yield from message.dim
-    elif not isinstance(message, TensorProto):
+def _all(kind: type[Message], message: Any) -> Iterator[Message]:
+    """The parts of this kind that a protobuf message has, at any depth."""
+    if isinstance(message, kind):
+        yield message
+    if not isinstance(message, TensorProto):
         for field, value in message.ListFields():
             if field.message_type is not None:
                 parts = [value] if hasattr(value, "ListFields") else value
                 for part in parts:
-                    yield from _dims(part)
+                    yield from _all(kind, part)

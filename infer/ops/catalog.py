@@ -9,7 +9,7 @@ from onnx import ModelProto, checker, defs
 
 from ..errors import ModelError
 from ..graph.node import SourceNode
-from ..graph.schemas import find_schema
+from ..graph.schemas import find_schema, is_beyond_schemas
 from ..kit.registry import RULES, Rule
 from ..solver import Operator, Site
 from .control.functions import call_function, call_schema_body
@@ -50,6 +50,8 @@ class Catalog:
 
     def fault(self, node: SourceNode, opsets: Mapping[str, int]) -> str | None:
         if not defs.has(node.op_type, node.domain) or node.captures:
+            return None
+        if is_beyond_schemas(node.domain, opsets.get(node.domain, 1)):
             return None
         context = checker.C.CheckerContext()
         context.ir_version, context.opset_imports = max(self._ir_version, 3), dict(opsets)

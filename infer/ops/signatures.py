@@ -137,9 +137,15 @@ def tabulated(op_type: str, opset: int) -> str | None:
     return found
 
 
+def last_known_opset(domain: str) -> int | None:
+    """The rules and the table cover their opsets even where the installed onnx is older than those."""
+    installed = newest_opset(domain)
+    return installed if domain else max(installed or 0, _table()[0])
+
+
 @cache
 def signature(domain: str, op_type: str, opset: int) -> Signature | None:
-    line = None if domain else tabulated(op_type, min(opset, newest_opset("") or opset))
+    line = None if domain else tabulated(op_type, min(opset, last_known_opset("") or opset))
     if line is None and (schema := find_schema(domain, op_type, opset)):
         line = describe(schema)
     return None if line is None else _shared(line)

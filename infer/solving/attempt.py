@@ -6,7 +6,7 @@ from ..constraints.search import satisfy
 from ..constraints.simplifier import MAX_COMPARED
 from ..constraints.store import Contradiction, Store
 from ..graph.calls import check_expansion
-from ..graph.schemas import newest_opset
+from ..ops.signatures import last_known_opset
 from ..solver import add_initializers, add_nodes
 from . import declared
 from .inputs import add_inputs, protect_caches
@@ -39,7 +39,7 @@ def attempt(solution: Solution) -> None:
 
 def _warn_of_newer_opsets(solution: Solution) -> None:
     for domain, version in solution.opsets.items():
-        newest = newest_opset(domain)
+        newest = last_known_opset(domain)
         if newest and version > newest:
             name = domain or "ai.onnx"
             solution.engine.warn(f"opset {version} of {name} is newer than {newest}, whose rules are used")

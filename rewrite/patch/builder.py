@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from onnx import AttributeProto, helper
 
 from infer.facts import DTypeLike, type_number
-from infer.graph import from_array, numpy_type, opset_versions
+from infer.graph import from_array, is_beyond_schemas, numpy_type, opset_versions
 from infer.solving import Tensor
 
 from ..errors import Rejected, Skipped
@@ -85,7 +85,7 @@ class Builder:
         if domain and domain not in graph.model.opsets:
             self.import_domain(domain, _usual_version(domain, graph.model))
         if not self.has(op_type):
-            if not schemas.ever_has(name):
+            if _is_misspelt(graph.model, name):
                 raise ValueError(f"no operator is named '{op_type}'")
             raise Skipped(f"the model's opsets have no {op_type}")
         label = graph.model.claim(f"{root.label.partition('~')[0]}~{name}")
@@ -175,6 +175,11 @@ def _as_array(data: ArrayLike, dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
     return typed
 
 
+def _is_misspelt(model: Model, op_type: str, argument: str | None = None) -> bool:
+    """The installed onnx cannot tell this of an opset that is later than itself."""
+    return not schemas.ever_has(op_type, argument) and not is_beyond_schemas("", model.opset)
+
+
 def _sort_arguments(node: Node, inputs: Sequence[Any], named: dict[str, Any]) -> tuple[list[Any], list[AttributeProto]]:
     """The inputs and the attributes of a node: each keyword becomes whichever the opset has."""
     schema, given, attributes = node.schema, list(inputs), []
@@ -185,7 +190,7 @@ def _sort_arguments(node: Node, inputs: Sequence[Any], named: dict[str, Any]) ->
             given += [None] * (schema.positions[name] + 1 - len(given))
             given[schema.positions[name]] = item
         elif schema.exists and name not in schema.attributes:
-            if not node.domain and not schemas.ever_has(node.op_type, name):
+            if not node.domain and _is_misspelt(node.graph.model, node.op_type, name):
                 raise ValueError(f"{node.op_type} has no attribute or input '{name}'")
             raise Skipped(f"{node.op_type} takes no '{name}' in opset {node.graph.model.opset}")
         else:

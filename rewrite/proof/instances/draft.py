@@ -9,8 +9,11 @@ import numpy as np
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, checker, defs, helper
 from onnx import shape_inference as inference
 
+from infer import FactoidError
+from infer.constraints import Contradiction
 from infer.facts import type_number
-from infer.graph import SourceNode, attribute_value, find_schema, numpy_type, to_array
+from infer.graph import SourceNode, attribute_value, find_schema, from_array, numpy_type, to_array
+from infer.solving import solve
 
 from ...ir.constants import Array
 
@@ -52,6 +55,11 @@ class ModelDraft:
     def tensor_types(self) -> dict[str, TensorType]:
         """Those that onnx's own inference finds. It also turns down what breaks a schema."""
         try:
+            # onnx 1.18 crashes on some operands of the wrong rank, so the solver turns those down first.
+            solve(self.model)
+        except (Contradiction, FactoidError) as error:
+            raise InvalidDraft from error
+        try:
             graph = inference.infer_shapes(self.model, check_type=True, strict_mode=True, data_prop=True).graph
         except (inference.InferenceError, checker.ValidationError, RuntimeError, ValueError) as error:
             raise InvalidDraft from error
@@ -78,9 +86,11 @@ class ModelDraft:
 
     def set_constant(self, array: Array, name: str = "") -> str:
         name = self._remove(name) if name else self.fresh_name("c")
-        plain = array.dtype.kind in "iub" or array.dtype in (np.float32, np.float64)
-        dtype = type_number(array.dtype)
-        self.graph.initializer.append(helper.make_tensor(name, dtype, array.shape, array.ravel(), raw=not plain))
+        if array.dtype.kind in "iub" or array.dtype in (np.float32, np.float64):
+            stored = helper.make_tensor(name, type_number(array.dtype), array.shape, array.ravel())
+        else:
+            stored = from_array(array, name)
+        self.graph.initializer.append(stored)
         return name
 
     def _remove(self, name: str) -> str:

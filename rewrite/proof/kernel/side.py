@@ -12,7 +12,7 @@ from onnx import AttributeProto, FunctionProto, ModelProto, helper
 
 from infer.constraints import Store
 from infer.dims import Cond
-from infer.graph import SourceNode, find_schema, opset_versions
+from infer.graph import SourceNode, find_schema, is_beyond_schemas, opset_versions
 
 from ...operators import may_be_random
 from ..semantics import COMMUTATIVE, SymbolicTensor, TensorFacts
@@ -105,7 +105,7 @@ def is_random(node: SourceNode, side: Side, operands: Operands) -> bool:
 @cache
 def _version_and_defaults(domain: str, op_type: str, opset: int) -> tuple[int, dict[str, Hashable]]:
     schema = find_schema(domain, op_type, opset)
-    if schema is None:
+    if schema is None or is_beyond_schemas(domain, opset):
         return opset, {}
     defaults = {name: attribute.default_value for name, attribute in schema.attributes.items()}
     return schema.since_version, {name: _content(default) for name, default in defaults.items() if default.type}

@@ -1,3 +1,5 @@
+from onnx import helper
+
 from infer.graph import parse_text, to_text
 
 TEXT = r"""<ir_version: 10, opset_import: ["" : 21]>
@@ -26,3 +28,9 @@ def test_quoted_dims_are_written_so_that_they_can_be_read():
     text = to_text(model)
     assert 'float["2*n"] y' in text
     assert parse_text(text).graph.input == model.graph.input
+
+
+def test_a_float_attribute_with_a_whole_value_can_be_read_back():
+    node = helper.make_node("LeakyRelu", ["x"], ["y"], alpha=2.0)
+    graph = helper.make_graph([node], "g", [helper.make_tensor_value_info("x", 1, [2])], [])
+    assert parse_text(to_text(helper.make_model(graph))).graph.node[0].attribute == node.attribute

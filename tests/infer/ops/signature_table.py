@@ -5,6 +5,8 @@ from onnx import defs
 from infer.graph import find_schema
 from infer.ops.signatures import TABLE, describe
 
+LAST_OPSET = int(TABLE.read_text().partition("\n")[0])
+
 
 def described():
     """Each operator of the default domain, in each opset that has it, with the signature of onnx's schema."""

@@ -11,6 +11,7 @@ from onnx import defs
 
 import infer
 from infer.ops.families import all_rules
+from tests.infer.ops.signature_table import LAST_OPSET
 from tests.oracle import parse
 
 ROOT = Path(__file__).parents[3]
@@ -37,7 +38,7 @@ def test_an_operator_without_a_rule_is_noticed(monkeypatch):
 @pytest.mark.parametrize(
     ("domain", "newest", "call", "fact"),
     [
-        ("", defs.onnx_opset_version(), "Det", "float32[n]"),
+        ("", max(defs.onnx_opset_version(), LAST_OPSET), "Det", "float32[n]"),
         ("ai.onnx.ml", defs.onnx_ml_opset_version(), "ai.onnx.ml.Binarizer", "float32[n, 3, 3]"),
     ],
 )

@@ -3,14 +3,15 @@
 import pytest
 
 import infer
-from infer.ops.signatures import TABLE, tabulated
-from tests.infer.ops.signature_table import described
+from infer.ops.signatures import tabulated
+from tests.infer.ops.signature_table import LAST_OPSET, described
 from tests.oracle import parse
-
-LAST_OPSET = int(TABLE.read_text().partition("\n")[0])
+from tests.versions import skip_without_opset
 
 
 def test_the_table_says_what_the_schemas_do():
+    """The table is that of the newest onnx, which has corrected some older schemas."""
+    skip_without_opset(LAST_OPSET)
     covered = [entry for entry in described() if entry[1] <= LAST_OPSET]
     assert len(covered) > 2000
     assert [(op_type, opset) for op_type, opset, text in covered if tabulated(op_type, opset) != text] == []

@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import rewrite
+from infer.graph import parse_text
 from rewrite import Any, Call, Const, Imm, RuleError
 from rewrite.driver import registry
 from rewrite.proof import Grade
 from rewrite.proof.rules import prove_rule
 from rewrite.replay.programs import Program
 from tests.rewrite.proof.broken_rules import BROKEN
+from tests.versions import skip_without_opset
 
 PAGE = Path(__file__).parents[3] / "docs" / "proving-rules.md"
 LISTED = dict(re.findall(r"^\| `(\w+)` \| (.+) \|$", PAGE.read_text().partition("## Built-in rules")[2], re.M))
@@ -26,6 +27,7 @@ def make(pattern, action, **options):
 
 @pytest.mark.parametrize("rule", [rule for rule in registry.all_rules() if rule.group != "user"], ids=lambda r: r.name)
 def test_a_built_in_rule_is_proved_or_listed_with_a_reason(rule):
+    skip_without_opset(rule.since)
     proof = prove_rule(rule, instances=12)
     allowed = ("proved", "unknown") if rule.name in LISTED else ("proved",)
     assert proof.verdict in allowed, f"{proof.reason}\n{proof.instance_text()}"
@@ -42,7 +44,7 @@ def test_a_broken_rule_is_refuted_by_inputs_that_really_show_it(name):
     rule = BROKEN[name][0]
     proof = prove_rule(rule)
     assert proof.verdict == "refuted", proof
-    original = onnx.parser.parse_model(proof.instance_text())
+    original = parse_text(proof.instance_text())
     changed = rewrite.run(original, passes=[rule], stop_after=1)
     if changed.rejected:
         return  # The re-check sees for itself that the shapes differ.

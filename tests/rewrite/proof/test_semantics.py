@@ -9,6 +9,7 @@ from onnx import defs
 from rewrite.proof.semantics import SEMANTICS, Mode
 from tests.oracle import input_symbols, parse, size_grid
 from tests.rewrite.proof.audit import wrong_facts, wrong_formulas
+from tests.versions import skip_without_opset
 
 MATRIX, CUBE, IMAGE = "float[N,M] x", "float[N,4,M] x", "float[1,4,N,M] x"
 UNARY = """Abs Neg Relu Floor Ceil Round Sign IsNaN Reciprocal Exp Sigmoid Softplus Softsign Mish HardSwish Erf Sin
@@ -197,6 +198,7 @@ def audit(text, opset, **options):
 
 @pytest.mark.parametrize("text, opset", CASES)
 def test_an_operator_computes_its_formula(text, opset):
+    skip_without_opset(opset)
     audit(text, opset)
 
 
@@ -209,4 +211,5 @@ def test_the_normal_form_keeps_the_value(text, opset, mode):
 def test_every_operator_with_semantics_is_audited():
     audited = {node.op_type for entry in CASES for node in parse(*entry.values).graph.node}
     assert set(SEMANTICS) <= audited
+    skip_without_opset(max(entry.values[1] for entry in CASES))
     assert all(defs.has(op_type) for op_type in SEMANTICS)

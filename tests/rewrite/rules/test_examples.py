@@ -4,6 +4,7 @@ import pytest
 
 from rewrite.driver.registry import all_rules
 from tests.rewrite.harness import fires
+from tests.versions import skip_without_opset
 
 RULES = [rule for rule in all_rules() if rule.group != "user"]
 
@@ -12,5 +13,6 @@ RULES = [rule for rule in all_rules() if rule.group != "user"]
 def test_a_rule_keeps_the_results_of_its_examples(rule):
     assert rule.examples
     assert rule.summary
+    skip_without_opset(rule.since)
     for model in rule.example_models():
         fires(rule, model)

@@ -29,7 +29,7 @@ def test_a_fixed_step_gives_a_closed_form():
         "b = Relu(a)",
         "b = Concat<axis=1>(x, a, x)",
         "b = Concat<axis=0>(x, x)",
-        "p = Constant<value_ints=[-1,0,0,2]>() b = Pad(a, p)",
+        "p = Constant<value=int64[4]{-1,0,0,2}>() b = Pad(a, p)",
         "j = Unsqueeze(i, at0) s = Concat<axis=0>(j, j) b = ConstantOfShape(s)",
     ],
 )

@@ -21,7 +21,9 @@ def test_each_schema_and_cpu_kernel_has_a_rule():
 
 def typings(schema):
     """For each type that a variable of the inputs allows, one choice for all variables."""
-    allowed = {entry.type_param_str: sorted(entry.allowed_type_strs) for entry in schema.type_constraints}
+    allowed = {
+        entry.type_param_str: sorted(TYPES.keys() & entry.allowed_type_strs) for entry in schema.type_constraints
+    }
     usual = {variable: types[-1] for variable, types in allowed.items()}
     for variable in {formal.typeStr for formal in schema.inputs} & allowed.keys():
         for dtype in allowed[variable]:
@@ -56,4 +58,7 @@ def test_types_agree_with_the_schema(name):
         for index, formal in enumerate(schema.outputs):
             variable, found = formal.typeStr, analysis.fact(f"y{index}").type.dtype
             options = [typing[variable]] if variable in given & typing.keys() else allowed.get(variable, [variable])
-            assert found in [TYPES[option] for option in options] or (not found and len(options) > 1), (index, typing)
+            assert found in [TYPES.get(option) for option in options] or (not found and len(options) > 1), (
+                index,
+                typing,
+            )

@@ -5,8 +5,10 @@ from math import pi, sqrt
 import numpy as np
 import pytest
 
+from rewrite import find_pass
 from rewrite.rules.layers.examples import example
 from tests.rewrite.harness import fires, misses, ops, optimized
+from tests.versions import skip_without_opset
 
 NUMBERS = {
     "zero": 0, "one": 1, "two": 2, "three": 3, "six": 6, "half": 0.5, "sixth": 1 / 6, "root": sqrt(2),
@@ -58,6 +60,7 @@ def formula(nodes, inputs="float[N,7] x", opset=24, **changes):
 
 @pytest.mark.parametrize(("rule", "operator", "nodes"), FORMS)
 def test_a_formula_becomes_its_operator(rule, operator, nodes):
+    skip_without_opset(find_pass(rule).since)
     fires(rule, formula(nodes), leaves=operator, given=WIDE, tolerance=2e-6)
     assert ops(optimized(formula(nodes), given=WIDE).model) == [operator]
 

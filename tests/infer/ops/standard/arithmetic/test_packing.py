@@ -5,11 +5,13 @@ from onnx.reference import ReferenceEvaluator
 import infer
 from tests.infer.ops.single_node import refused, shapes
 from tests.oracle import parse
+from tests.versions import skip_without_opset
 
 
 @pytest.mark.parametrize("storage", [2, 12])
 @pytest.mark.parametrize("code", ["bits=3", "bits=8", "radix=3, group_size=5", "radix=4, group_size=3"])
 def test_packing_agrees_with_the_reference(code, storage):
+    skip_without_opset(29)
     text = f"""g(uint8[n,2] x) => (words, y) {{
         words = Pack<{code}, axis=0, output_type={storage}>(x)
         shape = Shape<end=1>(x)  count = Squeeze(shape)  y = Unpack<{code}, axis=0>(words, count) }}"""
