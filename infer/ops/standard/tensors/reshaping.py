@@ -170,10 +170,13 @@ def _squeeze_some(node: Site, x: Tensor, ones: list[bool | None]) -> None:
     node.output.has_fact(InferenceFact(shape=ShapeFactoid(tuple(leading))))
     node.output.has_values_of(x)
     # The output's rank may tell that all of the doubtful dims go, or that all stay.
-    for kept in ((False,), (False, None)):
-        dims = [dim for dim, one in zip(x.dims, ones) if one in kept]
-        if len(dims) == node.output.known_rank:
-            node.output.has_shape(dims)
+    doubtful = [dim for dim, one in zip(x.dims, ones) if one is None]
+    if node.output.known_rank == ones.count(False):
+        node.equal(1, *doubtful)
+        node.output.has_shape([dim for dim, one in zip(x.dims, ones) if one is False])
+    elif node.output.known_rank == ones.count(False) + len(doubtful):
+        node.require(*[ne(dim, 1) for dim in doubtful])
+        node.output.has_shape([dim for dim, one in zip(x.dims, ones) if not one])
 
 
 @op("Unsqueeze")

@@ -63,6 +63,11 @@ def test_squeeze_without_axes_on_dims_that_are_known_not_to_be_one():
     check("g(float[N,1] x) => (y) { twice = Concat<axis=0>(x, x)  y = Squeeze(twice) }", exact=True)
 
 
+@pytest.mark.parametrize("call", ["Transpose<perm=[0]>(tight)", "Transpose<perm=[2,0,1]>(tight)"])
+def test_the_rank_that_a_later_node_needs_tells_which_dims_are_one(call):
+    check(f"g(float[N,1,4,M] x) => (y) {{ tight = Squeeze(x)  y = {call} }}", exact=True)
+
+
 @pytest.mark.parametrize(
     ("call", "expected"),
     [
