@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from onnx import ModelProto
 
-from infer.constraints import Assumed, Constraint, Contradiction
+from infer.constraints import Assumed, Constraint, Contradiction, Store
 from infer.dims import Cond, eq, negate, symbols_of
 from infer.solving import Solution, State, assumed
 
 from ..replay import Hint, declared_inputs
-from .kernel import VACUOUS, Obstacle, ProofScope, Side, add_graph, compare_sides, fill_store, input_tensor
+from .kernel import VACUOUS, Obstacle, ProofScope, Side, add_graph, by_cases, compare_sides, fill_store, input_tensor
 from .pair import ModelPair
 from .reliance import ABSENT_WEIGHTS, PAIRED_RANDOM, assumption_line, inference_lines, unlisted_assumptions
 from .semantics import SymbolicTensor, TensorFacts
@@ -33,7 +33,7 @@ class ModelProof(NamedTuple):
 
 def prove_models(pair: ModelPair, solution: Solution, labels: Labels) -> ModelProof:
     """Under the assumptions that a solution of the first model lists."""
-    listed, search = assumed(solution), Search(labels)
+    listed = assumed(solution)
     premises, old = premises_of(solution, listed), side_of(pair.before, pair.folders[0])
     new = replace(side_of(pair.after, pair.folders[1]), new=True, may_assume=not solution.exact)
     new = replace(new, pairs_random=pair.is_rewrite)
@@ -42,27 +42,40 @@ def prove_models(pair: ModelPair, solution: Solution, labels: Labels) -> ModelPr
         filled, tensors = fill_store(premises, pair.before.graph, input_names, old, Search())
     except Contradiction:
         return ModelProof(Outcome("unknown", reason=VACUOUS), [], [])
-    scope = ProofScope.start(filled.store, search, filled.basis)
-    scope.stated = filled.stated
-    inputs = {name: input_tensor(scope, tensors[name]) for name in input_names}
+    basis = filled.basis
+    hints: list[Hint] = []
 
+    def compare(known: Store) -> Obstacle | None:
+        search = Search(labels)
+        scope = ProofScope.start(known, search, basis)
+        scope.stated = filled.stated
+        inputs = {name: input_tensor(scope, tensors[name]) for name in input_names}
+        obstacle = _compare_models(scope, pair, inputs, old, new)
+        hints.extend(search.spending.hints)
+        return obstacle
+
+    outcome = outcome_of(by_cases(filled.store, compare), basis)
+    entries = [*listed, *unlisted_assumptions(premises.store(), listed, basis)]
+    entries = [e for e in entries if e.assumed is Assumed.DEFAULT or e.condition not in pair.conditions]
+    if outcome:
+        lines = [assumption_line(solution, entry) for entry in entries]
+        lines += inference_lines(solution, basis.borrowed)
+        lines += [ABSENT_WEIGHTS] if basis.has_absent_weights else []
+        lines += [PAIRED_RANDOM] if basis.pairs_random else []
+        outcome = replace(outcome, assumes=tuple(dict.fromkeys(lines)))
+    return ModelProof(outcome, _conditions_on_sizes(entries), hints)
+
+
+def _compare_models(
+    scope: ProofScope, pair: ModelPair, inputs: Mapping[str, SymbolicTensor], old: Side, new: Side
+) -> Obstacle | None:
     def outputs(model: ModelProto, side: Side) -> list[tuple[str, SymbolicTensor]]:
         names = {value.name: inputs[value.name] for value in model.graph.input if value.name in inputs}
         add_graph(scope, model.graph, side, names)
         return [(value.name, names[value.name]) for value in pair.before.graph.output]
 
     _check_declarations(scope, pair.after, inputs)
-    obstacle = compare_sides(scope, lambda: outputs(pair.before, old), lambda: outputs(pair.after, new))
-    entries = [*listed, *unlisted_assumptions(premises.store(), listed, scope.basis)]
-    entries = [e for e in entries if e.assumed is Assumed.DEFAULT or e.condition not in pair.conditions]
-    outcome = outcome_of(obstacle, scope.basis)
-    if outcome:
-        lines = [assumption_line(solution, entry) for entry in entries]
-        lines += inference_lines(solution, scope.basis.borrowed)
-        lines += [ABSENT_WEIGHTS] if scope.basis.has_absent_weights else []
-        lines += [PAIRED_RANDOM] if scope.basis.pairs_random else []
-        outcome = replace(outcome, assumes=tuple(dict.fromkeys(lines)))
-    return ModelProof(outcome, _conditions_on_sizes(entries), search.spending.hints)
+    return compare_sides(scope, lambda: outputs(pair.before, old), lambda: outputs(pair.after, new))
 
 
 def _conditions_on_sizes(entries: list[Constraint]) -> list[Cond]:

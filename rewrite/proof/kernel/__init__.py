@@ -6,15 +6,16 @@ no semantics, and all that is taken from them is listed in the proof's `Basis`.
 """
 
 from .advice import Attempt, OpaqueNode, Strategy
-from .basis import Basis, Borrowed, Grade, Obstacle
-from .bodies import body_scope
+from .basis import VACUOUS, Basis, Borrowed, Grade, Obstacle
 from .borrowing import inputs_of_body
-from .conclusion import VACUOUS, compare_sides, fill_store, input_tensor
+from .cases import by_cases
+from .conclusion import compare_sides, fill_store, input_tensor
 from .constants import digest
 from .equality import shape_difference
 from .premises import Premises, Stated
 from .scope import Names, ProofScope
 from .side import ShapeRules, Side, Suggested
+from .structure.bodies import body_scope
 from .walk import add_graph, add_nodes
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "add_graph",
     "add_nodes",
     "body_scope",
+    "by_cases",
     "compare_sides",
     "digest",
     "fill_store",

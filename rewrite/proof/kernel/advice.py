@@ -66,7 +66,7 @@ class Strategy(Protocol):
     def split_by_form(self, space: Space, difference: Term) -> Cond | None:
         """A condition by which to tell cases apart, before z3 is asked."""
 
-    def split_by_value(self, space: Space, attempt: Attempt) -> Cond | None:
+    def split_by_value(self, space: Space, attempt: Attempt, difference: Term) -> Cond | None:
         """A condition by which to tell cases apart, when all else has failed."""
 
     def may_ask_z3(self, question: Hashable) -> bool: ...

@@ -12,6 +12,8 @@ from infer.dims import Cond
 from ..algebra.casts import tolerance
 from ..semantics import SymbolicTensor, TensorFacts
 
+VACUOUS = "no sizes could be found at which the first model runs"
+
 
 class Grade(IntEnum):
     """How equal two tensors are. A proof is as weak as its weakest step."""
@@ -28,6 +30,8 @@ class Obstacle(NamedTuple):
     reason: str
     region: tuple[str, ...] = ()
     """The tensors of the new side that it concerns."""
+    open_case: Cond | None = None
+    """A condition on sizes that a rank depends on. With it, or with its negation, the obstacle may go."""
 
 
 @dataclass
@@ -59,3 +63,9 @@ class Basis:
         self.grade = max(self.grade, grade)
         if grade is Grade.ROUNDED:
             self.rounding = max(self.rounding, tolerance(dtype))
+
+    def rely_on(self, other: Basis) -> None:
+        """Adds what another proof took for granted. An operator whose shape rule is listed already stays as it is."""
+        self.assumptions += other.assumptions
+        for operator, borrowed in other.borrowed.items():
+            self.borrowed.setdefault(operator, borrowed)

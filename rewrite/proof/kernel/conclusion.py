@@ -8,19 +8,19 @@ from typing import TypeAlias
 
 from onnx import GraphProto
 
-from infer.constraints import Contradiction, satisfy
+from infer.constraints import Constraint, Contradiction, Store, satisfy
+from infer.dims import negate
 
 from ..semantics import MAX_LISTED, SymbolicTensor, TensorFacts
 from .advice import Strategy
-from .basis import Obstacle
+from .basis import VACUOUS, Basis, Obstacle
+from .cases import in_case
 from .equality import difference
 from .pool import Pool
 from .premises import Premises, with_statements
 from .scope import Names, ProofScope
 from .side import Side
 from .walk import add_graph
-
-VACUOUS = "no sizes could be found at which the first model runs"
 
 MAX_PASSES = 3
 
@@ -40,15 +40,43 @@ def fill_store(
     given = {
         name: with_statements(scope.store, SymbolicTensor(name, TensorFacts()), stated.get(name, ())) for name in inputs
     }
-    for _ in range(MAX_PASSES):
-        scope = ProofScope(scope.store, strategy, scope.basis, Pool(scope.basis, MAX_LISTED))
-        scope.stated, logged = stated, len(scope.store.log)
+
+    def walk(scope: ProofScope) -> Names:
+        scope.stated = stated
         names: Names = {name: input_tensor(scope, tensor) for name, tensor in given.items()}
         add_graph(scope, graph, replace(side, new=False), names)
+        return names
+
+    for _ in range(MAX_PASSES):
+        scope = ProofScope(scope.store, strategy, scope.basis, Pool(scope.basis, MAX_LISTED))
+        logged = len(scope.store.log)
+        names = walk(scope)
+        _rule_out_case(scope, walk)
         learned = any(scope.store.symbols.of_inputs(entry.condition) for entry in scope.store.log[logged:])
         if not (scope.has_gaps and learned):
             break
     return scope, names
+
+
+def _rule_out_case(scope: ProofScope, walk: Callable[[ProofScope], object]) -> None:
+    """If a rank was left open and the graph cannot run in one of its cases, the other one is required."""
+    case, basis = scope.open_case, Basis()
+    if case is None or not scope.store.symbols.of_inputs(case):
+        return
+
+    def runs(store: Store) -> Obstacle | None:
+        trial = ProofScope.start(store, scope.strategy, basis, MAX_LISTED)
+        try:
+            walk(trial)
+        except Contradiction:
+            return Obstacle(VACUOUS)
+        return None if trial.open_case is None else Obstacle("a rank is open", open_case=trial.open_case)
+
+    for excluded in (case, negate(case)):
+        if in_case(scope.store, excluded, runs) == Obstacle(VACUOUS):
+            scope.basis.rely_on(basis)
+            scope.store.add(Constraint(negate(excluded), "a rank that a later node needs"))
+            return
 
 
 def input_tensor(scope: ProofScope, tensor: SymbolicTensor) -> SymbolicTensor:
@@ -65,11 +93,11 @@ def compare_sides(scope: ProofScope, old: AddSide, new: AddSide) -> Obstacle | N
     try:
         after = new()
     except Contradiction as clash:
-        return Obstacle(f"{clash.source} cannot run where the first model does")
+        return Obstacle(f"{clash.source} cannot run where the first model does", open_case=scope.open_case)
     for (name, first), (_, second) in zip(before, after, strict=True):
         if problem := difference(scope, first, second):
             scope.obstacles.append(scope.strategy.explain(name, first, second, problem))
             break
     if scope.obstacles:
-        return scope.obstacles[0]
+        return scope.obstacles[0]._replace(open_case=scope.open_case)
     return None if satisfy(scope.store.conditions()).possible else Obstacle(VACUOUS)

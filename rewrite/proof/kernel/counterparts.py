@@ -12,10 +12,10 @@ from infer.constraints import Contradiction
 
 from ..semantics import SymbolicTensor
 from .advice import OpaqueNode
-from .bodies import body_inputs, body_scope
 from .equality import difference
 from .scope import AddGraph, ProofScope
 from .side import operation
+from .structure.bodies import body_inputs, body_scope
 
 
 def results_of_counterpart(scope: ProofScope, new: OpaqueNode, add_graph: AddGraph) -> Sequence[SymbolicTensor] | None:

@@ -66,6 +66,10 @@ class NodeConditions:
         scope.store.add(assumption)
         return True
 
+    def note_open_case(self, condition: Cond) -> None:
+        if self._scope.open_case is None:
+            self._scope.open_case = condition
+
     def unknown_size(self, at_most: Dim | None = None) -> Dim:
         store = self._scope.store
         size = store.symbols.fresh(Role.UNKNOWN)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from onnx import GraphProto
 
 from infer.constraints import Store
+from infer.dims import Cond
 from infer.graph import SourceNode
 
 from ..algebra.numeric import MAX_GRID
@@ -41,6 +42,8 @@ class ProofScope:
         self.stated: Mapping[str, Sequence[Stated]] = {}
         self.has_gaps = False
         """A shape was left open that more knowledge of the sizes might settle."""
+        self.open_case: Cond | None = None
+        """The first condition that a rank depended on, and that was not decided."""
         self._space: Space | None = None
 
     @classmethod

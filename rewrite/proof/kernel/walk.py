@@ -18,19 +18,19 @@ from infer.dims import negate
 from infer.graph import MAX_NESTING, SourceNode, constant_tensor, evaluation_order, subgraphs
 
 from ..semantics import SymbolicTensor, TensorFacts, define
-from . import sequences
 from .advice import OpaqueNode
 from .basis import Basis
-from .bodies import branches_of, condition_of, joined_branches
 from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
 from .constants import by_reference
 from .counterparts import results_of_counterpart, same_operands
 from .equality import difference, shape_difference
-from .inlining import Inlined, called_function, schema_body
 from .obligations import NodeConditions, follow_rounding
 from .premises import with_statements
 from .scope import Names, ProofScope
 from .side import Side, Suggested, identity, is_random, operation
+from .structure import sequences
+from .structure.bodies import branches_of, condition_of, joined_branches
+from .structure.inlining import Inlined, called_function, schema_body
 
 Results = Sequence[SymbolicTensor]
 

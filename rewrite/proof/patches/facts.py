@@ -80,11 +80,8 @@ class ModelFacts:
                     store.add(Constraint(eq(a, b), "a proved patch"))
 
     def note_basis(self, basis: Basis) -> None:
-        """Adds what the proof of a patch rests on. An operator whose shape rule is listed already stays as it is."""
-        own = self._root.basis
-        own.assumptions += basis.assumptions
-        for operator, borrowed in basis.borrowed.items():
-            own.borrowed.setdefault(operator, borrowed)
+        """Adds what the proof of a patch rests on."""
+        self._root.basis.rely_on(basis)
 
     def _tensor(self, value: Value) -> SymbolicTensor:
         if value not in self._tensors:

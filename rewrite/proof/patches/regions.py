@@ -11,7 +11,7 @@ from onnx import NodeProto
 from infer.constraints import Store
 
 from ..algebra.numeric import Array
-from ..kernel import Basis, ProofScope, Side, add_nodes, compare_sides, input_tensor
+from ..kernel import Basis, Obstacle, ProofScope, Side, add_nodes, by_cases, compare_sides, input_tensor
 from ..semantics import SymbolicTensor, TensorFacts
 from ..strategy import Search
 from ..verdict import Outcome, outcome_of
@@ -32,15 +32,19 @@ def prove_region(
 
     Each side has names of its own, and sees the taps. The verdict is never `refuted`.
     """
-    scope = ProofScope.start(store, Search())
-    tensors = {name: _tapped(scope, name, tap) for name, tap in taps.items()}
+    basis = Basis()
     old_names, new_names = zip(*pairs)
 
-    def results(nodes: Sequence[NodeProto], outputs: Sequence[str], is_new: bool) -> list[tuple[str, SymbolicTensor]]:
-        return list(zip(old_names, add_nodes(scope, nodes, outputs, replace(side, new=is_new), dict(tensors))))
+    def compare(known: Store) -> Obstacle | None:
+        scope = ProofScope.start(known, Search(), basis)
+        tensors = {name: _tapped(scope, name, tap) for name, tap in taps.items()}
 
-    obstacle = compare_sides(scope, lambda: results(old, old_names, False), lambda: results(new, new_names, True))
-    return outcome_of(obstacle, scope.basis), scope.basis
+        def results(nodes: Sequence[NodeProto], names: Sequence[str], is_new: bool) -> list[tuple[str, SymbolicTensor]]:
+            return list(zip(old_names, add_nodes(scope, nodes, names, replace(side, new=is_new), dict(tensors))))
+
+        return compare_sides(scope, lambda: results(old, old_names, False), lambda: results(new, new_names, True))
+
+    return outcome_of(by_cases(store, compare), basis), basis
 
 
 def _tapped(scope: ProofScope, name: str, tap: Tap) -> SymbolicTensor:

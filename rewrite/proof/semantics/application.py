@@ -8,7 +8,7 @@ from math import prod
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from infer.constraints import Assumed
-from infer.dims import Cond, Condition, Dim, all_of, any_of, broadcast, broadcastable, eq
+from infer.dims import Cond, Condition, Dim, all_of, any_of, broadcast, broadcastable, eq, negate
 from infer.graph import SourceNode, attribute_value
 
 from ..algebra.casts import NUMERIC
@@ -72,6 +72,9 @@ class Conditions(Protocol):
 
     def holds(self, condition: Cond, assumable: Assumed | None) -> bool:
         """Whether the condition follows from what is known, or has now been listed as an assumption of this kind."""
+
+    def note_open_case(self, condition: Cond) -> None:
+        """A rank depends on the condition, so the proof may be tried again with it and with its negation."""
 
     def unknown_size(self, at_most: Dim | None = None) -> Dim: ...
 
@@ -169,6 +172,15 @@ class Application:
     def holds(self, condition: Cond, assumable: Assumed | None = None) -> bool:
         """By the full solver; or by a listed assumption of the given kind, where the proof may take one."""
         return self.conditions.holds(condition, assumable)
+
+    def decides(self, condition: Cond) -> bool:
+        """The truth of a condition that the rank of an output depends on."""
+        if self.holds(condition):
+            return True
+        if self.holds(negate(condition)):
+            return False
+        self.conditions.note_open_case(condition)
+        raise Unsupported("its rank depends on sizes")
 
     def only_if(self, covered: object, otherwise: str) -> None:
         if not covered:

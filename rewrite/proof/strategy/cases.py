@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
-from infer.dims import Cond, Condition, Dim, Expr, eq, symbol
+from infer.dims import Cond, Condition, Dim, Expr, eq, symbol, symbols_of
 
 from ..algebra.scalars import condition_of
 from ..algebra.space import Space
@@ -20,10 +20,17 @@ def open_condition(space: Space, term: Term) -> Condition | None:
         tests = [condition_of(item)] if item.kind == "guard" else []
         tests += [test for dim in item.dims for test in _choices(dim)]
         for test in tests:
-            is_bound = isinstance(test, Condition) and any(name.startswith("$") for name in test.symbols)
-            if not is_bound and isinstance(remaining := space.condition(test), Condition):
+            if (remaining := _if_open(space, test)) is not None:
                 return remaining
     return None
+
+
+def _if_open(space: Space, test: Cond) -> Condition | None:
+    """One on the index of a sum cannot tell cases apart."""
+    if any(name.startswith("$") for name in symbols_of(test)):
+        return None
+    remaining = space.condition(test)
+    return remaining if isinstance(remaining, Condition) else None
 
 
 def _choices(dim: Dim) -> Iterator[Cond]:
@@ -49,4 +56,16 @@ def least_index(space: Space) -> Cond | None:
     for name in short:
         if isinstance(at := space.dim(symbol(name)), Expr):
             return at <= space.store.view.bounds.interval(at)[0]
+    return None
+
+
+def place_in_constant(space: Space, term: Term) -> Condition | None:
+    """That a small constant is read at the first place that is still possible."""
+    for item in term.nested_atoms():
+        array = item.tag.array if item.kind == "load" else None
+        if array is None or array.size > MAX_ENUMERATED:
+            continue
+        for place in range(array.size):
+            if (test := _if_open(space, eq(item.dims[0], place))) is not None:
+                return test
     return None

@@ -136,8 +136,11 @@ class Search:
     def split_by_form(self, space: Space, difference: Term) -> Cond | None:
         return cases.open_condition(space, difference)
 
-    def split_by_value(self, space: Space, attempt: Attempt) -> Cond | None:
-        return cases.least_index(space) if attempt.mode is Mode.UNROLLED else None
+    def split_by_value(self, space: Space, attempt: Attempt, difference: Term) -> Cond | None:
+        if attempt.mode is not Mode.UNROLLED:
+            return None
+        on_short_axis = cases.least_index(space)
+        return cases.place_in_constant(space, difference) if on_short_axis is None else on_short_axis
 
     def may_ask_z3(self, question: Hashable) -> bool:
         failed = self.spending.failed_questions

@@ -215,7 +215,7 @@ def test_a_reckless_strategy_proves_nothing_false():
         "attempts": attempts,
         "suspects": suspects,
         "split_by_form": lambda self, space, difference: True,
-        "split_by_value": lambda self, space, attempt: True,
+        "split_by_value": lambda self, space, attempt, difference: True,
         "counterparts": lambda self, node, candidates: range(len(candidates)),
     }
     with mock.patch.multiple(Search, **reckless):

@@ -211,3 +211,10 @@ def test_files_of_one_name_in_two_folders_are_both_read(tmp_path):
         loaded.append(onnx.load(folder / "m.onnx", load_external_data=False))
     assert verify(*loaded, folders=tuple(folders)).verdict == "refuted"
     assert verify(*loaded, folders=(folders[0], folders[0])).grade is Grade.EXACT
+
+
+@pytest.mark.parametrize("later, verdict", [(0, "proved"), (1, "unknown")])
+def test_an_operator_may_have_changed_in_an_opset_that_onnx_does_not_know(later, verdict):
+    newest = onnx.defs.onnx_opset_version()
+    before, after = (model("float[3,3] x", "y = Det(x)", opset) for opset in (22, newest + later))
+    assert verify(before, after).verdict == verdict

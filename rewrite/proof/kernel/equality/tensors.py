@@ -108,11 +108,12 @@ class _Goal:
             reading.rounded |= comparison.rounded
             return True
         # Only a condition that is still open counts as a split: a strategy's `True` proves nothing.
-        if isinstance(split := self._strategy.split_by_form(space, total([a, -b])), Condition):
+        gap = total([a, -b])
+        if isinstance(split := self._strategy.split_by_form(space, gap), Condition):
             return split
         if attempt.thorough and self._by_z3(space, a, b, case):
             return True
-        if isinstance(split := self._strategy.split_by_value(space, attempt), Condition):
+        if isinstance(split := self._strategy.split_by_value(space, attempt, gap), Condition):
             return split
         return bool(case) and satisfy(related(space.store.conditions(), symbols_of(case[-1]))).possible is False
 

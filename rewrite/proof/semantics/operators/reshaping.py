@@ -125,8 +125,7 @@ def squeeze(node: Application) -> Element:
         axes = node.axes(given, len(dims))
         node.requires(*[eq(dims[axis], 1) for axis in axes])
     else:
-        axes = [axis for axis, dim in enumerate(dims) if dim == 1]
-        node.only_if(all(dim == 1 or node.holds(ne(dim, 1)) for dim in dims), "its rank depends on sizes")
+        axes = [axis for axis, dim in enumerate(dims) if node.decides(eq(dim, 1))]
     return _in_same_order(node, [dim for axis, dim in enumerate(dims) if axis not in axes])
 
 
@@ -145,6 +144,8 @@ def unsqueeze(node: Application) -> Element:
 def transpose(node: Application) -> Element:
     x = node.input(0)
     order = node.attr("perm", list(reversed(range(x.rank))))
+    if order:
+        node.requires(len(order) == x.rank)
     node.only_if(sorted(order) == list(range(x.rank)), "its perm is not a permutation of the axes")
     node.gives([x.dims[axis] for axis in order])
     return lambda at, point: at.read(x, [point[order.index(axis)] for axis in range(x.rank)])

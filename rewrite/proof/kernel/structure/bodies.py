@@ -13,9 +13,9 @@ from infer.constraints import Constraint, Contradiction, Role
 from infer.dims import Cond, Condition, Dim, eq, implies, negate, select, symbols_of
 from infer.graph import SourceNode
 
-from ..semantics import SymbolicTensor, TensorFacts
-from .scope import AddGraph, Names, ProofScope
-from .side import Operands, Side
+from ...semantics import SymbolicTensor, TensorFacts
+from ..scope import AddGraph, Names, ProofScope
+from ..side import Operands, Side
 
 BRANCHES = {True: "then_branch", False: "else_branch"}
 

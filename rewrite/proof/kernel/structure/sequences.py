@@ -10,10 +10,10 @@ from onnx import NodeProto, helper
 
 from infer.graph import SourceNode
 
-from ..semantics import SymbolicTensor, TensorFacts
+from ...semantics import SymbolicTensor, TensorFacts
+from ..pool import Pool
+from ..side import Operands, Side
 from .inlining import Inlined
-from .pool import Pool
-from .side import Operands, Side
 
 MAX_MEMBERS = 64
 OPSET = 13

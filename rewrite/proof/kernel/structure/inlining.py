@@ -9,8 +9,8 @@ from onnx import FunctionProto, NodeProto, TypeProto, helper
 
 from infer.graph import SourceNode, find_schema, schema_function
 
-from ..semantics import SymbolicTensor
-from .side import Operands, Side
+from ...semantics import SymbolicTensor
+from ..side import Operands, Side
 
 
 class Inlined(NamedTuple):

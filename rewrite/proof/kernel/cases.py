@@ -1,0 +1,43 @@
+"""Telling cases apart where the rank of a tensor depends on a condition on sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from infer.constraints import Constraint, Contradiction, Store
+from infer.dims import Cond, negate, symbols_of
+
+from .basis import VACUOUS, Obstacle
+
+MAX_SPLITS = 3
+
+Question: TypeAlias = Callable[[Store], Obstacle | None]
+"""Tries a proof under what a store knows, and leaves the store as it is."""
+
+
+def by_cases(store: Store, question: Question, splits: int = MAX_SPLITS) -> Obstacle | None:
+    """None if each case is proved or vacuous, and one at least is proved."""
+    obstacle = question(store)
+    if obstacle is None or obstacle.open_case is None or not splits:
+        return obstacle
+    # A size that one attempt made up may stand for another in the next.
+    if not symbols_of(obstacle.open_case) <= store.symbols.origins.keys():
+        return obstacle
+    is_vacuous = True
+    for case in (obstacle.open_case, negate(obstacle.open_case)):
+        found = in_case(store, case, question, splits - 1)
+        if found is None:
+            is_vacuous = False
+        elif found.reason != VACUOUS:
+            return found
+    return Obstacle(VACUOUS) if is_vacuous else None
+
+
+def in_case(store: Store, case: Cond, question: Question, splits: int = MAX_SPLITS - 1) -> Obstacle | None:
+    narrowed = store.fork()
+    try:
+        narrowed.add(Constraint(case, "a case"))
+    except Contradiction:
+        return Obstacle(VACUOUS)
+    return by_cases(narrowed, question, splits)

@@ -1,0 +1,1 @@
+"""Nodes that hold other nodes, or stand for them: subgraphs, functions and sequences."""
