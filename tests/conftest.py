@@ -7,8 +7,13 @@ import pytest
 from click.testing import CliRunner
 
 from factoid.main import cli
+from tests.versions import skip_if_listed
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_runtest_setup(item):
+    skip_if_listed(item.nodeid)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import infer
 from infer.dims import holds, symbols_of
 from infer.facts import InferenceFact, SequenceFact
 from infer.graph import parse_text
+from tests.versions import OLDER_RUNTIME, Session, can_run, skip_on_older_runtime
 
 SIZES = (0, 1, 2, 3, 5, 8)
 
@@ -31,7 +32,7 @@ def session(model):
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     options.enable_mem_reuse = False
-    return ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return Session(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
 def exposed(model):
@@ -122,6 +123,9 @@ def judge(model, points, given=None):
     facts = {name: analysis.fact(name) for name in (*analysis.inputs, *names)}
     for sizes in points:
         inputs = feeds(model, sizes, given)
+        # An older runtime checks less, and reads outside a tensor where the recent one fails.
+        if not can_run(inputs) or (OLDER_RUNTIME and _broken(analysis.requirements, sizes)):
+            continue
         try:
             values = {**inputs, **dict(zip(names, runner.run(None, inputs)))}
         except Exception as error:
@@ -157,6 +161,8 @@ def check(model, *, opset=21, sizes=SIZES, given=None, resolved=True, exact=Fals
     verdict = judge(model, sizes if isinstance(sizes[0], dict) else size_grid(names, sizes), given)
     assert not verdict.analysis.warnings
     assert not verdict.wrong, verdict.wrong[:3]
+    if not verdict.ran:
+        skip_on_older_runtime("it runs none of the inputs")
     assert verdict.ran, f"no run succeeded: {verdict.uncaught[:1]}"
     assert not (exact and verdict.uncaught), verdict.uncaught[:3]
     for name in (name for node in model.graph.node for name in node.output if name and resolved):

@@ -23,6 +23,9 @@ Loaded: TypeAlias = Callable[[Feeds], list[Any]]
 CustomOps: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 """The path of a shared library of custom operators for ONNX Runtime, or several."""
 
+FIRST_WITH_EMPTY_TENSORS = (1, 32)
+"""Earlier releases of ONNX Runtime crash on some empty tensors, and give the wrong shape for others."""
+
 _FATAL_ONLY = 4
 _LONGEST_MESSAGE = 400
 
@@ -56,6 +59,12 @@ def runtimes() -> list[str]:
 def require_runtime(purpose: str = "comparing the two models") -> None:
     if RUNTIME not in runtimes():
         raise UsageError(f"{purpose} needs ONNX Runtime: pip install onnxruntime")
+
+
+def runs_empty_tensors() -> bool:
+    import onnxruntime
+
+    return tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= FIRST_WITH_EMPTY_TENSORS
 
 
 def libraries(custom_ops: CustomOps) -> tuple[Path, ...]:
@@ -111,6 +120,8 @@ def _load_in_runtime(model: ModelProto, names: list[str], paths: Iterable[Path])
         del model.graph.output[len(declared) :]
 
     def run(feeds: Feeds) -> list[Any]:
+        if not runs_empty_tensors() and any(array.size == 0 for array in feeds.values()):
+            raise Unavailable(f"ONNX Runtime {onnxruntime.__version__} cannot be trusted with an empty input")
         try:
             return list(session.run(names, feeds)) if names else []
         except Exception as error:

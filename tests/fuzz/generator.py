@@ -7,6 +7,7 @@ from typing import NamedTuple
 import onnx
 
 from tests.oracle import feeds, input_symbols, session
+from tests.versions import skip_on_older_runtime
 
 from . import control, layers, layout, redundancy, specialised
 from .builder import Builder, Value, names_read
@@ -35,6 +36,7 @@ def random_model(seed, motifs=EVERYTHING):
 
 def random_case(seed, motifs=EVERYTHING, oddness=0):
     """The same for the same seed. The model has no random operator."""
+    skip_on_older_runtime("it lets invalid nodes into the random models")
     rng = random.Random(seed)
     while True:
         g = Builder(rng, rng.choice(OPSETS), _witnesses(rng), oddness)

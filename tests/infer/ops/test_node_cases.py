@@ -10,7 +10,9 @@ import infer
 from infer.dims import holds, symbols_of
 from infer.facts import InferenceFact
 from infer.graph import from_array, to_array
+from tests.infer.ops.signature_table import LAST_OPSET
 from tests.oracle import bind_symbols, meets
+from tests.versions import skip_without_opset
 
 SIZED_BY_DATA = {
     "Compress",
@@ -28,6 +30,8 @@ OPEN_WITH_SYMBOLS = {
 
 @pytest.fixture(scope="module")
 def cases():
+    """Those of older releases have faults of their own, such as a bfloat16 that is stored as an integer."""
+    skip_without_opset(LAST_OPSET)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         from onnx.backend.test.case.node import collect_testcases

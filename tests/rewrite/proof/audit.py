@@ -19,6 +19,7 @@ from rewrite.proof.statements import premises_of
 from rewrite.proof.strategy import Search
 from rewrite.replay import Refuter
 from tests.oracle import exposed, feeds, session
+from tests.versions import can_run
 
 
 def real_run(runner, inputs):
@@ -140,8 +141,9 @@ def wrong_formulas(model, points, given=None, depth=1, mode=Mode.REAL):
             valid = all(holds(condition, sizes) for condition in conditions)
         except KeyError:  # sizes that depend on data
             break
-        run = real_run(runner, feeds(model, sizes, given))
-        if run is None and valid and not scope.opaque and not scope.risks:
+        inputs = feeds(model, sizes, given)
+        run = real_run(runner, inputs)
+        if run is None and valid and can_run(inputs) and not scope.opaque and not scope.risks:
             faults.append(f"fails at {sizes}")
         if run is None or not valid:
             continue

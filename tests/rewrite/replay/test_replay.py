@@ -5,7 +5,7 @@ import pytest
 
 from infer.dims import eq, symbol
 from infer.solving import solve
-from rewrite.replay import Hint, Refuter, check_rewrite
+from rewrite.replay import Hint, Refuter, check_rewrite, runtimes
 from rewrite.replay.differences import Tolerance, first_difference
 from tests.oracle import parse, session
 
@@ -75,3 +75,11 @@ def test_a_check_is_true_only_if_the_outputs_agree():
     different = check_rewrite(solution, model("y = Relu(x)"))
     assert not different and different.verdict == "different"
     assert f"at N={different.sizes[-1]['N']}" in different.detail
+
+
+def test_an_older_runtime_is_given_no_empty_input(monkeypatch):
+    monkeypatch.setattr(runtimes, "FIRST_WITH_EMPTY_TENSORS", (99, 0))
+    run = runtimes.load(parse("g (float[n] x) => (y) { y = Neg(x) }"), ["y"], runtimes.RUNTIME, runtimes.NO_EXTRAS)
+    assert run({"x": np.ones(1, np.float32)}) == [-1]
+    with pytest.raises(runtimes.Unavailable, match="empty input"):
+        run({"x": np.ones(0, np.float32)})
