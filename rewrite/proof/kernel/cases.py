@@ -10,7 +10,8 @@ from infer.dims import Cond, negate, symbols_of
 
 from .basis import VACUOUS, Obstacle
 
-MAX_SPLITS = 3
+MAX_SPLITS = 5
+"""How many conditions one case may rest on."""
 
 Question: TypeAlias = Callable[[Store], Obstacle | None]
 """Tries a proof under what a store knows, and leaves the store as it is."""

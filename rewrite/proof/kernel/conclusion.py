@@ -14,7 +14,7 @@ from infer.dims import negate
 from ..semantics import MAX_LISTED, SymbolicTensor, TensorFacts
 from .advice import Strategy
 from .basis import VACUOUS, Basis, Obstacle
-from .cases import in_case
+from .cases import MAX_SPLITS, in_case
 from .equality import difference
 from .pool import Pool
 from .premises import Premises, with_statements
@@ -47,22 +47,23 @@ def fill_store(
         add_graph(scope, graph, replace(side, new=False), names)
         return names
 
-    for _ in range(MAX_PASSES):
+    for passes in range(1, MAX_PASSES + MAX_SPLITS):
         scope = ProofScope(scope.store, strategy, scope.basis, Pool(scope.basis, MAX_LISTED))
         logged = len(scope.store.log)
         names = walk(scope)
-        _rule_out_case(scope, walk)
+        if _rule_out_case(scope, walk):
+            continue
         learned = any(scope.store.symbols.of_inputs(entry.condition) for entry in scope.store.log[logged:])
-        if not (scope.has_gaps and learned):
+        if passes >= MAX_PASSES or not (scope.has_gaps and learned):
             break
     return scope, names
 
 
-def _rule_out_case(scope: ProofScope, walk: Callable[[ProofScope], object]) -> None:
+def _rule_out_case(scope: ProofScope, walk: Callable[[ProofScope], object]) -> bool:
     """If a rank was left open and the graph cannot run in one of its cases, the other one is required."""
     case, basis = scope.open_case, Basis()
     if case is None or not scope.store.symbols.of_inputs(case):
-        return
+        return False
 
     def runs(store: Store) -> Obstacle | None:
         trial = ProofScope.start(store, scope.strategy, basis, MAX_LISTED)
@@ -76,7 +77,8 @@ def _rule_out_case(scope: ProofScope, walk: Callable[[ProofScope], object]) -> N
         if in_case(scope.store, excluded, runs) == Obstacle(VACUOUS):
             scope.basis.rely_on(basis)
             scope.store.add(Constraint(negate(excluded), "a rank that a later node needs"))
-            return
+            return True
+    return False
 
 
 def input_tensor(scope: ProofScope, tensor: SymbolicTensor) -> SymbolicTensor:

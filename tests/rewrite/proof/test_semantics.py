@@ -115,6 +115,8 @@ CASES = [
     case(IMAGE, 'y = MaxPool<kernel_shape=[1,1], dilations=[2,2], auto_pad="SAME_LOWER">(x)'),
     case(IMAGE, "y = AveragePool<kernel_shape=[3,2], ceil_mode=1, count_include_pad=1>(x)"),
     case("uint8[1,2,L] x, uint8[3,2,2] w", "y = ConvInteger<pads=[1,2]>(x, w)"),
+    case("uint8[1,2,L] x, uint8[3,2,2] w, uint8 a, uint8[1] b", "y = ConvInteger<pads=[1,2]>(x, w, a, b)"),
+    case("uint8[1,2,L] x, uint8[3,2,2] w, uint8 b", 'y = ConvInteger<pads=[1,0]>(x, w, "", b)'),
     case(MATRIX, "t = Round(x) y = ArgMax<select_last_index=1>(t)"),
     *[case(MATRIX, f"y = CumSum<exclusive={e}, reverse={r}>(x, a)", a=("int64", 1)) for e in (0, 1) for r in (0, 1)],
     *[case(IMAGE, f"y = Global{kind}Pool(x)") for kind in ("Max", "Average")],
@@ -140,6 +142,10 @@ CASES = [
     *[
         case("float[1,2,L] x, float[2,2,2] w", f'y = {op}<auto_pad="SAME_{side}", strides=[{stride}]>(x, w)')
         for op, side, stride in product(("Conv", "ConvTranspose"), ("UPPER", "LOWER"), (1, 2, 3, 4, 6))
+    ],
+    *[
+        case("float[1,2,L] x, float[2,2,2] w", f'y = ConvTranspose<auto_pad="SAME_{side}", dilations=[3]{more}>(x, w)')
+        for side, more in product(("UPPER", "LOWER"), ("", ", strides=[3]", ", strides=[6]"))
     ],
     *[case(IMAGE, f"y = MaxPool<kernel_shape=[3,2]{more}>(x)") for more in POOLING],
     *[

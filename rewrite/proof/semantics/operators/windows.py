@@ -61,6 +61,13 @@ def _written_axes(node: Application, kernel: Sequence[Dim]) -> list[Axis]:
     return [Axis(*fields) for fields in zip(sizes, kernel, strides, dilations, pads, pads[count:])]
 
 
+def _runtimes_pad_alike(node: Application, axis: Axis) -> bool:
+    if node.op_type == "ConvTranspose":
+        return True
+    undilated = axis.dilation == 1 or axis.kernel == 1
+    return undilated and ("Conv" in node.op_type or node.knows(axis.kernel >= axis.stride))
+
+
 def _padded_axes(node: Application, written: Sequence[Axis], counts: Sequence[Dim]) -> list[Axis]:
     """With the pads that `auto_pad` implies, given the spatial dims of the output."""
     mode, axes = node.attr("auto_pad", "NOTSET"), []
@@ -68,9 +75,7 @@ def _padded_axes(node: Application, written: Sequence[Axis], counts: Sequence[Di
     node.only_if(min(node.attr("pads") or [0]) >= 0, "a pad is negative")
     for axis, count in zip(written, counts):
         if _pads_to_same(node):
-            undilated = axis.dilation == 1 or axis.kernel == 1
-            covers_stride = "Conv" in node.op_type or node.knows(axis.kernel >= axis.stride)
-            node.only_if(undilated and covers_stride, "runtimes disagree on its padding")
+            node.only_if(_runtimes_pad_alike(node, axis), "runtimes disagree on its padding")
             fewer, more = (axis.size, count) if node.op_type == "ConvTranspose" else (count, axis.size)
             both = node.space.dim(maximum((fewer - 1) * axis.stride + axis.extent - more, 0))
             before = node.space.dim((both + (mode == "SAME_LOWER")) // 2)
@@ -106,15 +111,17 @@ def conv(node: Application) -> Element:
     slacks = [axis.size - 1 if _pads_to_same(node) else axis.slack for axis in written]
     node.requires(*[slack >= 0 for slack in slacks])
     shape = node.gives([x.dims[0], filters, *[slack // axis.stride + 1 for slack, axis in zip(slacks, written)]])
-    node.only_if(node.op_type == "Conv" or len(node.inputs) == 2, "it has zero points")
+    zero_points = [node.optional(position) if node.op_type == "ConvInteger" else None for position in (2, 3)]
+    node.only_if(all(zero.dims in ((), (1,)) for zero in zero_points if zero), "it has a zero point for each channel")
     axes = _padded_axes(node, written, shape[2:])
 
     def element(at: Reader, point: Index) -> Term:
         first = 0 if groups == 1 else at.space.divide(point[1], filters // groups) * depth
+        x_zero, weight_zero = (at.read(zero, (0,) * zero.rank) if zero else ZERO for zero in zero_points)
 
         def body(at: Reader, k: Index) -> Term:
-            source = (point[0], first + k[0], *point[2:])
-            return _window(at, node, axes, source, k[1:], ZERO) * at.read(weights, (point[1], *k))
+            source = _window(at, node, axes, (point[0], first + k[0], *point[2:]), k[1:], outside=x_zero)
+            return (source - x_zero) * (at.read(weights, (point[1], *k)) - weight_zero)
 
         return wrapped(at.sum([depth, *kernel], body) + (at.read(bias, point[1:2]) if bias else ZERO), node.dtype)
 
