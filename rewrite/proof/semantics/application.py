@@ -126,6 +126,12 @@ class Application:
     def attr(self, name: str, default: Any = None) -> Any:
         return next((attribute_value(given) for given in self.source.attributes if given.name == name), default)
 
+    def choice(self, name: str, default: Any, *others: Any) -> Any:
+        """An attribute that needs to have one of these values."""
+        given = self.attr(name, default)
+        self.needs(given in (default, *others))
+        return given
+
     def optional(self, position: int) -> SymbolicTensor | None:
         return self.operands[position] if position < len(self.operands) else None
 
@@ -218,6 +224,16 @@ class Application:
         tensor = self.optional(position)
         if tensor is None:
             return self.attr(name)  # type: ignore[no-any-return]
+        self.needs(tensor.rank == 1)
+        return self._entries(position, name)
+
+    def scalar(self, position: int, name: str) -> Dim | None:
+        """An input that is one integer, or None if that is unknown."""
+        self.only_if(self.dims(position) in ((), (1,)), f"its {name} is not a scalar")
+        return self._entries(position, name)[0]
+
+    def _entries(self, position: int, name: str) -> list[Dim | None]:
+        tensor = self.input(position)
         if tensor.facts.elements is not None:
             items = tensor.facts.elements
             return [None if item is None or isinstance(item, Condition) else self.space.dim(item) for item in items]

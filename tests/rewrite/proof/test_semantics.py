@@ -58,6 +58,7 @@ CASES = [
     case("float[N] x, float a, float b", "y = Clip(x, a, b)"),
     case(MATRIX, "y = Clip(x, a, b)", a=("float", 0.5), b=("float", -0.5)),
     case(MATRIX, 'y = Clip(x, "", b)', b=("float", 0.2)),
+    case(MATRIX, "y = Dropout(x, r)", r=("float", 0.2)),
     case(MATRIX, "y = Clip<min=-0.4>(x)", 10),
     *[case(CUBE, "t = Transpose<perm=[1,2,0]>(x) y = Reshape(t, s)", s=s) for s in ([2, -1, 2], [0, -1], [-1, 0, 2])],
     case(CUBE, "t = Unsqueeze(x, a) y = Squeeze(t, b)", a=[0, -2], b=[3]),

@@ -58,7 +58,7 @@ def restated(node: SourceNode, side: Side, operands: Operands) -> Restated | Non
 
 
 def _scalar(tensor: SymbolicTensor | None) -> int | None:
-    return int(tensor.array.item()) if tensor and tensor.array is not None and tensor.array.size == 1 else None
+    return int(tensor.array.item()) if tensor and tensor.array is not None and tensor.dims in ((), (1,)) else None
 
 
 def _integers(name: str, values: Sequence[int]) -> NodeProto:

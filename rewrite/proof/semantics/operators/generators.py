@@ -12,7 +12,7 @@ from infer.dims import Dim, ceildiv, maximum, ne, product
 from infer.graph import to_array
 
 from ...algebra.casts import INTEGERS, PRECISION
-from ...algebra.terms import number
+from ...algebra.terms import Unsupported, number
 from ..application import Application, semantics
 from ..formulas import Formulas, Ratio, keeps_neighbours, largest_number
 from ..reader import Element
@@ -36,7 +36,6 @@ def size(node: Application) -> list[None]:
 @semantics("ConstantOfShape")
 def constant_of_shape(node: Application) -> Element:
     sizes, given = node.entries(0, "sizes") or [], node.attr("value")
-    node.needs(node.input(0).rank == 1)
     node.requires(*[size >= 0 for size in sizes if size is not None])
     node.gives(sizes, dtype=TensorProto.FLOAT if given is None else given.data_type)
     node.only_numbers()
@@ -51,13 +50,14 @@ def range_(node: Application) -> Element:
     node.only_if(all(node.dims(position) in ((), (1,)) for position in range(3)), "a limit is not a scalar")
     node.gives([_integer_count(node) if node.dtype in INTEGERS else _float_count(node)])
     node.only_if(node.dtype in INTEGERS, "a range of floats gathers rounding errors")
-    [start], _, [step] = (node.formulas(position, "limits") or [] for position in range(3))
-    node.only_if(isinstance(step, int), "its step is not fixed")
+    start, step = node.scalar(0, "start"), node.scalar(2, "step")
+    if start is None or not isinstance(step, int):
+        raise Unsupported("its start depends on data, or its step is not fixed")
     return lambda at, point: at.index(start + step * point[0])
 
 
 def _integer_count(node: Application) -> Dim | None:
-    [start], [limit], [step] = (node.entries(position, "limits") or [] for position in range(3))
+    start, limit, step = node.scalar(0, "start"), node.scalar(1, "limit"), node.scalar(2, "step")
     if step is not None:
         node.requires(ne(step, 0))
     if start is None or limit is None or step is None:

@@ -6,7 +6,7 @@ from infer.constraints import Assumed
 from infer.dims import Cond, Condition, Dim, all_of, ceildiv, implies, maximum, minimum, ne, select
 
 from ...algebra.space import Index
-from ...algebra.terms import Term
+from ...algebra.terms import Term, Unsupported
 from ..application import Application, Risk, nonempty, semantics
 from ..formulas import SENTINEL, corners, largest_number
 from ..reader import Element, Reader, replaced
@@ -132,8 +132,9 @@ def trilu(node: Application) -> Element:
     node.only_if(x.rank >= 2, "its input is not a matrix")
     node.gives(x.dims)
     node.only_numbers()
-    [shift] = node.formulas(1, "diagonals") or [0]
-    node.only_if(node.optional(1) is None or node.dims(1) in ((), (1,)), "its diagonal is not a scalar")
+    shift = node.scalar(1, "diagonal") if node.optional(1) else 0
+    if shift is None:
+        raise Unsupported("its diagonal depends on data")
 
     def element(at: Reader, point: Index) -> Term:
         above = point[-1] - point[-2] - shift

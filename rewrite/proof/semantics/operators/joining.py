@@ -56,6 +56,7 @@ def split(node: Application) -> list[Element]:
 def _split_lengths(node: Application, size: Dim, count: int) -> list[Dim]:
     if given := node.entries(1, "split"):
         node.only_if(len(given) == count, "it lists another number of sizes than it has outputs")
+        node.needs(node.attr("num_outputs") is None)
         lengths = [node.unknown_size() if length is None else length for length in given]
         node.requires(*[length >= 0 for length in lengths], eq(sum(lengths), size))
         return lengths
@@ -73,7 +74,6 @@ def _split_lengths(node: Application, size: Dim, count: int) -> list[Dim]:
 @semantics("Expand")
 def expand(node: Application) -> Element:
     x, target = node.input(0), node.entries(1, "sizes") or []
-    node.needs(node.input(1).rank == 1)
     node.requires(*[size >= 0 for size in target if size is not None])
     dims = node.broadcast(x.dims, [1 if size is None else size for size in target])
     for axis, size in enumerate(target, len(dims) - len(target)):

@@ -210,7 +210,8 @@ def power_(node: Application) -> Element:
         exponent = node.input(1).fill
         node.only_if(node.dtype == TensorProto.INT64 and node.input(0).listed, "its type is not covered")
         node.only_if(exponent is not None and exponent.number in (1, 2), "its exponent is not covered")
-        node.only_if(all(largest_number(base) < 2**15 for base in node.formulas(0, "bases") or ()), "it may overflow")
+        bases = [node.space.dim(base) for base in node.input(0).listed or () if not isinstance(base, Condition)]
+        node.only_if(all(largest_number(base) < 2**15 for base in bases), "it may overflow")
     return element
 
 
@@ -242,14 +243,14 @@ def gelu(node: Application) -> Element:
     def approximate(x: Term) -> Term:
         return transcendental("tanh", number(float(np.sqrt(2 / np.pi))) * (x + number(0.044715) * x * x * x))
 
-    curve = approximate if node.attr("approximate", "none") == "tanh" else exact
+    curve = approximate if node.choice("approximate", "none", "tanh") == "tanh" else exact
     return elementwise(node, lambda x: HALF * x * (ONE + curve(x)))
 
 
 @semantics("Div", "Mod", rounds=True, pointwise=True, since=7)
 def division(node: Application) -> Element:
     """An integer quotient is rounded toward 0."""
-    kind = "quotient" if node.op_type == "Div" else "fmod" if node.attr("fmod", 0) else "mod"
+    kind = "quotient" if node.op_type == "Div" else "fmod" if node.choice("fmod", 0, 1) else "mod"
     if node.dtype not in INTEGERS:
         of_floats = elementwise(node, lambda a, b: a * inverse(b) if kind == "quotient" else atom(kind, args=(a, b)))
         node.only_if(kind != "mod", "Mod on floats needs fmod")
@@ -283,6 +284,7 @@ def clip(node: Application) -> Element:
     node.gives(x.dims)
     node.only_numbers()
     node.only_if(all(bound.dims in ((), (1,)) for bound in bounds if bound), "a bound is not a scalar")
+    node.needs(node.attr("min", -np.inf) <= node.attr("max", np.inf))
     given = [number(node.attr("min", -np.inf)), number(node.attr("max", np.inf))]
     largest = float(np.finfo(np.float32 if node.dtype == TensorProto.FLOAT else np.float64).max)
     lowest, highest = INTEGERS.get(node.dtype, (-largest, largest))
@@ -305,6 +307,8 @@ def cast_(node: Application) -> Element:
     node.only_if(target in TensorProto.DataType.values(), "its target type is unknown")
     node.gives(x.dims, dtype=target)
     node.only_numbers()
+    # Only a cast to an 8-bit float may turn saturation off.
+    node.needs(node.attr("saturate", 1) != 0)
 
     def element(at: Reader, point: Index) -> Term:
         term = at.read(x, point)

@@ -12,7 +12,7 @@ from infer.dims import Dim, implies, product
 from ...algebra.casts import INTEGERS, PRECISION, wrapped
 from ...algebra.scalars import exp, inverse, log, sqrt
 from ...algebra.space import Index
-from ...algebra.terms import ONE, Term, atom, number
+from ...algebra.terms import ONE, Term, Unsupported, atom, number
 from ..application import Application, nonempty, semantics
 from ..reader import Element, Reader, replaced
 from ..tensors import SymbolicTensor
@@ -144,10 +144,11 @@ def arg_extreme(node: Application) -> Element:
 def cumulative_sum(node: Application) -> Element:
     node.gives(node.dims(0))
     node.only_numbers()
-    x, gap, sign = node.input(0), node.attr("exclusive", 0), -1 if node.attr("reverse", 0) else 1
-    axes = node.axes(node.ints(1, "axes") or [], x.rank)
-    node.only_if(len(axes) == 1, "its axis is not a scalar")
-    axis = axes[0]
+    x, gap, sign = node.input(0), node.choice("exclusive", 0, 1), -1 if node.choice("reverse", 0, 1) else 1
+    given = node.scalar(1, "axis")
+    if not isinstance(given, int):
+        raise Unsupported("its axis is not fixed")
+    [axis] = node.axes([given], x.rank)
 
     def element(at: Reader, point: Index) -> Term:
         def body(at: Reader, k: Index) -> Term:

@@ -186,8 +186,12 @@ def space_to_depth(node: Application) -> Element:
 
 @semantics("Dropout", since=7)
 def dropout(node: Application) -> list[Element | None]:
-    x, training = node.input(0), node.optional(2)
+    x, ratio, training = node.input(0), node.optional(1), node.optional(2)
     node.gives(x.dims)
     node.gives(x.dims, output=1)
     node.only_if(training is None or training.listed == (False,), "it may be training")
+    if ratio:
+        # The runtime checks the ratio even when it does not train.
+        fixed = ratio.array
+        node.only_if(fixed is not None and fixed.shape == () and 0 <= fixed < 1, "its ratio may be out of range")
     return [lambda at, point: at.read(x, point), (lambda at, point: ONE) if node.opset >= 12 else None]

@@ -212,6 +212,7 @@ def pool(node: Application) -> Element:
     axes, with_pads = _padded_axes(node, written, shape[2:]), node.attr("count_include_pad", 0)
     node.needs(*[maximum(axis.before, axis.after) < axis.kernel for axis in axes])
     if node.op_type == "MaxPool":
+        node.choice("storage_order", 0, 1)
         return lambda at, point: at.reduce(
             "greatest", kernel, lambda at, k: _window(at, node, axes, point, k, -INFINITY)
         )
