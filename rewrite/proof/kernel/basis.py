@@ -65,7 +65,10 @@ class Basis:
             self.rounding = max(self.rounding, tolerance(dtype))
 
     def rely_on(self, other: Basis) -> None:
-        """Adds what another proof took for granted. An operator whose shape rule is listed already stays as it is."""
+        """Adds what another proof took for granted. A tensor that is listed already stays as it is."""
         self.assumptions += other.assumptions
         for operator, borrowed in other.borrowed.items():
-            self.borrowed.setdefault(operator, borrowed)
+            own = self.borrowed.setdefault(operator, Borrowed())
+            own.requirements |= borrowed.requirements
+            for name, facts in borrowed.facts.items():
+                own.facts.setdefault(name, facts)

@@ -14,6 +14,10 @@ from .scope import ProofScope
 from .side import Side, Suggested
 
 
+class RefusedByShapeRule(Contradiction):
+    """Only inference says that a node cannot run. That rules out no case: runtimes accept more than the spec does."""
+
+
 def ask_shape_rule(scope: ProofScope, node: SourceNode, side: Side, names: Mapping[str, SymbolicTensor]) -> Suggested:
     """Nothing is taken yet, unless the rule finds that the node cannot run."""
     inputs = {name: names[name] for name in (*node.inputs, *node.captures) if name}
@@ -21,7 +25,7 @@ def ask_shape_rule(scope: ProofScope, node: SourceNode, side: Side, names: Mappi
         return side.shape_rules(scope.store.fork(), node, side.opsets, side.bindings, inputs)
     except Contradiction:
         _account(scope, node).requirements[False] = None
-        raise Contradiction(str(node)) from None
+        raise RefusedByShapeRule(str(node)) from None
 
 
 def borrow_requirements(scope: ProofScope, node: SourceNode, suggested: Suggested, conditions: NodeConditions) -> None:

@@ -14,6 +14,7 @@ from infer.dims import negate
 from ..semantics import MAX_LISTED, SymbolicTensor, TensorFacts
 from .advice import Strategy
 from .basis import VACUOUS, Basis, Obstacle
+from .borrowing import RefusedByShapeRule
 from .cases import MAX_SPLITS, in_case
 from .equality import difference
 from .pool import Pool
@@ -69,8 +70,8 @@ def _rule_out_case(scope: ProofScope, walk: Callable[[ProofScope], object]) -> b
         trial = ProofScope.start(store, scope.strategy, basis, MAX_LISTED)
         try:
             walk(trial)
-        except Contradiction:
-            return Obstacle(VACUOUS)
+        except Contradiction as clash:
+            return _cannot_run(clash)
         return None if trial.open_case is None else Obstacle("a rank is open", open_case=trial.open_case)
 
     for excluded in (case, negate(case)):
@@ -79,6 +80,12 @@ def _rule_out_case(scope: ProofScope, walk: Callable[[ProofScope], object]) -> b
             scope.store.add(Constraint(negate(excluded), "a rank that a later node needs"))
             return True
     return False
+
+
+def _cannot_run(clash: Contradiction) -> Obstacle:
+    if isinstance(clash, RefusedByShapeRule):
+        return Obstacle(f"at some sizes only its shape rule says that {clash.source} cannot run")
+    return Obstacle(VACUOUS)
 
 
 def input_tensor(scope: ProofScope, tensor: SymbolicTensor) -> SymbolicTensor:
@@ -90,8 +97,8 @@ def compare_sides(scope: ProofScope, old: AddSide, new: AddSide) -> Obstacle | N
     """Adds both sides, and compares their results in pairs. None is a proof, which rests on the scope's basis."""
     try:
         before = old()
-    except Contradiction:
-        return Obstacle(VACUOUS)
+    except Contradiction as clash:
+        return _cannot_run(clash)
     try:
         after = new()
     except Contradiction as clash:

@@ -6,6 +6,7 @@ from rewrite import optimize
 from rewrite.proof import verify
 from tests.oracle import input_symbols, size_grid
 from tests.rewrite.proof.audit import differs_at, unaided, wrong_facts
+from tests.rewrite.proof.faulty_inference import rule_replaced
 from tests.rewrite.proof.pairs import model
 
 COLUMN, MATRIX = "float[N,1] x", "float[N,M] x"
@@ -52,6 +53,15 @@ def test_a_case_is_ruled_out_only_if_the_model_fails_in_it(perm):
     assert not faults and runs == 4
 
 
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+def test_a_convolution_rules_out_the_ranks_that_its_filter_lacks(op_type):
+    inputs = "float[N,2,M] x, float[2,2,1] w"
+    before, after = model(inputs, f"t = Squeeze(x) y = {op_type}(t, w)"), model(inputs, f"y = {op_type}(x, w)")
+    faults, runs = wrong_facts(before, size_grid(["N", "M"], (0, 1, 2, 3)))
+    assert not faults and runs >= 4
+    assert verify(before, after).verdict == "proved"
+
+
 def test_a_patch_may_draw_on_a_rank_that_a_later_node_needs():
     nodes = "t = Transpose<perm=[0,2,1]>(x) u = Squeeze(t) v = Transpose<perm=[1,0]>(u) y = Relu(v)"
     before = model("float[N,1,N] x", nodes)
@@ -65,3 +75,22 @@ def test_a_constant_that_is_read_at_a_symbolic_place(last, verdict):
     before = model("bool[N] x", "y = Concat<axis=0>(x, whole)", **parts)
     after = model("bool[N] x", "y = Concat<axis=0>(x, first, last)", **parts)
     assert unaided(before, after).verdict == verdict
+
+
+@pytest.mark.parametrize("reduction", ["ReduceSum({}, first)", "ReduceMax({}, first)", "ArgMax({})"])
+def test_a_case_that_the_spec_forbids_and_the_runtime_runs_is_not_ruled_out(reduction):
+    before = model("float[N] x", f"t = Squeeze(x) y = {reduction.format('t')}", first=[0])
+    after = model("float[N] x", f"y = {reduction.format('x')}", first=[0])
+    assert first_difference(before, after) == {"N": 1}
+    assert unaided(before, after).verdict == "unknown"
+
+
+def test_a_shape_rule_rules_out_no_case():
+    def refuses_vectors(node, true):
+        if node.input(0).rank == 1:
+            node.fail("its input is not a matrix")
+
+    before, after = model("float[N,3] x", "t = Squeeze(x) y = Hardmax(t)"), model("float[N,3] x", "y = Hardmax(x)")
+    assert first_difference(before, after) == {"N": 1}
+    with rule_replaced("Hardmax", refuses_vectors):
+        assert unaided(before, after).verdict == "unknown"

@@ -143,6 +143,7 @@ CASES = [
     *[
         case("float[1,2,L] x, float[2,2,2] w", f'y = {op}<auto_pad="SAME_{side}", strides=[{stride}]>(x, w)')
         for op, side, stride in product(("Conv", "ConvTranspose"), ("UPPER", "LOWER"), (1, 2, 3, 4, 6))
+        if op == "ConvTranspose" or stride <= 3
     ],
     *[
         case("float[1,2,L] x, float[2,2,2] w", f'y = ConvTranspose<auto_pad="SAME_{side}", dilations=[3]{more}>(x, w)')
@@ -220,3 +221,18 @@ def test_every_operator_with_semantics_is_audited():
     assert set(SEMANTICS) <= audited
     skip_without_opset(max(entry.values[1] for entry in CASES))
     assert all(defs.has(op_type) for op_type in SEMANTICS)
+
+
+@pytest.mark.parametrize("op_type", ["Conv", "MaxPool", "AveragePool"])
+@pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER"])
+def test_a_stride_beyond_the_kernel_has_no_formula_or_the_right_one(op_type, mode):
+    covered = 0
+    for kernel, stride, size in product((1, 2), range(2, 7), ("N", *range(1, 9))):
+        weights = f", float[1,1,{kernel}] w" if op_type == "Conv" else ""
+        attributes = f'auto_pad="{mode}", kernel_shape=[{kernel}], strides=[{stride}]'
+        text = f"g (float[1,1,{size}] x{weights}) => (y) {{ y = {op_type}<{attributes}>(x{weights and ', w'}) }}"
+        model = parse(text, 22)
+        faults, checks = wrong_formulas(model, size_grid(input_symbols(model), range(1, 9)))
+        assert not faults, text
+        covered += bool(checks)
+    assert covered >= 9

@@ -65,7 +65,10 @@ def _runtimes_pad_alike(node: Application, axis: Axis) -> bool:
     if node.op_type == "ConvTranspose":
         return True
     undilated = axis.dilation == 1 or axis.kernel == 1
-    return undilated and ("Conv" in node.op_type or node.knows(axis.kernel >= axis.stride))
+    # ONNX Runtime crops where the padding would be negative, but in a convolution half of -1 rounds to none.
+    least = -1 if "Conv" in node.op_type else 0
+    padding = (ceildiv(axis.size, axis.stride) - 1) * axis.stride + axis.kernel - axis.size
+    return undilated and (node.knows(axis.kernel - axis.stride >= least) or node.knows(padding >= least))
 
 
 def _padded_axes(node: Application, written: Sequence[Axis], counts: Sequence[Dim]) -> list[Axis]:
@@ -86,6 +89,7 @@ def _padded_axes(node: Application, written: Sequence[Axis], counts: Sequence[Di
 
 
 def _filter_axes(node: Application) -> list[Axis]:
+    node.requires(node.input(0).rank == node.input(1).rank)
     kernel = node.dims(1)[2:]
     stated = node.attr("kernel_shape") or kernel
     node.only_if(len(stated) == len(kernel) and node.attr("group", 1) >= 1, "it is malformed")
