@@ -32,12 +32,13 @@ def prove_rules(
     *chosen: str | Rule | PassManager,
     instances: int | None = None,
     custom_ops: CustomOps = (),
+    context: object = None,
     progress: Callable[[RuleProof], None] | None = None,
 ) -> RuleProofs:
     """Proves rules on instances with symbolic sizes: those given, those that the names stand for, or all.
 
     Each should fire on so many `instances`: by default 300, and 40 for each built-in rule if more than twelve rules are
-    proved at once. `progress` is called with each proof as it is finished.
+    proved at once. Rules get `context` as `match.context`. `progress` is called with each proof as it is finished.
     """
     from rewrite.proof.rules import INSTANCES, RuleProofs, prove_rule
     from rewrite.replay import libraries
@@ -46,7 +47,8 @@ def prove_rules(
     proofs = []
     for rule in selected:
         usual = INSTANCES if rule.group == "user" or len(selected) <= _FEW_RULES else _LIBRARY_INSTANCES
-        proofs.append(prove_rule(rule, usual if instances is None else instances, custom_ops=paths))
+        count = usual if instances is None else instances
+        proofs.append(prove_rule(rule, count, custom_ops=paths, context=context))
         if progress:
             progress(proofs[-1])
     return RuleProofs(proofs)

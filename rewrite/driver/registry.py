@@ -181,7 +181,8 @@ def is_built_in(step: Step) -> bool:
 
 def pipeline(passes: Iterable[str | Step] | None, skip: Iterable[str] = ()) -> PassManager:
     skipped = [skip] if isinstance(skip, str) else list(skip)
-    # This refuses a misspelt name.
-    resolve(skipped)
     manager = default_pipeline() if passes is None else PassManager("passes", passes)
+    own = {step.name for step in manager.walk()}
+    # This refuses a misspelt name.
+    resolve([name for name in skipped if name not in own])
     return manager.without(skipped)

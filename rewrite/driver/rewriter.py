@@ -7,8 +7,11 @@ from typing import Any
 
 from infer import UsageError
 from infer.graph import ModelLike
+from infer.solving import has_rule
 
 from ..ir.graph import Graph
+from ..ir.names import split_operator
+from ..ir.schemas import ever_has
 from ..match.patterns import Call, Pattern
 from ..patch.definition import Action, Rule
 from ..wording import listed
@@ -46,7 +49,7 @@ class Rewriter:
             raise UsageError("with_rule_for takes an operator, the rule's name, and its function")
         if any(each.name == name for each in self.rules):
             raise UsageError(f"the rewriter already has a rule named '{name}'")
-        pattern = operator if isinstance(operator, Pattern) else Call(operator)
+        pattern = operator if isinstance(operator, Pattern) else _call_of_known(operator)
         return Rewriter([*self.rules, rule(pattern, name=name, registered=False, **options)(function)])
 
     def run(self, model: ModelLike | Graph, context: Any = None, **options: Any) -> Result:
@@ -56,4 +59,15 @@ class Rewriter:
         """
         if not self.rules:
             raise UsageError("the rewriter has no rules; with_rule_for returns a new one, and leaves this as it is")
+        if "passes" in options:
+            raise UsageError("a rewriter runs only its own rules; give them to rewrite.run among other `passes`")
         return pipeline.run(model, passes=self.rules, context=context, **options)
+
+
+def _call_of_known(operator: str | Iterable[str]) -> Call:
+    """A rule for a misspelt operator would never fire, and nothing would say why."""
+    pattern = Call(operator)
+    for domain, op_type in map(split_operator, sorted(pattern.ops)):
+        if not (domain or ever_has(op_type) or has_rule(domain, op_type)):
+            raise UsageError(f"no standard operator is named '{op_type}'; to match it anyway, pass Call({op_type!r})")
+    return pattern

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from onnx import ModelProto
@@ -33,16 +34,19 @@ def verify(
     inputs: Mapping[str, FactLike] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
-    folders: tuple[Path | None, Path | None] = (None, None),
+    folders: tuple[Path | None, Path | None] | str | PathLike[str] = (None, None),
     trials: int = MAX_TRIALS,
     custom_ops: CustomOps = (),
 ) -> Outcome:
     """Whether `after` runs on all inputs that `before` runs on, and gives the same outputs.
 
-    `inputs`, `sizes` and `assume` restrict the inputs, as for `infer.analyze`. `folders` hold the external data, which
-    by default lies beside a model that is given by its path. The search for a counterexample tries at most `trials`
-    inputs. `custom_ops` is the path of a library of custom operators for ONNX Runtime, or several.
+    `inputs`, `sizes` and `assume` restrict the inputs, as for `infer.analyze`. `folders` hold the external data, one
+    for each model or one for both; by default it lies beside a model that is given by its path. The search for a
+    counterexample tries at most `trials` inputs. `custom_ops` is the path of a library of custom operators for ONNX
+    Runtime, or several.
     """
+    if isinstance(folders, str | PathLike):
+        folders = Path(folders), Path(folders)
     (first, first_folder), (second, second_folder) = map(model_and_folder, (before, after), folders)
     custom_ops = libraries(custom_ops)
     try:

@@ -201,8 +201,8 @@ class _Judgement(NamedTuple):
 class _JudgingSession(Session):
     """Proves patches and applies none, so each is judged on the instance itself."""
 
-    def __init__(self, model: Model, prover: PatchProver) -> None:
-        super().__init__(model, gate=self._judge)
+    def __init__(self, model: Model, prover: PatchProver, context: Any) -> None:
+        super().__init__(model, context, gate=self._judge)
         self._prover = prover
         self._judgements: list[_Judgement] = []
 
@@ -230,11 +230,11 @@ class _JudgingSession(Session):
                 yield _Judgement(None, Outcome("unknown", reason=f"the re-check rejects a patch: {record.reason}"))
 
 
-def prove_rule(rule: Rule, instances: int = INSTANCES, *, custom_ops: CustomOps = ()) -> RuleProof:
+def prove_rule(rule: Rule, instances: int = INSTANCES, *, custom_ops: CustomOps = (), context: Any = None) -> RuleProof:
     """Runs the rule on its examples and on generated models, until it has fired on so many or is refuted.
 
     With 0 instances only the examples are run, which can refute the rule but do not prove it. `custom_ops` is the path
-    of a library of custom operators for ONNX Runtime, or several.
+    of a library of custom operators for ONNX Runtime, or several. The rule gets `context` as `match.context`.
     """
     if instances < 0:
         raise UsageError(f"the number of instances cannot be {instances}")
@@ -242,7 +242,7 @@ def prove_rule(rule: Rule, instances: int = INSTANCES, *, custom_ops: CustomOps 
     proof, generator = RuleProof(rule.name), InstanceGenerator(rule)
     draws = max(instances * _DRAWS_PER_INSTANCE, _LEAST_DRAWS) if instances else 0
     for instance in generator.instances(draws):
-        _try_instance(proof, generator, instance, extras)
+        _try_instance(proof, generator, instance, extras, context)
         enough = proof.proved + proof.undecided >= instances + len(rule.examples)
         if proof.verdict == "refuted" or enough or proof.undecided >= _MOST_UNDECIDED:
             break
@@ -258,7 +258,9 @@ def prove_rule(rule: Rule, instances: int = INSTANCES, *, custom_ops: CustomOps 
     return proof
 
 
-def _try_instance(proof: RuleProof, generator: InstanceGenerator, instance: ModelProto, extras: ExtraOperators) -> None:
+def _try_instance(
+    proof: RuleProof, generator: InstanceGenerator, instance: ModelProto, extras: ExtraOperators, context: Any
+) -> None:
     try:
         model = read_model(solve(instance))
     except (Contradiction, FactoidError):
@@ -267,7 +269,7 @@ def _try_instance(proof: RuleProof, generator: InstanceGenerator, instance: Mode
     can_only_refute = has_open_parameter(model) and not generator.is_example(instance)
     thorough = not can_only_refute and proof.undecided + proof.unrunnable < _THOROUGH_SEARCHES
     prover = PatchProver(_TRIALS if thorough else _FEW_TRIALS, extras.libraries)
-    judgements = list(_JudgingSession(model, prover).judge(generator.rule))
+    judgements = list(_JudgingSession(model, prover, context).judge(generator.rule))
     generator.report(instance, fired=bool(judgements) and not can_only_refute)
     if not judgements:
         return

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+import factoid
 import infer
 import rewrite
 from infer.kit.registry import RULES
@@ -209,3 +210,30 @@ def test_things_print_on_one_short_line():
     assert len(repr(rewrite.find_pass("default"))) < 200
     long = parse(f"() => (y) <int64[200] w = {{{', '.join(map(str, range(200)))}}}> {{ y = Neg(w) }}")
     assert len(repr(rewrite.load_graph(long).value("w"))) < 130
+
+
+def test_a_rewriter_can_skip_a_rule_of_its_own():
+    assert ops(AS_MAX.run(parse(MODEL), [], skip=["relu_as_max"]).model) == ["Relu", "Mul"]
+    with pytest.raises(infer.UsageError, match="only its own rules"):
+        AS_MAX.run(parse(MODEL), [], passes=["dead_code"])
+
+
+def test_a_rule_for_a_misspelt_operator_is_refused():
+    with pytest.raises(infer.UsageError, match="no standard operator is named 'relu'"):
+        Rewriter().with_rule_for(["Abs", "relu"], "typo", relu_as_max)
+    assert Rewriter().with_rule_for(Call("relu"), "meant", relu_as_max).rules
+
+
+def test_a_rule_is_proved_with_the_callers_context():
+    seen = []
+    assert factoid.prove_rules(*AS_MAX.rules, instances=5, context=seen).verdict == "proved"
+    assert len(seen) >= 5
+
+
+def test_one_folder_may_hold_the_weights_of_both_models(tmp_path):
+    before, after = parse(MODEL), parse(MODEL.replace("v = {1,2}", "v = {1,3}"))
+    for name, model in (("before", before), ("after", after)):
+        for tensor in model.graph.initializer:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+        onnx.save(model, tmp_path / f"{name}.onnx", save_as_external_data=True, location=name, size_threshold=0)
+    assert factoid.verify(before, after, folders=str(tmp_path)).verdict == "refuted"

@@ -65,10 +65,7 @@ class Basis:
             self.rounding = max(self.rounding, tolerance(dtype))
 
     def rely_on(self, other: Basis) -> None:
-        """Adds what another proof took for granted. A tensor that is listed already stays as it is."""
+        """Adds what another proof took for granted. Of a shape rule that is listed already, only requirements."""
         self.assumptions += other.assumptions
         for operator, borrowed in other.borrowed.items():
-            own = self.borrowed.setdefault(operator, Borrowed())
-            own.requirements |= borrowed.requirements
-            for name, facts in borrowed.facts.items():
-                own.facts.setdefault(name, facts)
+            self.borrowed.setdefault(operator, borrowed).requirements |= borrowed.requirements

@@ -48,7 +48,7 @@ class ModelFacts:
     def assumes(self) -> tuple[str, ...]:
         """What these facts rest on, beyond the contract."""
         basis = self._root.basis
-        version = len(basis.assumptions) + len(basis.borrowed)
+        version = len(basis.assumptions) + sum(1 + len(taken.requirements) for taken in basis.borrowed.values())
         if version != self._assumes[0]:
             own = unlisted_assumptions(self._given, self._listed, basis)
             lines = [assumption_line(self._solution, entry) for entry in own]

@@ -58,7 +58,11 @@ def sabotaged(model, seed, prove):
         mock.patch.object(Imm, "objection", lax_objection),
         mock.patch("rewrite.proof.patches.prover.search", return_value=None),
     ):
-        return rewrite.run(model, prove=prove)
+        try:
+            return rewrite.run(model, prove=prove)
+        except rewrite.RefutedError as error:
+            # The check of the whole model must not hide what the proofs of the patches let through.
+            return error.result
 
 
 def examine(seed, prove="strict"):
