@@ -83,15 +83,13 @@ def _form(value: Any) -> str:
     return type(value).__name__
 
 
-def fingerprints(traces: list[Mapping[str, Any]]) -> list[dict[str, Hashable]]:
-    """For each run, a mark for every tensor of real numbers. Tensors that look alike have the same."""
-    seen: dict[str, list[Array]] = {}
-    marks: list[dict[str, Hashable]] = [{} for _ in traces]
-    for trace, found in zip(traces, marks):
-        for name, value in trace.items():
-            if isinstance(value, np.ndarray) and value.dtype.kind not in "OUc":
-                form = _form(value)
-                found[name] = form, _position_among(seen.setdefault(form, []), value)
+def fingerprints(trace: Mapping[str, Any], seen: dict[str, list[Array]]) -> dict[str, Hashable]:
+    """A mark for every tensor of real numbers. Tensors that look alike have the same, in all runs that share `seen`."""
+    marks: dict[str, Hashable] = {}
+    for name, value in trace.items():
+        if isinstance(value, np.ndarray) and value.dtype.kind not in "OUc":
+            form = _form(value)
+            marks[name] = form, _position_among(seen.setdefault(form, []), value)
     return marks
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from onnx import ModelProto
 
+from ..ir.constants import Array
 from .counterexample import Counterexample, Difference
 from .differences import fingerprints, first_difference
 from .noise import NOISE
@@ -80,5 +81,7 @@ class ProgramPair:
         """For each model, a mark for each tensor. Tensors that look alike in this run have the same."""
         if not self.after.random_nodes:
             with suppress(Failure, Unavailable):
-                return fingerprints([self.before.trace(feeds), self.after.trace(feeds)])
+                # A trace may take gigabytes, so only one is held at a time.
+                seen: dict[str, list[Array]] = {}
+                return [fingerprints(program.trace(feeds), seen) for program in (self.before, self.after)]
         return [{}, {}]

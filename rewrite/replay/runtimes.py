@@ -98,6 +98,8 @@ def _session_options(paths: Iterable[Path]) -> Any:
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = 1
     options.enable_mem_reuse = False
+    # An arena would keep the memory of every tensor of a trace for as long as the model is loaded.
+    options.enable_cpu_mem_arena = False
     for path in paths:
         options.register_custom_ops_library(str(path))
     return options
