@@ -32,6 +32,7 @@ _NEED_RECENT_RUNTIME = {
         r"test_an_operator_computes_its_formula\[y = (Pad|ReduceSum<noop|(Layer|RMS)Norm|.*count_include_pad=1)",
         r"test_replay_without_the_runtime_gives_what_the_runtime_gives\[.*count_include_pad=1",
     ),
+    "it aborts on a Conv whose input has too few axes": (r"rules_out_the_ranks_that_its_filter_lacks\[Conv\]",),
     "it lets invalid nodes into the random models": ("tests/fuzz/", "test_random_models_keep_their_results"),
 }
 
