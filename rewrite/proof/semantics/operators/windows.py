@@ -61,13 +61,12 @@ def _written_axes(node: Application, kernel: Sequence[Dim]) -> list[Axis]:
     return [Axis(*fields) for fields in zip(sizes, kernel, strides, dilations, pads, pads[count:])]
 
 
-def _runtimes_pad_alike(node: Application, axis: Axis) -> bool:
+def _runtimes_pad_alike(node: Application, axis: Axis, padding: Dim) -> bool:
     if node.op_type == "ConvTranspose":
         return True
     undilated = axis.dilation == 1 or axis.kernel == 1
     # ONNX Runtime crops where the padding would be negative, but in a convolution half of -1 rounds to none.
     least = -1 if "Conv" in node.op_type else 0
-    padding = (ceildiv(axis.size, axis.stride) - 1) * axis.stride + axis.kernel - axis.size
     return undilated and (node.knows(axis.kernel - axis.stride >= least) or node.knows(padding >= least))
 
 
@@ -78,9 +77,10 @@ def _padded_axes(node: Application, written: Sequence[Axis], counts: Sequence[Di
     node.only_if(min(node.attr("pads") or [0]) >= 0, "a pad is negative")
     for axis, count in zip(written, counts):
         if _pads_to_same(node):
-            node.only_if(_runtimes_pad_alike(node, axis), "runtimes disagree on its padding")
             fewer, more = (axis.size, count) if node.op_type == "ConvTranspose" else (count, axis.size)
-            both = node.space.dim(maximum((fewer - 1) * axis.stride + axis.extent - more, 0))
+            padding = (fewer - 1) * axis.stride + axis.extent - more
+            node.only_if(_runtimes_pad_alike(node, axis, padding), "runtimes disagree on its padding")
+            both = node.space.dim(maximum(padding, 0))
             before = node.space.dim((both + (mode == "SAME_LOWER")) // 2)
             axis = axis._replace(before=before, after=both - before)
         fits = (axis.stride == 1 or not node.attr("ceil_mode", 0)) and node.knows(axis.slack >= 0)
