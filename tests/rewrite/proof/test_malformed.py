@@ -88,3 +88,12 @@ def test_a_slice_takes_its_starts_as_a_vector_only(dims, verdict):
     assert runs(after, [{"N": 4}]) == (verdict == "proved")
     with rule_replaced("Slice", lambda node, true: None):
         assert unaided(before, after).verdict == verdict
+
+
+@pytest.mark.parametrize("op_type, dtype", [("Conv", "float"), ("ConvInteger", "uint8")])
+@pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER"])
+def test_a_convolution_that_pads_itself_takes_no_dilation_even_of_one_tap(op_type, dtype, mode):
+    head = f'g ({dtype}[1,1,N] x, {dtype}[1,1,1] w) => (y) {{ y = {op_type}<auto_pad="{mode}"'
+    before, after = (parse(f"{head}, dilations=[{dilation}]>(x, w) }}") for dilation in (1, 2))
+    assert runs(before, [{"N": 4}]) and not runs(after, [{"N": 4}])
+    assert unaided(before, after).verdict == "unknown"

@@ -114,6 +114,8 @@ def conv(node: Application) -> Element:
         node.requires(eq(bias.dims[0], filters))
     slacks = [axis.size - 1 if _pads_to_same(node) else axis.slack for axis in written]
     node.requires(*[slack >= 0 for slack in slacks])
+    # ONNX Runtime refuses this padding with any dilation, even that of a single tap.
+    node.needs(not _pads_to_same(node) or all(axis.dilation == 1 for axis in written))
     shape = node.gives([x.dims[0], filters, *[slack // axis.stride + 1 for slack, axis in zip(slacks, written)]])
     zero_points = [node.optional(position) if node.op_type == "ConvInteger" else None for position in (2, 3)]
     node.only_if(all(zero.dims in ((), (1,)) for zero in zero_points if zero), "it has a zero point for each channel")
