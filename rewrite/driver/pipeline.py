@@ -41,6 +41,8 @@ def run(
     skip: Iterable[str] = (),
     context: Any = None,
     gate: Gate | None = None,
+    exact: bool = False,
+    max_growth: int | None = None,
     prove: bool | Literal["strict"] = False,
     check: bool = False,
     custom_ops: CustomOps = (),
@@ -58,6 +60,8 @@ def run(
     """Rewrites a copy of a model, or a loaded graph in place, by the default pipeline or by `passes`, less `skip`.
 
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
+    If `exact`, only patches that leave every bit of the results as it was are applied. The model may grow by
+    `max_growth` bytes; by default it does so by at most 1% and 16 KB.
     With `prove`, each patch is proved first and a refuted one is left out. With `"strict"` an undecided one is too,
     and the whole result is verified. `check` runs both models. If either finds them different, RefutedError is
     raised. `custom_ops` are libraries of operators for those runs. The rest is as in `load_graph`.
@@ -79,9 +83,10 @@ def run(
     # Nodes lead back to the protobuf that they were read from, so a rule or a pass can change the original too.
     as_read = deepcopy(solution.model) if has_foreign_code and (prove or check) else None
 
-    session = Session(graph.model, context, gate, stop_after, explain, progress)
+    session = Session(graph.model, context, gate, stop_after, explain, progress, exact=exact, max_growth=max_growth)
     with suppress(Stop):
         manager.run(session)
+    notes += session.warnings
 
     edited = graph.model.guard.direct_edits > 0
     if as_read is not None and as_read != solution.model:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorShapeProto, ValueInfoProto
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 
-from infer.dims import Dim, eq, text
 from infer.graph import graphs_in, subgraphs
-from infer.solving import Solution, has_rule
 
+from .declarations import correct_input, correct_output, declarations_to_keep
 from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
@@ -87,14 +86,15 @@ class _Writer:
         nodes = graph.compact()
         for node in nodes:
             self._node(node, target.node.add())
-        target.value_info.extend(_declarations_to_keep(graph, nodes))
+        target.value_info.extend(declarations_to_keep(graph, nodes))
         for name, value in copies.items():
             self._copy(value, name, target.node.add())
         for value, name, declared in zip(graph.outputs, names, graph.source.output):
             if name not in copies:
                 self._read(value)
             target.output.append(declared)
-            self._output(graph, value, name, target.output[-1])
+            target.output[-1].name = name
+            correct_output(target.output[-1], value, graph)
         for value, sparse in self.model.sparse.items():
             if value.graph is graph and (value.is_used or value in graph.inputs):
                 target.sparse_initializer.append(sparse)
@@ -110,34 +110,16 @@ class _Writer:
             target.op_type = "Identity"
             target.input.append(self._read(value))
 
-    def _output(self, graph: Graph, value: Value, name: str, declared: ValueInfoProto) -> None:
-        declared.name = name
-        if graph.owner is None:
-            self._correct(declared, value)
-        elif graph.owner.op_type == "If" and declared.type.HasField("tensor_type"):
-            declared.type.tensor_type.ClearField("shape")
-
     def _inputs(self, graph: Graph, target: GraphProto) -> None:
         by_name = {value.name: value for value in graph.source.input}
-        stated = graph.owner is None and bool(self.model.solution.statements)
         for value, positional in zip(graph.inputs, graph.source.input):
             declared = target.input.add()
             declared.CopyFrom(positional if graph.owner else by_name[value.name])
             declared.name = value.name
-            if stated and self._was_restated(value):
-                self._correct(declared, value, keep_names=not self._was_replaced(value))
+            correct_input(declared, value, graph)
             if value in self.model.defaults:
                 target.initializer.append(self.model.defaults[value])
                 target.initializer[-1].name = value.name
-
-    def _was_replaced(self, value: Value) -> bool:
-        return any(entry.kind == "input" and entry.subject == value.name for entry in self.model.solution.statements)
-
-    def _was_restated(self, value: Value) -> bool:
-        statements = self.model.solution.statements
-        return value not in self.model.defaults and (
-            self._was_replaced(value) or any(entry.kind in ("set", "fact") for entry in statements)
-        )
 
     def _name_outputs(self, graph: Graph) -> tuple[list[str], dict[str, Value]]:
         """The outputs keep their names. A value that cannot take the name is copied; those are returned too."""
@@ -174,43 +156,3 @@ class _Writer:
             for body, inner in zip(node.bodies.get(attribute.name, ()), subgraphs([attribute])):
                 inner.Clear()
                 self.graph(body, inner)
-
-    def _correct(self, declared: ValueInfoProto, value: Value, keep_names: bool = True) -> None:
-        """What the facts do not bear out is replaced. The names that the model gives its sizes stay."""
-        dims = value.dims
-        if not value.dtype or declared.type.WhichOneof("value") not in (None, "tensor_type"):
-            return
-        tensor = declared.type.tensor_type
-        tensor.elem_type = value.dtype
-        if dims is None:
-            return
-        if len(tensor.shape.dim) != len(dims):
-            del tensor.shape.dim[:]
-            tensor.shape.dim.extend(TensorShapeProto.Dimension() for _ in dims)
-        tensor.shape.SetInParent()
-        for entry, dim in zip(tensor.shape.dim, dims):
-            _correct_dim(entry, dim, self.model.solution, keep_names)
-
-
-def _correct_dim(entry: TensorShapeProto.Dimension, dim: Dim, solution: Solution, keep_name: bool) -> None:
-    if keep_name and entry.dim_param:
-        meant = solution.names.declared(entry.dim_param)
-        # A name that no input has claims nothing.
-        if meant is None:
-            return
-        if not isinstance(dim, int) and solution.store.decide(eq(meant, dim)):
-            return
-    if isinstance(dim, int):
-        entry.dim_value = dim
-    elif entry.HasField("value") or not keep_name:
-        entry.dim_param = text(solution.names.dim(dim, solution.store))
-
-
-def _declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto]:
-    """Those after an operator without a rule: nothing else can tell a runtime what it gives."""
-    declared = {value.name: value for value in graph.source.value_info}
-    if not declared:
-        return []
-    unknown = [node for node in nodes if node.domain and not has_rule(node.domain, node.op_type)]
-    made = [value for node in unknown for value in node.outputs]
-    return [declared[value.name] for value in made if value.name in declared and not value.exits]

@@ -49,6 +49,11 @@ class Session:
     records: list[Record] = field(default_factory=list)
     applied: int = 0
     explanations: dict[Node, str] = field(default_factory=dict)
+    exact: bool = False
+    """Whether a patch must leave every bit of the results as it was."""
+    max_growth: int | None = None
+    """How many bytes the model may gain; None for the usual allowance."""
+    warnings: list[str] = field(default_factory=list)
     _refused: set[tuple[str, Node]] = field(default_factory=set)
     _pass_name: str = "pass"
     _relinked_at: int = 0
