@@ -19,6 +19,7 @@ from infer.dims.expr import atoms_of
 from infer.facts import Fact
 from infer.facts.containers import map_symbolic
 from infer.kit import declared_kind
+from infer.ops.control.shadowing import check_shadowing
 from infer.solver import Engine, Scope, Site, State, Tensor, add_initializers, add_nodes
 
 MAX_VISITS = 48
@@ -31,6 +32,8 @@ def subgraph(node: Site, attribute: str, inputs: int, outputs: int) -> GraphProt
     if not isinstance(graph, GraphProto):
         node.malformed(f"its {attribute} is not a graph")
     stored = {tensor.name for tensor in graph.initializer}
+    if stored or graph.sparse_initializer:
+        check_shadowing(node.node)
     if len(graph.input) < inputs or any(value.name not in stored for value in graph.input[inputs:]):
         node.malformed(f"its {attribute} has {len(graph.input)} inputs, but is given {inputs}")
     if len(graph.output) != outputs:
