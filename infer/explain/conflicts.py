@@ -23,7 +23,7 @@ _MOST_OPERANDS = 6
 
 
 def explain(solution: Solution, clash: Contradiction) -> ConflictError:
-    culprits = _minimal_statements(solution)
+    culprits = _minimal_statements(solution, clash)
     lines = list(_describe(solution, clash))
     nearest = _nearest(solution, culprits)
     if culprits:
@@ -103,15 +103,19 @@ def _solved(solution: Solution, statements: Sequence[Statement]) -> Solution | N
         return None
 
 
-def _minimal_statements(solution: Solution) -> list[Statement]:
+def _minimal_statements(solution: Solution, clash: Contradiction) -> list[Statement]:
+    """A contract may be long, so its entries are first left out all at once."""
     kept = list(solution.statements)
-    for statement in solution.statements:
-        fewer = [other for other in kept if other is not statement]
+    stored = [statement for statement in kept if statement.contract and str(statement) != clash.source]
+    for group in (stored, *[[statement] for statement in kept if not statement.implied]):
+        fewer = [other for other in kept if other not in group]
+        if len(fewer) == len(kept):
+            continue
         try:
             kept = kept if _solved(solution, fewer) else fewer
         except FactoidError:
             continue
-    return kept
+    return [statement for statement in kept if not statement.implied]
 
 
 def _without_numbers(statement: Statement) -> tuple[list[Statement], list[tuple[str, int]]]:
@@ -128,6 +132,8 @@ def _without_numbers(statement: Statement) -> tuple[list[Statement], list[tuple[
 
 
 def _may_fix_sizes(statement: Statement) -> bool:
+    if not statement.by_user:
+        return False
     return statement.content.strip().isdigit() if statement.kind == "set" else statement.kind != "assume"
 
 

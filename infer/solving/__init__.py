@@ -1,17 +1,23 @@
 """The solver as other packages use it: solve a whole model under statements, or infer one node in a store."""
 
 from ..facts.containers import map_symbolic
+from ..ops.control.shadowing import check_all_shadowing
 from ..solver import Engine, Scope, Site, Sketch, State, Tensor, fact_of, simplified, stored_state, unify_states
 from .collector import PausedCollector
+from .contract import CONTRACT_KEY, Contract, as_free_inputs, overridable, recorded_contract, remove_contract
 from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_rule, infer_node
 from .requirements import Assumption, Requirement, assumed, required
 from .retries import solve
-from .solution import Solution
-from .statements import FactLike, Statement, Trust, collect
+from .solution import Solution, value_in
+from .statements import Axis, FactLike, Statement, Trust, collect
+from .stating import stated_condition
 from .vocabulary import Vocabulary, no_such
 
 __all__ = [
+    "CONTRACT_KEY",
     "Assumption",
+    "Axis",
+    "Contract",
     "Engine",
     "Environment",
     "FactLike",
@@ -28,7 +34,9 @@ __all__ = [
     "Tensor",
     "Trust",
     "Vocabulary",
+    "as_free_inputs",
     "assumed",
+    "check_all_shadowing",
     "collect",
     "environment_of",
     "fact_of",
@@ -36,9 +44,14 @@ __all__ = [
     "infer_node",
     "map_symbolic",
     "no_such",
+    "overridable",
+    "recorded_contract",
+    "remove_contract",
     "required",
     "simplified",
     "solve",
+    "stated_condition",
     "stored_state",
     "unify_states",
+    "value_in",
 ]

@@ -31,8 +31,7 @@ def attempt(solution: Solution) -> None:
     solution.engine.run()
     if solution.problem.fill_gaps:
         solution.filled = declared.fill(solution)
-    for statement in later:
-        state_late(solution, statement)
+    state_late(solution, later)
     declared.name_sizes(solution)
     _check_satisfiable(solution.store)
 

@@ -46,12 +46,21 @@ class Assumption:
 
 
 def required(solution: Solution) -> list[Constraint]:
-    """Over the solver's symbols, with neither duplicates nor conditions that the others imply."""
+    """Over the solver's symbols, with neither duplicates nor conditions that the others imply.
+
+    The conditions of a contract are among them, since the user has not stated those and must learn of them.
+    """
     log = _current(solution)
-    stated = [entry for entry in log if isinstance(entry.source, str) and not entry.assumed]
+    stored = {str(statement): statement.contract for statement in solution.statements if statement.contract}
+
+    def is_stated(entry: Constraint) -> bool:
+        return isinstance(entry.source, str) and entry.source not in stored
+
+    stated = [entry for entry in log if is_stated(entry) and not entry.assumed]
     context = [entry for entry in log if entry.assumed not in (None, Assumed.EMPTY)] + stated
     of_inputs = solution.store.symbols.of_inputs
-    entries = [e for e in log if not e.assumed and not isinstance(e.source, str) and of_inputs(e.condition)]
+    entries = [e for e in log if not e.assumed and not is_stated(e) and of_inputs(e.condition)]
+    entries = [replace(e, source=stored[e.source]) if isinstance(e.source, str) else e for e in entries]
     while True:
         single = _merge_by_symbol([entry for entry in entries if _sizes(entry) is not None])
         view = _store_of(solution, [entry for entry in (*single, *context) if _sizes(entry) is not None])

@@ -15,6 +15,7 @@ from ..errors import UsageError
 from ..solver import Halt
 from .attempt import attempt
 from .collector import PausedCollector
+from .contract import OWN_CONTRACT, recorded_contract
 from .declared import FalseDeclaration
 from .solution import Problem, Solution, Unsolvable
 from .statements import Statement, Trust
@@ -33,9 +34,12 @@ def solve(
 
     `trust` names the declarations that count as facts, and `folder` holds the external data. If `exact`, no rule takes
     an assumption that it can do without. If `fill_gaps`, declarations stand in after an unknown operator.
+    A contract that the model stores is added to the statements.
     """
     if trust not in ("inputs", "outputs", "all"):
         raise UsageError(f"trust is 'inputs', 'outputs' or 'all', not {trust!r}")
+    if contract := recorded_contract(model):
+        statements = list(dict.fromkeys([*statements, *contract.statements(model, statements, OWN_CONTRACT)]))
     return solve_problem(Problem(model, statements, trust, folder, exact, fill_gaps))
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from onnx import ModelProto
 
 from ..constraints.store import Assumed, Contradiction, Store
-from ..dims import Cond, Condition, Dim, Expr, parse_condition, parse_dim
-from ..facts import Element, Fact
+from ..dims import Cond, Condition, Dim, Expr, eq, parse_condition, parse_dim
+from ..errors import ConflictError
+from ..facts import Element, Fact, InferenceFact, ValueFactoid
 from ..facts.containers import map_symbolic
+from ..facts.types import BOOL, INTEGER_RANGES, STRING, numpy_type
 from ..graph.schemas import opset_versions
 from ..ops.catalog import Catalog
 from ..solver import Context, Engine, Scope, Tensor
@@ -40,7 +43,9 @@ class Solution:
         self, problem: Problem, refused: frozenset[Assumed] = frozenset(), distrusted: frozenset[str] = frozenset()
     ) -> None:
         self.problem = problem
-        self.model, self.statements, self.trust = problem.model, problem.statements, problem.trust
+        self.model, self.trust = problem.model, problem.trust
+        self.statements = list(problem.statements)
+        """Those of a contract are taken out if they name what the model does not have."""
         self.folder, self.exact = problem.folder, problem.exact
         self.refused = refused
         """The kinds of assumption that made an earlier attempt fail."""
@@ -57,6 +62,8 @@ class Solution:
         """For each input and each tensor with a stated fact: who gave its dims, and as what."""
         self.stated_facts: list[tuple[str, Fact]] = []
         """What the inputs' declarations and the user say of tensors, as they say it. No rule has a part in these."""
+        self.stated_values: dict[str, ValueFactoid] = {}
+        """By tensor, all that those facts say of its elements."""
         self.filled: list[str] = []
         """The tensors whose declarations stand in for what an unknown operator leaves open."""
 
@@ -69,8 +76,34 @@ class Solution:
         return list(self.engine.context.warnings)
 
     def state_fact(self, tensor: Tensor, fact: Fact) -> None:
-        self.stated_facts.append((tensor.name, fact))
+        if isinstance(fact, InferenceFact) and (fact.value.elements is not None or fact.value.fill is not None):
+            fact = replace(fact, value=_rounded(fact.value, fact.dtype or tensor.dtype))
+            tensor.has_fact(fact.without_value())
+            self._state_value(tensor, fact.value)
         tensor.has_fact(fact)
+        self.stated_facts.append((tensor.name, fact))
+
+    def _state_value(self, tensor: Tensor, value: ValueFactoid) -> None:
+        """The solver keeps only one fill and only short lists, so two stated values are compared here."""
+        conditions: list[Cond] = []
+        earlier = self.stated_values.get(tensor.name, ValueFactoid())
+        try:
+            value = earlier.unify(value, conditions)
+        except ConflictError as conflict:
+            raise self.engine.clash(f"'{tensor.name}' is stated to have two values: {conflict}") from None
+        self.stated_values[tensor.name] = value
+        if value.elements is not None and tensor.known_rank is not None:
+            conditions.append(eq(tensor.size, len(value.elements)))
+        for condition in conditions:
+            self.engine.require(condition)
+
+    def declared_dim(self, name: str, axis: int) -> Dim | None:
+        """An axis of an input as its declaration has it, with no size solved for another."""
+        tensor = self.scope.tensors.get(name)
+        if tensor is None or not tensor.is_input or tensor not in self.stated_dims:
+            return None
+        dims = self.stated_dims[tensor][1]
+        return dims[axis] if 0 <= axis < len(dims) else None
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.names, self.tensors)
@@ -107,6 +140,29 @@ class Solution:
             del site.operands, site.results
         for table in (self.scope.tensors, self.scope.sites, self.scope.listed, self.engine.results):
             table.clear()
+
+
+def value_in(store: Store, value: ValueFactoid) -> ValueFactoid:
+    """A stated value, with its formulas as simple as a store makes them."""
+
+    def one(item: Element) -> Element:
+        if isinstance(item, Condition):
+            return store.view.condition(item)
+        return store.simplify(item) if isinstance(item, Expr) else item
+
+    return ValueFactoid(value.elements and tuple(map(one, value.elements)), one(value.fill))
+
+
+def _rounded(value: ValueFactoid, dtype: int) -> ValueFactoid:
+    """A fact without a type has its numbers as they were typed, and not as the tensor would hold them."""
+    if dtype in (0, BOOL, STRING) or dtype in INTEGER_RANGES:
+        return value
+
+    def one(item: Element) -> Element:
+        return float(np.array(float(item), numpy_type(dtype)).real) if isinstance(item, int | float) else item
+
+    with np.errstate(all="ignore"):
+        return ValueFactoid(value.elements and tuple(map(one, value.elements)), one(value.fill))
 
 
 class Unsolvable(Contradiction):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -17,18 +17,48 @@ from ..graph import element_limit
 Trust: TypeAlias = Literal["inputs", "outputs", "all"]
 FactLike: TypeAlias = InferenceFact | TypedFact | str | NDArray[Any]
 """A fact, its text, or an array. An array gives its type and shape and, unless it is for an input, its value."""
+Axis: TypeAlias = tuple[str, int]
+"""A tensor's name and one of its axes."""
+SizeAxes: TypeAlias = Mapping[str, tuple[Axis, ...]]
+"""By the name of a size, the axes that have it."""
 
 
 @dataclass(frozen=True)
 class Statement:
-    """`input` replaces an input's declaration, `fact` adds to a tensor's, `set` fixes a size, `assume` restricts."""
+    """`input` replaces an input's declaration, `fact` adds to a tensor's, `set` fixes a size, `assume` restricts.
 
-    kind: Literal["input", "fact", "set", "assume"]
+    `require` is a condition that a contract has from the nodes of the original model.
+    """
+
+    kind: Literal["input", "fact", "set", "assume", "require"]
     subject: str
     content: str
+    contract: str = ""
+    """Which contract it comes from, in words; empty if it comes from none."""
+    sizes: SizeAxes = field(default_factory=dict, compare=False)
+    """What the names of that contract stand for."""
+    implied: bool = False
+    """Nobody stated it: it only says that an input with a default can be fed."""
+
+    @property
+    def by_user(self) -> bool:
+        return not (self.contract or self.implied)
+
+    @property
+    def is_condition(self) -> bool:
+        return self.kind not in ("input", "fact")
+
+    @property
+    def text(self) -> str:
+        """As a contract has it."""
+        if self.kind == "set":
+            return f"{self.subject} == {self.content}"
+        return self.content if self.is_condition else f"{self.subject}={self.content}"
 
     def __str__(self) -> str:
         """As the command line has it."""
+        if self.contract:
+            return f"{self.contract} ({self.text})"
         return f"--{self.kind} {shlex.quote(f'{self.subject}={self.content}' if self.subject else self.content)}"
 
 

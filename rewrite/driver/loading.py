@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping
 from os import PathLike
 
@@ -10,7 +9,7 @@ from onnx import ModelProto
 
 from infer.dims import Cond, Dim
 from infer.graph import ModelLike, model_and_folder, set_metadata
-from infer.solving import FactLike, PausedCollector, Trust, collect
+from infer.solving import FactLike, PausedCollector, Trust, collect, remove_contract
 
 from ..contract import CONTRACT_KEY, contract_of
 from ..ir.graph import Graph
@@ -49,8 +48,7 @@ def to_model(graph: Graph) -> ModelProto:
         raise TypeError(f"to_model takes what load_graph gives, not {type(graph).__name__}")
     model, contract = write_model(graph.model), graph.model.contract
     # A verification takes the recorded contract for granted, so it must be this one and no pass's own.
-    for entry in [entry for entry in model.metadata_props if entry.key == CONTRACT_KEY]:
-        model.metadata_props.remove(entry)
+    remove_contract(model)
     if contract:
-        set_metadata(model, CONTRACT_KEY, json.dumps(contract.as_json()))
+        set_metadata(model, CONTRACT_KEY, contract.stored_text())
     return model

@@ -17,18 +17,20 @@ from onnx import ModelProto
 from infer import UsageError
 from infer.dims import Cond, Dim
 from infer.graph import ModelLike, graphs_in
-from infer.solving import FactLike, Solution, Trust, no_such
+from infer.solving import FactLike, Solution, Trust, no_such, overridable
 
 from ..ir.graph import Graph
 from ..ir.names import dotted_name
+from ..operators import may_be_random
 from ..patch.definition import Rule
 from ..patch.patch import Gate
 from ..patch.session import Session, Stop
 from . import registry
+from .dropping import drop_stated_inputs, drop_unused_inputs, ignored_inputs, inputs_to_drop
 from .loading import load_graph, to_model
 from .registry import PassManager, Step
 from .result import RefutedError, Result
-from .solving import overridable, solve
+from .solving import solve
 
 if TYPE_CHECKING:
     from ..replay import CustomOps
@@ -49,6 +51,7 @@ def run(
     stop_after: int | None = None,
     explain: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
+    drop_inputs: Iterable[str] | str = (),
     freeze_defaults: bool = False,
     inputs: Mapping[str, FactLike] | None = None,
     facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
@@ -64,7 +67,8 @@ def run(
     `max_growth` bytes; by default it does so by at most 1% and 16 KB.
     With `prove`, each patch is proved first and a refuted one is left out. With `"strict"` an undecided one is too,
     and the whole result is verified. `check` runs both models. If either finds them different, RefutedError is
-    raised. `custom_ops` are libraries of operators for those runs. The rest is as in `load_graph`.
+    raised. `custom_ops` are libraries of operators for those runs. The inputs named in `drop_inputs` are removed; each
+    must have its whole value stated, or be read by nothing in the end. The rest is as in `load_graph`.
     """
     manager = registry.pipeline(passes, skip)
     _check_options(manager, explain, stop_after)
@@ -83,10 +87,13 @@ def run(
     # Nodes lead back to the protobuf that they were read from, so a rule or a pass can change the original too.
     as_read = deepcopy(solution.model) if has_foreign_code and (prove or check) else None
 
+    dropped = inputs_to_drop(graph, drop_inputs)
+    drop_stated_inputs(graph, dropped)
     session = Session(graph.model, context, gate, stop_after, explain, progress, exact=exact, max_growth=max_growth)
     with suppress(Stop):
         manager.run(session)
-    notes += session.warnings
+    drop_unused_inputs(graph, dropped)
+    notes += [*session.warnings, *ignored_inputs(graph)]
 
     edited = graph.model.guard.direct_edits > 0
     if as_read is not None and as_read != solution.model:
@@ -96,7 +103,8 @@ def run(
     if prove and edited:
         notes.append("the model was changed without a patch, which only the verification of the whole covers")
     result = _result(session, solution, notes)
-    return _judged(result, verify=prove == "strict" or bool(prove and edited), check=check, custom_ops=custom_ops)
+    verify = prove == "strict" or bool(prove and edited)
+    return _judged(result, graph, [value.name for value in dropped], verify, check, custom_ops)
 
 
 def optimize(model: ModelLike | Graph, **options: Any) -> ModelProto:
@@ -163,26 +171,40 @@ def _result(session: Session, solution: Solution, notes: list[str]) -> Result:
     )
 
 
-def _judged(result: Result, verify: bool, check: bool, custom_ops: CustomOps) -> Result:
+def _judged(
+    result: Result, graph: Graph, dropped: list[str], verify: bool, check: bool, custom_ops: CustomOps
+) -> Result:
     """The result with the verdicts that were asked for. Raises RefutedError."""
-    fault = None
+    fault, renamed = None, _renamed_random_outputs(graph) if verify or check else {}
     if check:
         from ..replay import check_rewrite
 
-        compared = check_rewrite(result.solution, result.model, custom_ops)
+        compared = check_rewrite(result.solution, result.model, custom_ops, renamed)
         result = replace(result, check=compared)
         if compared.verdict == "different":
             fault = compared.detail
     if verify:
         from .verification import describe_result, verify_result
 
-        outcome = verify_result(result.solution, result.model, custom_ops)
+        outcome = verify_result(result.solution, result.model, custom_ops, dropped, renamed)
         result = replace(result, outcome=outcome)
         if outcome.verdict == "refuted":
             fault = describe_result(outcome)
     if fault is not None:
         raise RefutedError(f"the rewritten model differs from the original: {fault}", result)
     return result
+
+
+def _renamed_random_outputs(graph: Graph) -> dict[str, str]:
+    """By each name under which the output of a random node may be written, the name that it was read with."""
+    renamed = {}
+    for node in [node for inner in graph.walk() for node in inner.nodes]:
+        if may_be_random(node.op_type) and node.source is not None and node.outputs:
+            as_output = [
+                name for value, name in zip(node.graph.outputs, node.graph.output_names) if value is node.output
+            ]
+            renamed.update(dict.fromkeys([node.output.name, *as_output], node.source.output[0]))
+    return renamed
 
 
 def count_operators(model: ModelProto) -> Counter[str]:

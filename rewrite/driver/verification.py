@@ -5,6 +5,7 @@ Proofs of patches cover neither reading and writing, nor what a pass changes by 
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from onnx import ModelProto
@@ -19,11 +20,14 @@ from ..proof.verdict import Outcome, gist
 from ..replay import CustomOps
 
 
-def verify_result(solution: Solution, after: ModelProto, custom_ops: CustomOps) -> Outcome:
-    if fault := _changed_interface(solution, after) or _malformation(solution, after):
+def verify_result(
+    solution: Solution, after: ModelProto, custom_ops: CustomOps, dropped: Collection[str], renamed: Mapping[str, str]
+) -> Outcome:
+    """The user had the inputs `dropped`. `renamed` has the earlier names of the outputs of random nodes."""
+    if fault := _changed_interface(solution, after, dropped) or _malformation(solution, after):
         return Outcome("refuted", reason=fault)
     try:
-        return verify_rewrite(solution, after, custom_ops=custom_ops)
+        return verify_rewrite(solution, after, custom_ops, renamed)
     except (ModelError, ConflictError) as error:
         return Outcome("unknown", reason=str(error))
 
@@ -42,14 +46,14 @@ def _malformation(solution: Solution, after: ModelProto) -> str | None:
     return None
 
 
-def _changed_interface(solution: Solution, after: ModelProto) -> str | None:
+def _changed_interface(solution: Solution, after: ModelProto, dropped: Collection[str]) -> str | None:
     """An input that has an initializer may have become a constant, and a statement may have given one its type."""
     before = solution.model
     old_outputs, new_outputs = ([value.name for value in model.graph.output] for model in (before, after))
     if old_outputs != new_outputs:
         return f"the outputs were {old_outputs} and are {new_outputs}"
     old_inputs, new_inputs = _required_inputs(before), _required_inputs(after)
-    if lost := old_inputs - {value.name for value in after.graph.input}:
+    if lost := old_inputs - {*dropped, *[value.name for value in after.graph.input]}:
         return f"the input '{min(lost)}' is gone"
     if added := new_inputs - {value.name for value in before.graph.input}:
         return f"the input '{min(added)}' is new"

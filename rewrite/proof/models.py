@@ -18,7 +18,7 @@ from infer.solving import FactLike, Solution, collect
 from ..replay import MAX_TRIALS, Counterexample, CustomOps, ExtraOperators, Refuter, libraries
 from .corrections import CORRECTIONS
 from .kernel import VACUOUS
-from .pair import ModelPair
+from .pair import SECOND_CONTRACT, ModelPair
 from .strategy import Labels
 from .verdict import Outcome
 from .whole import ModelProof, prove_models
@@ -32,6 +32,7 @@ def verify(
     after: ModelLike,
     *,
     inputs: Mapping[str, FactLike] | None = None,
+    facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
     folders: tuple[Path | None, Path | None] | str | PathLike[str] = (None, None),
@@ -40,7 +41,8 @@ def verify(
 ) -> Outcome:
     """Whether `after` runs on all inputs that `before` runs on, and gives the same outputs.
 
-    `inputs`, `sizes` and `assume` restrict the inputs, as for `infer.analyze`. `folders` hold the external data, one
+    `inputs`, `facts`, `sizes` and `assume` restrict the runs of `before`, as for `infer.analyze`. So do the contracts
+    that the models store, and a statement that breaks one raises ConflictError. `folders` hold the external data, one
     for each model or one for both; by default it lies beside a model that is given by its path. The search for a
     counterexample tries at most `trials` inputs. `custom_ops` is the path of a library of custom operators for ONNX
     Runtime, or several.
@@ -50,34 +52,53 @@ def verify(
     (first, first_folder), (second, second_folder) = map(model_and_folder, (before, after), folders)
     custom_ops = libraries(custom_ops)
     try:
-        pair = ModelPair(first, second, collect(inputs, None, sizes, assume), (first_folder, second_folder))
+        pair = ModelPair(first, second, collect(inputs, facts, sizes, assume), (first_folder, second_folder))
     except Contradiction as clash:
         return Outcome("unknown", reason=f"{VACUOUS}: {clash.source} cannot hold")
     return _decide(pair, trials, custom_ops)
 
 
-def verify_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps = ()) -> Outcome:
-    """As `verify`, for the model that was solved and under the statements that it was solved with."""
+def verify_rewrite(
+    solution: Solution, after: ModelProto, custom_ops: CustomOps = (), renamed: Mapping[str, str] | None = None
+) -> Outcome:
+    """As `verify`, for the model that was solved and under the statements that it was solved with.
+
+    `renamed` has the names that the outputs of the random nodes of `after` had before.
+    """
     folders = (solution.folder, solution.folder)
-    pair = ModelPair(solution.model, after, solution.statements, folders, solution.trust, is_rewrite=True)
+    pair = ModelPair(
+        solution.model, after, solution.statements, folders, solution.trust, is_rewrite=True, renamed=renamed
+    )
     return _decide(pair, MAX_TRIALS, custom_ops)
 
 
 def _decide(pair: ModelPair, trials: int, custom_ops: CustomOps) -> Outcome:
     extras = ExtraOperators(libraries(custom_ops), CORRECTIONS)
-    refuter = Refuter(pair.solution, pair.after, pair.folders[1], pair.conditions, trials, extras)
+    refuter = Refuter(pair.solution, pair.after, pair.folders[1], trials=trials, extras=extras, renamed=pair.renamed)
+    outcome = _proved_or_refuted(pair, refuter)
+    return replace(outcome, contract=pair.texts, from_contract=pair.from_contract, trials=refuter.trials)
+
+
+def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
     if found := refuter.quick_search():
-        return _refuted(pair, found, refuter)
+        return _refuted(found, refuter)
     outcome, assumptions, hints = _prove(pair, _labels_by_run(refuter))
     if refuter.obstacle and not outcome:
-        outcome = replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
-    elif found := refuter.full_search(hints, assumptions, proved=bool(outcome)):
-        return _refuted(pair, found, refuter)
-    return replace(outcome, contract=pair.texts, trials=refuter.trials)
+        return replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
+    # Few inputs may meet what is stated of inner tensors, and a proof should be held against some run.
+    is_settled = bool(outcome) and bool(refuter.trials or not pair.restrictions.inner)
+    if found := refuter.full_search(hints, assumptions, proved=is_settled):
+        return _refuted(found, refuter)
+    # Only a run shows that an inner tensor can have the value that a contract gives it.
+    if outcome and not refuter.trials and (doubted := pair.inner_values_from_contract()):
+        return Outcome("unknown", reason=f"no input was found that meets {doubted[0]}")
+    if outcome and pair.contract_leaves_outputs_empty():
+        return Outcome("unknown", reason=f"{SECOND_CONTRACT} leaves only runs whose outputs are empty")
+    return outcome
 
 
-def _refuted(pair: ModelPair, found: Counterexample, refuter: Refuter) -> Outcome:
-    return Outcome("refuted", assumes=refuter.notes, contract=pair.texts, counterexample=found, trials=refuter.trials)
+def _refuted(found: Counterexample, refuter: Refuter) -> Outcome:
+    return Outcome("refuted", assumes=refuter.notes, counterexample=found)
 
 
 def _labels_by_run(refuter: Refuter) -> Labels:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from onnx import ModelProto
 
 from infer import UsageError
-from infer.dims import Cond
-from infer.solving import Solution, Statement, Trust, solve
+from infer.constraints import Contradiction
+from infer.dims import eq, product
+from infer.explain import explained
+from infer.solving import Solution, Statement, Trust, check_all_shadowing, recorded_contract, remove_contract, solve
 
-from ..contract import recorded_contract
-from ..replay import without_claims
+from ..replay import Restrictions, without_claims
+
+SECOND_CONTRACT = "the second model's contract"
 
 
 class ModelPair:
-    """Raises UsageError if the second cannot stand in for the first, and Contradiction if the first cannot run."""
+    """The first model under the statements and under the contracts of both.
+
+    Raises UsageError if the second cannot stand in for the first, ConflictError if a statement breaks a contract, and
+    Contradiction if the first cannot run for another reason.
+    """
 
     def __init__(
         self,
@@ -27,35 +33,80 @@ class ModelPair:
         folders: Sequence[Path | None],
         trust: Trust = "inputs",
         is_rewrite: bool = False,
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
         self.is_rewrite = is_rewrite
-        """The second was made from the first, so that a node which has kept its outputs' names is the same node."""
+        """The second was made from the first, so that its random nodes are those of the first."""
+        self.renamed = renamed or {}
+        """For the outputs of those, the names that they have in the first."""
         _check_interfaces(before, after)
-        self.before = without_claims(before) if trust == "inputs" else before
+        check_all_shadowing(after)
+        contract = recorded_contract(after)
+        self._trust = contract.trust if trust == "inputs" else trust
+        self.before = without_claims(before) if self._trust == "inputs" else before
         self.after, self.folders = without_claims(after), folders
-        self._statements, self._trust = list(statements), trust
-        self.solution = self.solved(exact=False)
+        # What the first model requires is for the prover to find out, and not for a file to tell.
+        taken = [entry for entry in contract.statements(before, statements, SECOND_CONTRACT) if entry.kind != "require"]
+        self._statements = [*statements, *taken]
+        self.solution = self._solved_or_explained()
         """That of the first model."""
-        if contract := [text for text in recorded_contract(after).assumes if self._condition(text) is not None]:
-            self._statements += [Statement("assume", "", text) for text in contract]
-            self.solution = self.solved(exact=False)
-        self.texts = tuple(_text(statement) for statement in self._statements if statement.kind != "input")
-        """What the user and the second model's contract state."""
-        self.conditions = [condition for text in self.texts if (condition := self._condition(text)) is not None]
-        """Those of the texts that are about the sizes of the inputs."""
+        self.restrictions = Restrictions(self.solution)
+        self.conditions = self.restrictions.on_sizes()
+        """What is stated of the sizes of the inputs."""
+        given = [entry for entry in self.solution.statements if not entry.implied]
+        trusted = [f"trust={self._trust}"] * (self._trust != "inputs")
+        self.texts = tuple(dict.fromkeys([*[entry.text for entry in given], *trusted]))
+        """All that is given."""
+        by_user = {entry.text for entry in given if entry.by_user} | {f"trust={trust}"}
+        self.from_contract = tuple(text for text in self.texts if text not in by_user)
 
     def solved(self, exact: bool) -> Solution:
-        return solve(self.before, list(self._statements), self._trust, self.folders[0], exact=exact)
+        return solve(self.before, self._statements, self._trust, self.folders[0], exact=exact)
 
-    def _condition(self, text: str) -> Cond | None:
-        with suppress(UsageError):
-            condition = self.solution.parse_condition(text)
-            return condition if self.solution.store.symbols.of_inputs(condition) else None
-        return None
+    def inner_values_from_contract(self) -> list[Statement]:
+        """The facts that only a contract states of tensors which are no inputs and have a stated value."""
+        inner = self.solution.stated_values.keys() - {tensor.name for tensor in self.solution.inputs}
+        facts = [entry for entry in self.solution.statements if entry.kind == "fact" and entry.subject in inner]
+        return [entry for entry in facts if entry.text in self.from_contract]
+
+    def contract_leaves_outputs_empty(self) -> bool:
+        """Whether the second model's contract is why no output of the first has an element to compare."""
+        if not self.from_contract or not _gives_nothing(self.solution):
+            return False
+        try:
+            own = [entry for entry in self._statements if entry.contract != SECOND_CONTRACT]
+            return not _gives_nothing(solve(self.before, own, folder=self.folders[0]))
+        except (Contradiction, UsageError):
+            return True
+
+    def _solved_or_explained(self) -> Solution:
+        try:
+            return self.solved(exact=False)
+        except Contradiction:
+            if self._statements_break_contract():
+                with explained():
+                    raise
+            raise
+
+    def _statements_break_contract(self) -> bool:
+        """Whether the first model can meet the contracts alone, and the user's statements alone."""
+        bare = ModelProto()
+        bare.CopyFrom(self.before)
+        remove_contract(bare)
+        try:
+            solve(bare, [entry for entry in self._statements if not entry.contract], folder=self.folders[0])
+            solve(self.before, [entry for entry in self._statements if not entry.by_user], folder=self.folders[0])
+        except Contradiction:
+            return False
+        except UsageError:
+            # A statement uses a name that only a contract has.
+            return True
+        return True
 
 
-def _text(statement: Statement) -> str:
-    return statement.content if statement.kind == "assume" else f"{statement.subject} == {statement.content}"
+def _gives_nothing(solution: Solution) -> bool:
+    shapes = [solution.scope.tensors[value.name].current().dims for value in solution.model.graph.output]
+    return all(dims is not None and solution.store.implies(eq(product(dims), 0)) for dims in shapes)
 
 
 def _free_inputs(model: ModelProto) -> set[str]:

@@ -20,7 +20,7 @@ MAX_SHOWN = 3
 """The most tensors, and the most requirements, that are written out for one operator."""
 
 ABSENT_WEIGHTS = "tensors that name the same place in an absent file are equal"
-PAIRED_RANDOM = "random nodes with the same output names draw the same numbers"
+PAIRED_RANDOM = "the random nodes that the rewrite keeps draw the same numbers"
 
 
 def unlisted_assumptions(premises: Store, listed: Iterable[Constraint], basis: Basis) -> list[Constraint]:

@@ -58,7 +58,7 @@ def _body_inputs(node: SourceNode, found: InferredNode) -> dict[str, dict[str, T
     return inputs
 
 
-def integer_elements(dtype: int, elements: Sequence[object] | None) -> tuple[Dim | Cond | None, ...] | None:
+def _integer_elements(dtype: int, elements: Sequence[object] | None) -> tuple[Dim | Cond | None, ...] | None:
     """The elements that inference lists, if they are of the kind that the prover lists."""
     if elements is None or dtype in PRECISION or dtype not in NUMERIC:
         return None
@@ -66,7 +66,7 @@ def integer_elements(dtype: int, elements: Sequence[object] | None) -> tuple[Dim
 
 
 def _facts(state: State) -> TensorFacts:
-    return TensorFacts(state.dtype, state.dims, integer_elements(state.dtype, state.elements), state.container)
+    return TensorFacts(state.dtype, state.dims, _integer_elements(state.dtype, state.elements), state.container)
 
 
 def _state(tensor: SymbolicTensor, store: Store) -> State:

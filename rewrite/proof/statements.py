@@ -1,4 +1,4 @@
-"""The premises of a proof about a model: what is declared of its inputs, what the user states, and what is assumed.
+"""The premises of a proof about a model: what is declared of its inputs, what is stated, and what is assumed.
 
 A solution supplies the parsed statements and the list of assumptions. Nothing that its rules derived is taken.
 """
@@ -10,12 +10,11 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 
 from infer.constraints import Assumed, Constraint, Role, Symbols
-from infer.dims import Cond, Dim, eq, parse_condition, parse_dim, symbol, symbols_of
+from infer.dims import Dim, symbol, symbols_of
 from infer.facts import Fact, InferenceFact
-from infer.solving import Solution, Vocabulary
+from infer.solving import Solution, Vocabulary, stated_condition
 
 from .kernel import Premises, Stated
-from .shape_rules import integer_elements
 
 
 class _AxesAsSymbols(Vocabulary):
@@ -40,13 +39,10 @@ def premises_of(solution: Solution, assumptions: Sequence[Constraint]) -> Premis
         stated[name].append(stated_by(fact))
     for name, (dtype, rank) in inferred_inputs(solution).items():
         stated[name].append(Stated(dtype, rank))
+    for name, value in solution.stated_values.items():
+        stated[name].append(Stated(value=value))
     names = _AxesAsSymbols(solution, symbols, stated)
-    conditions: list[Cond] = []
-    for statement in solution.statements:
-        if statement.kind == "set":
-            conditions.append(eq(parse_dim(statement.subject, names), parse_dim(statement.content, names)))
-        elif statement.kind == "assume":
-            conditions.append(parse_condition(statement.content, names))
+    conditions = [stated_condition(solution, entry, names) for entry in solution.statements if entry.is_condition]
     # The semantics take what they assume of empty tensors at the node that needs it.
     conditions += [entry.condition for entry in assumptions if entry.assumed is not Assumed.EMPTY]
     unnamed = [name for name, origin in solution.store.symbols.origins.items() if origin.role is Role.UNNAMED]
@@ -59,7 +55,7 @@ def stated_by(fact: Fact) -> Stated:
     if not isinstance(fact, InferenceFact):
         return Stated(container=fact)
     dtype, axes = fact.type.dtype, {axis: dim for axis, dim in enumerate(fact.shape.dims) if dim is not None}
-    return Stated(dtype, fact.rank, axes, integer_elements(dtype, fact.value.elements))
+    return Stated(dtype, fact.rank, axes)
 
 
 def inferred_inputs(solution: Solution) -> dict[str, tuple[int, int | None]]:

@@ -24,10 +24,12 @@ class Outcome:
     """The tensors of the second model that the undecided part makes, the last of them being the one in question."""
     assumes: tuple[str, ...] = ()
     contract: tuple[str, ...] = ()
-    """The conditions that the user or the second model's metadata stated."""
+    """All that was given: the user's statements, and those of the models' contracts."""
     counterexample: Counterexample | None = None
     trials: int = 0
     """How many inputs both models were run on."""
+    from_contract: tuple[str, ...] = ()
+    """The part of `contract` that only a model's metadata stated."""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

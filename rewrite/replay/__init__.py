@@ -5,10 +5,11 @@ from .counterexample import Counterexample, Difference
 from .preparing import without_claims
 from .programs import Program
 from .refuting import Hint, Refuter, declared_inputs
+from .restrictions import Restrictions
 from .runtimes import CustomOps, ExtraOperators, libraries, require_runtime
 from .trials import MAX_TRIALS
 
 __all__ = [
     "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Hint", "Program", "Refuter",
-    "RunCheck", "check_rewrite", "declared_inputs", "libraries", "require_runtime", "without_claims",
+    "Restrictions", "RunCheck", "check_rewrite", "declared_inputs", "libraries", "require_runtime", "without_claims",
 ]  # fmt: skip

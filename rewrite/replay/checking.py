@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Literal, NamedTuple
 
 from onnx import ModelProto
 
-from infer.solving import Solution
+from infer.solving import Solution, value_in
 
 from ..ir.schemas import NUMPY_TYPES
 from ..wording import counted
 from .counterexample import Counterexample
 from .differences import Tolerance, first_difference
-from .pairs import Inconclusive, ProgramPair
-from .runtimes import RUNTIME, CustomOps, ExtraOperators, Failure, Unavailable, libraries, require_runtime
-from .samples import PLAIN, Sampler
+from .pairs import Inconclusive, ProgramPair, RuledOut
+from .runtimes import RUNTIME, CustomOps, ExtraOperators, Failure, Feeds, Unavailable, libraries, require_runtime
+from .samples import MODERATE, Fill, Sampler
+from .thresholds import thresholds
 
 TOLERANCE = Tolerance(1e-3, half=1e-2, plus_element=True)
 
@@ -36,23 +37,29 @@ class RunCheck(NamedTuple):
         return f"{self.verdict}; {self.detail}"
 
 
-def check_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps = ()) -> RunCheck:
-    """Compares the model that was solved with `after`, on inputs that meet the solution's conditions."""
+def check_rewrite(
+    solution: Solution, after: ModelProto, custom_ops: CustomOps = (), renamed: Mapping[str, str] | None = None
+) -> RunCheck:
+    """Compares the model that was solved with `after`, on inputs that meet the solution's statements and conditions.
+
+    `renamed` has the names that the outputs of the random nodes of `after` had before.
+    """
     require_runtime()
-    stored = {tensor.name for tensor in solution.model.graph.initializer}
-    inputs = {tensor.name: tensor.current() for tensor in solution.inputs if tensor.name not in stored}
+    # An input with a default is left to it, unless a value is stated for it.
+    defaults = {tensor.name for tensor in solution.model.graph.initializer} - solution.stated_values.keys()
+    inputs = {tensor.name: tensor.current() for tensor in solution.inputs if tensor.name not in defaults}
     for name, state in inputs.items():
         if state.dims is None or state.dtype not in NUMPY_TYPES:
             return RunCheck("undecided", f"input '{name}' is not a tensor of numbers with a known rank", [])
     try:
-        pair = ProgramPair(
-            (solution.model, after), (solution.folder,) * 2, RUNTIME, ExtraOperators(libraries(custom_ops))
-        )
+        pair = ProgramPair(solution, after, solution.folder, RUNTIME, ExtraOperators(libraries(custom_ops)), renamed)
     except (Failure, Unavailable) as error:
         return RunCheck("undecided", f"ONNX Runtime does not load the original: {error}", [])
     if pair.load_error:
         return RunCheck("different", f"ONNX Runtime loads only the original: {pair.load_error}", [])
-    return _run(pair, Sampler(inputs), solution)
+    values = {name: value_in(solution.store, value) for name, value in pair.restrictions.input_values().items()}
+    marks = thresholds([solution.model, after]) if pair.restrictions.inner else None
+    return _run(pair, Sampler(inputs, marks, values=values), solution)
 
 
 def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:
@@ -60,16 +67,14 @@ def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:
     obstacle = "the solver found no sizes that are small enough"
     for seed, sizes in enumerate(_sizes(sampler, solution)):
         named = {solution.names.name(name): size for name, size in sizes.items()}
-        feeds = sampler.feeds(sizes, PLAIN, seed)
         try:
-            found = pair.compare(named, feeds, partial(first_difference, tolerance=TOLERANCE))
+            found = _compare(pair, named, (sampler.feeds(sizes, fill, seed) for fill in _fills(sampler)))
         except Inconclusive as error:
             obstacle = f"the original ran on none of the inputs: {error}"
             continue
-        except Unavailable as error:
-            # A rewrite must not need a kernel that the original does without.
-            found = Counterexample(named, feeds, RUNTIME, failure=str(error))
         compared.append(named)
+        if found and found.output and pair.before.random_nodes and not pair.draws_alike:
+            return RunCheck("undecided", "the two models draw other random numbers", compared)
         if found:
             return RunCheck("different", _describe(found), compared)
     if not compared:
@@ -78,6 +83,24 @@ def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:
     if pair.before.absent_weights:
         detail += ", with noise for the weights that are absent"
     return RunCheck("same", detail, compared)
+
+
+def _fills(sampler: Sampler) -> list[Fill]:
+    """Only those at which rounding stays within the tolerance."""
+    return [*MODERATE, *[fill for fill in sampler.fills() if fill.moderate]]
+
+
+def _compare(pair: ProgramPair, sizes: dict[str, int], candidates: Iterable[Feeds]) -> Counterexample | None:
+    """On the first inputs that are not ruled out. Raises Inconclusive."""
+    for feeds in candidates:
+        try:
+            return pair.compare(sizes, feeds, partial(first_difference, tolerance=TOLERANCE))
+        except RuledOut:
+            continue
+        except Unavailable as error:
+            # A rewrite must not need a kernel that the original does without.
+            return Counterexample(sizes, dict(feeds), RUNTIME, failure=str(error))
+    raise Inconclusive("all that were tried break what is stated")
 
 
 def _sizes(sampler: Sampler, solution: Solution) -> Iterator[dict[str, int]]:

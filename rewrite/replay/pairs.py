@@ -2,42 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from onnx import ModelProto
 
+from infer.solving import Solution
+
 from ..ir.constants import Array
 from .counterexample import Counterexample, Difference
 from .differences import fingerprints, first_difference
 from .noise import NOISE
 from .programs import Program
+from .restrictions import Restrictions
 from .runtimes import ExtraOperators, Failure, Feeds, Unavailable
 
 Judge: TypeAlias = Callable[[str, Any, Any], Difference | None]
 """Finds a difference that matters, given the name of an output and its two values."""
+
+_MORE_TRIPS = 4
+"""The loops of the second model may make so many times the trips, so that a near miss does not cut off only them."""
 
 
 class Inconclusive(Exception):
     """The first model gives no result on these inputs, so they say nothing about the second."""
 
 
+class RuledOut(Inconclusive):
+    """The run of the first model breaks what is stated."""
+
+
 class ProgramPair:
-    """Two models in one runtime. Raises Failure or Unavailable if the first does not load."""
+    """A solved model and another in one runtime. Raises Failure or Unavailable if the first does not load."""
 
     def __init__(
-        self, models: Sequence[ModelProto], folders: Sequence[Path | None], runtime: str, extras: ExtraOperators
+        self,
+        solution: Solution,
+        after: ModelProto,
+        after_folder: Path | None,
+        runtime: str,
+        extras: ExtraOperators,
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
+        """`renamed` has the names that the outputs of the second model's random nodes have in the first."""
         self.runtime = runtime
-        self.before = Program(models[0], folders[0], runtime, extras)
+        self.restrictions = Restrictions(solution)
+        self.before = Program(solution.model, solution.folder, runtime, extras)
+        self._inner = self.before.runner_of(self.restrictions.inner) if self.restrictions.inner else None
         self.load_error: Failure | Unavailable | None = None
         """Why the second model does not load. `after` is then the first model."""
         try:
-            self.after = Program(models[1], folders[1], runtime, extras)
+            self.after = Program(after, after_folder, runtime, extras, renamed, _MORE_TRIPS * self.before.max_trips)
         except (Failure, Unavailable) as error:
             self.after, self.load_error = self.before, error
+
+    @property
+    def draws_alike(self) -> bool:
+        """Whether each random node of the second model is seeded as one of the first is."""
+        return self.after.random_nodes <= self.before.random_nodes
 
     def compare(self, sizes: dict[str, int], feeds: Feeds, judge: Judge, locate: bool = False) -> Counterexample | None:
         """None if the outputs agree. With `locate`, a difference is followed back to where it begins.
@@ -45,6 +69,8 @@ class ProgramPair:
         Raises Inconclusive, or Unavailable if the runtime cannot run the second model.
         """
         try:
+            if not self.restrictions.allow({**feeds, **(self._inner(feeds) if self._inner else {})}):
+                raise RuledOut("they break what is stated")
             before = self.before.run(feeds)
         except (Failure, Unavailable) as error:
             raise Inconclusive(str(error)) from None

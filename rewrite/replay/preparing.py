@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from zlib import crc32
 
@@ -65,17 +65,21 @@ def _noise(tensor: TensorProto, seed: int) -> Array:
     return np.asarray(random.standard_normal(dims, np.float32) / np.float32(np.sqrt(max(fan_in, 1))), dtype)
 
 
-def seed_random_nodes(model: ModelProto) -> set[tuple[str, str]]:
-    """Gives each a seed that follows from the name of its output, and returns those names with the operators."""
+def seed_random_nodes(model: ModelProto, renamed: Mapping[str, str]) -> set[tuple[str, str]]:
+    """Gives each a seed that follows from the name of its output, and returns those names with the operators.
+
+    An output that a rewrite has `renamed` goes by the name that it had.
+    """
     nodes = [node for body in graphs_in(model) for node in body.node]
     false_constants = {name for name, tensor in named_constants(model) if _is_false(tensor)}
     found = set()
     for node in nodes:
         if not node.output or not _is_random(node, false_constants):
             continue
-        found.add((node.output[0], node.op_type))
+        name = renamed.get(node.output[0], node.output[0])
+        found.add((name, node.op_type))
         if not node.domain and all(attribute.name != "seed" for attribute in node.attribute):
-            seed = crc32(node.output[0].encode()) % 2**20
+            seed = crc32(name.encode()) % 2**20
             node.attribute.append(helper.make_attribute("seed", seed if node.op_type == "Dropout" else float(seed)))
     return found
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from onnx import ModelProto
 
 from .preparing import embed_weights, in_double_precision, seed_random_nodes, sort_nodes, without_claims
 from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Feeds, Unavailable, load, runtimes
+from .trips import guard_loops, trip_limit
 
 Runner: TypeAlias = Callable[[Feeds], dict[str, Any]]
 
@@ -21,13 +22,22 @@ class Program:
     """Loading and running raise Failure if the model is at fault, and Unavailable if the runtime is."""
 
     def __init__(
-        self, model: ModelProto, folder: Path | None, runtime: str, extras: ExtraOperators = NO_EXTRAS
+        self,
+        model: ModelProto,
+        folder: Path | None,
+        runtime: str,
+        extras: ExtraOperators = NO_EXTRAS,
+        renamed: Mapping[str, str] | None = None,
+        max_trips: int | None = None,
     ) -> None:
+        """`renamed` has the earlier names of the outputs of random nodes. Its loops are cut off at `max_trips`."""
         self.model = without_claims(model)
         self.runtime = runtime
         self._extras = extras
         self.absent_weights = embed_weights(self.model, folder)
-        self.random_nodes = seed_random_nodes(self.model)
+        self.random_nodes = seed_random_nodes(self.model, renamed or {})
+        self.max_trips = max_trips or trip_limit(self.model)
+        guard_loops(self.model, self.max_trips)
         self.nodes = sort_nodes(self.model.graph)
         self.inputs = [value.name for value in self.model.graph.input]
         self.outputs = [value.name for value in self.model.graph.output]
@@ -40,6 +50,10 @@ class Program:
     def trace(self, feeds: Feeds) -> dict[str, Any]:
         """Every tensor that a node of the main graph makes."""
         return self._trace(feeds)
+
+    def runner_of(self, names: Sequence[str]) -> Runner:
+        """A function from the inputs to these tensors of the main graph."""
+        return self._load(self.model, list(names), self.runtime)
 
     def run_in_double_precision(self, feeds: Feeds) -> dict[str, Any]:
         if self._run_wide is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +15,11 @@ from onnx import ModelProto
 from infer import FactoidError
 from infer.constraints import Contradiction
 from infer.dims import Cond, all_of, eq, negate, symbol
-from infer.solving import Solution, State, Statement, required, solve
+from infer.solving import Solution, State, Statement, Tensor, remove_contract, required, solve
 
 from .counterexample import Counterexample
 from .pairs import ProgramPair
+from .restrictions import Restrictions
 from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Unavailable, runtimes
 from .samples import MODERATE, PLAIN, Sampler, costs
 from .thresholds import NUMBER_TYPES, thresholds
@@ -39,7 +41,8 @@ class Hint(NamedTuple):
 class Refuter:
     """Looks for inputs on which `after` fails or differs from the model that was solved.
 
-    Only inputs that meet the `stated` conditions are tried, and at most `trials` of them in all searches together.
+    Only runs that meet the solution's statements and the `stated` conditions count, and at most `trials` inputs are
+    tried in all searches together. `renamed` has the earlier names of the outputs of the random nodes of `after`.
     """
 
     def __init__(
@@ -50,16 +53,18 @@ class Refuter:
         stated: Sequence[Cond] = (),
         trials: int = MAX_TRIALS,
         extras: ExtraOperators = NO_EXTRAS,
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
-        self._solution, self._after, self._stated = solution, after, list(stated)
-        self._accepted = [*_input_conditions(solution), *stated]
+        restrictions = Restrictions(solution)
+        self._solution, self._after, self._stated = solution, after, [*stated, *restrictions.on_sizes()]
+        self._accepted = [*_input_conditions(solution), *self._stated]
         """The conditions under which the first model should run."""
         self._runner: TrialRunner | None = None
         self.obstacle = ""
         """Why the models cannot be run, if they cannot. Every search then finds nothing."""
         try:
-            sampler = self._sampler()
-            pair = _comparable_pair((solution.model, after), (solution.folder, after_folder), extras)
+            sampler = self._sampler(restrictions)
+            pair = _comparable_pair(partial(ProgramPair, solution, after, after_folder, extras=extras, renamed=renamed))
         except Unavailable as error:
             self.obstacle = str(error)
         else:
@@ -144,16 +149,16 @@ class Refuter:
                 for case in cases:
                     yield sampler.solve([*premises, case], target), PLAIN
 
-    def _sampler(self) -> Sampler:
+    def _sampler(self, restrictions: Restrictions) -> Sampler:
         solution = self._solution
-        inputs = declared_inputs(solution.model, [entry for entry in solution.statements if entry.kind == "input"])
+        inputs = {tensor.name: _as_declared(solution, tensor) for tensor in solution.inputs}
         if not all(state.dtype in NUMBER_TYPES and state.dims is not None for state in inputs.values()):
             raise Unavailable("an input is not a tensor of numbers with a known rank")
         work = list(costs(solution))
         if len(self._after.graph.node) <= _MAX_NODES_TO_COST:
             with suppress(Contradiction, FactoidError):
                 work += costs(solve(self._after, folder=solution.folder))
-        return Sampler(inputs, thresholds([solution.model, self._after]), work)
+        return Sampler(inputs, thresholds([solution.model, self._after]), work, restrictions.input_values())
 
     def _must_fail(self, sampler: Sampler, sizes: dict[str, int]) -> bool:
         """Whether inference, assuming nothing, finds that the second model cannot run at these sizes."""
@@ -165,13 +170,23 @@ class Refuter:
         return False
 
 
-def declared_inputs(model: ModelProto, statements: Sequence[Statement] = ()) -> dict[str, State]:
-    """The inputs that must be fed, as the model and the statements declare them, with no size solved for another."""
+def declared_inputs(model: ModelProto) -> dict[str, State]:
+    """The inputs that must be fed, as the model declares them."""
     bare = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
     bare.metadata_props.extend(model.metadata_props)
-    fed = _free_inputs(model) | {entry.subject for entry in statements if entry.kind == "input"}
+    remove_contract(bare)
+    fed = _free_inputs(model)
     bare.graph.input.extend(value for value in model.graph.input if value.name in fed)
-    return {tensor.name: tensor.state for tensor in solve(bare, statements, exact=True).inputs}
+    return {tensor.name: tensor.state for tensor in solve(bare, exact=True).inputs}
+
+
+def _as_declared(solution: Solution, tensor: Tensor) -> State:
+    """No size of an input is solved for another, so that the sizes which inference refuses can be tried too."""
+    state = tensor.current()
+    if state.dims is None:
+        return state
+    declared = [solution.declared_dim(tensor.name, axis) for axis in range(len(state.dims))]
+    return State(state.dtype, tuple(found if dim is None else dim for dim, found in zip(declared, state.dims)))
 
 
 def _free_inputs(model: ModelProto) -> set[str]:
@@ -184,25 +199,23 @@ def _input_conditions(solution: Solution) -> list[Cond]:
     return [condition for condition in (*store.conditions(), *solved) if store.symbols.of_inputs(condition)]
 
 
-def _comparable_pair(
-    models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators
-) -> ProgramPair:
+def _comparable_pair(pair_in: Callable[[str], ProgramPair]) -> ProgramPair:
     """Raises Unavailable if a difference between two runs might not be the fault of the second model."""
-    pair = _load(models, folders, extras)
+    pair = _load(pair_in)
     absent_before, absent_after = pair.before.absent_weights, pair.after.absent_weights
     if not absent_after <= absent_before or (absent_before and not absent_after):
         raise Unavailable("their weights are in absent files that are not the same")
-    if not pair.after.random_nodes <= pair.before.random_nodes:
+    if not pair.draws_alike:
         raise Unavailable("they draw other random numbers")
     return pair
 
 
-def _load(models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators) -> ProgramPair:
+def _load(pair_in: Callable[[str], ProgramPair]) -> ProgramPair:
     """In the first runtime that has all the operators of both."""
     errors: list[Exception] = []
     for runtime in runtimes():
         try:
-            pair = ProgramPair(models, folders, runtime, extras)
+            pair = pair_in(runtime)
         except (Failure, Unavailable) as error:
             errors.append(error)
             continue

@@ -15,6 +15,7 @@ from infer import UsageError
 
 from ..ir.constants import Array
 from ..reference import EvaluationError, Evaluator, Override
+from .trips import GUARD
 
 RUNTIME, REFERENCE = "ONNX Runtime", "onnx.reference"
 
@@ -127,6 +128,8 @@ def _load_in_runtime(model: ModelProto, names: list[str], paths: Iterable[Path])
         try:
             return list(session.run(names, feeds)) if names else []
         except Exception as error:
+            if GUARD in str(error):
+                raise Unavailable("a loop was cut off, as it made too many trips") from None
             if _is_fault_of_model(str(error)):
                 raise Failure(_one_line(error)) from None
             raise Unavailable(_one_line(error)) from None

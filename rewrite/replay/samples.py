@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from infer.constraints import satisfy
-from infer.dims import Cond, Dim, evaluate, product, symbol, symbols_of
+from infer.dims import Cond, Condition, Dim, Expr, evaluate, holds, product, symbol, symbols_of
+from infer.facts import Element, ValueFactoid
 from infer.graph import numpy_type
 from infer.solving import Solution, State
 
@@ -74,13 +75,23 @@ class Sampler:
     """A target gives a size for some of the symbols of the inputs, and `solve` moves it to sizes that are allowed."""
 
     def __init__(
-        self, inputs: Mapping[str, State], thresholds: Thresholds | None = None, costs: Iterable[Dim] = ()
+        self,
+        inputs: Mapping[str, State],
+        thresholds: Thresholds | None = None,
+        costs: Iterable[Dim] = (),
+        values: Mapping[str, ValueFactoid] | None = None,
     ) -> None:
-        """Every input has a type and a rank. `costs` are the amounts of work that a run takes."""
+        """Every input has a type and a rank. `costs` are the amounts of work that a run takes.
+
+        The elements that `values` has for an input are put in, whatever the rest is filled with.
+        """
         self._inputs = inputs
+        self._values = {name: value for name, value in (values or {}).items() if name in inputs}
         self._thresholds = thresholds or Thresholds()
         self._costs = Counter([*costs, *[product(state.dims or ()) for state in inputs.values()]])
-        dims = [dim for state in inputs.values() for dim in state.dims or ()]
+        dims: list[Dim | Cond] = [dim for state in inputs.values() for dim in state.dims or ()]
+        items = [item for value in self._values.values() for item in (value.fill, *(value.elements or ()))]
+        dims += [item for item in items if isinstance(item, Expr | Condition)]
         self.names = list(dict.fromkeys(name for dim in dims for name in sorted(symbols_of(dim))))
 
     def solve(self, conditions: Sequence[Cond], target: Mapping[str, int]) -> dict[str, int] | None:
@@ -162,10 +173,24 @@ class Sampler:
 
     def feeds(self, sizes: Mapping[str, int], fill: Fill, seed: int = 0) -> dict[str, Array]:
         random = np.random.default_rng(seed)
-        return {
+        feeds = {
             name: _filled(random, self.shape(name, sizes), state.dtype, fill if fill.only in (None, at) else PLAIN)
             for at, (name, state) in enumerate(self._inputs.items())
         }
+        for name, value in self._values.items():
+            _put_in(feeds[name], value, sizes)
+        return feeds
+
+
+def _put_in(array: Array, value: ValueFactoid, sizes: Mapping[str, int]) -> None:
+    """An element that does not fit is left as it is, and the run is then ruled out."""
+    entries: list[tuple[slice | int, Element]] = [(slice(None), value.fill), *enumerate(value.elements or ())]
+    for place, item in entries:
+        with suppress(IndexError, ValueError, ArithmeticError), np.errstate(all="ignore"):
+            if isinstance(item, Expr | Condition):
+                array.flat[place] = evaluate(item, sizes) if isinstance(item, Expr) else holds(item, sizes)
+            elif item is not None:
+                array.flat[place] = item
 
 
 def _filled(random: np.random.Generator, shape: Sequence[int], element_type: int, fill: Fill) -> Array:

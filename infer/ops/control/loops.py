@@ -147,7 +147,7 @@ def _induce(node: Site, graph: GraphProto, initial: Sequence[Fact], runs: Cond, 
         if is_last:
             # Kinds alone are preserved by any valid body.
             carried = list(map(kind_of, carried))
-        flag = replace(cast("InferenceFact", carried[0]), value=ValueFactoid(None, True))
+        flag = replace(cast("InferenceFact", carried[0]), value=ValueFactoid((True,)))
         body = body.infer(all_of(runs, counter < bound), [numbered, flag, *carried[1:]])
         weaker = carried if body.failure else [_weaken(body, counter, *entry) for entry in enumerate(carried)]
         if is_last or weaker == carried:

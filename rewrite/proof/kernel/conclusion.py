@@ -18,7 +18,7 @@ from .borrowing import RefusedByShapeRule
 from .cases import MAX_SPLITS, in_case
 from .equality import difference
 from .pool import Pool
-from .premises import Premises, with_statements
+from .premises import Premises, with_statements, with_value
 from .scope import Names, ProofScope
 from .side import Side
 from .walk import add_graph
@@ -89,8 +89,9 @@ def _cannot_run(clash: Contradiction) -> Obstacle:
 
 
 def input_tensor(scope: ProofScope, tensor: SymbolicTensor) -> SymbolicTensor:
-    """An unknown tensor of a scope, with the name and the facts of one that was made elsewhere."""
-    return scope.pool.folded(scope.space, SymbolicTensor(tensor.name, tensor.facts.simplified(scope.space)))
+    """A tensor with the name and the facts of one that was made elsewhere, unknown but for its stated value."""
+    unknown = scope.pool.folded(scope.space, SymbolicTensor(tensor.name, tensor.facts.simplified(scope.space)))
+    return with_value(scope.store, scope.pool, unknown, scope.stated.get(tensor.name, ()))
 
 
 def compare_sides(scope: ProofScope, old: AddSide, new: AddSide) -> Obstacle | None:

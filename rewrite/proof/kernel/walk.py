@@ -25,7 +25,7 @@ from .constants import by_reference
 from .counterparts import results_of_counterpart, same_operands
 from .equality import difference, shape_difference
 from .obligations import NodeConditions, follow_rounding
-from .premises import with_statements
+from .premises import with_statements, with_value
 from .scope import Names, ProofScope
 from .side import Side, Suggested, identity, is_random, operation
 from .structure import sequences
@@ -60,13 +60,28 @@ def add_nodes(
         results = {name: tensor for name, tensor in zip(node.outputs, step.results()) if name}
         for name, tensor in results.items():
             if in_main_graph and not side.new and name in scope.stated:
-                tensor = step.restated(tensor, with_statements(scope.store, tensor, scope.stated[name]))
-            names[name] = tensor
-            scope.pool.admit(tensor)
-            if side.named:
-                scope.strategy.note_tensor(name, tensor, side.new)
+                _restate(scope, name, tensor)
+            for version in (tensor, *_restatements(scope, tensor)):
+                names[name] = version
+                scope.pool.admit(version)
+                if side.named:
+                    scope.strategy.note_tensor(name, version, side.new)
         follow_rounding(scope, node, side, step.operands, list(results.values()))
     return [names[name] for name in outputs]
+
+
+def _restate(scope: ProofScope, name: str, tensor: SymbolicTensor) -> None:
+    """From now on, a node of either side that gives this tensor gives it with what is stated of it."""
+    known = (tensor, *_restatements(scope, tensor))[-1]
+    better = with_statements(scope.store, known, scope.stated[name])
+    better = with_value(scope.store, scope.pool, better, scope.stated[name])
+    if better is not known:
+        scope.pool.results["stated", tensor] = [better]
+
+
+def _restatements(scope: ProofScope, tensor: SymbolicTensor) -> Results:
+    """The one tensor that stands for this one, if there is any."""
+    return scope.pool.results.get(("stated", tensor), ()) if scope.stated else ()
 
 
 def _add_inlined(scope: ProofScope, inlined: Inlined) -> list[SymbolicTensor]:
@@ -95,13 +110,6 @@ class _NodeStep:
             results = (side.new and self._of_counterpart()) or self._by_semantics()
             scope.pool.results[key] = list(map(self._merged, node.outputs, results))
         return scope.pool.results[key]
-
-    def restated(self, tensor: SymbolicTensor, better: SymbolicTensor) -> SymbolicTensor:
-        """Puts a tensor of which more has been stated in the place of one of this node's results."""
-        key, results = identity(self.node, self.side, self.operands), self.scope.pool.results
-        if better is not tensor and key in results:
-            results[key] = [better if result is tensor else result for result in results[key]]
-        return better
 
     def _by_structure(self) -> Results | None:
         """For a node that only names a tensor, or that stands for other nodes."""
@@ -133,17 +141,20 @@ class _NodeStep:
         return None
 
     def _of_random_node(self) -> Results:
-        """Output names are unique in a main graph, so no two new nodes are paired with one old one."""
+        """A new node takes the numbers of an old one that no other has taken: its namesake, or else the first."""
         scope, node, side = self.scope, self.node, self.side
-        key, can_pair = ("random", operation(node, side), *node.outputs), side.named and side.depth == 0
-        for old in scope.opaque.get(key, ()):
-            if side.pairs_random and can_pair and same_operands(scope, old, self._opaque()):
-                scope.basis.pairs_random = True
-                return old.results
+        key, can_pair = ("random", operation(node, side)), side.named and side.depth == 0
+        unpaired = scope.opaque.get(key, ())
+        if side.pairs_random and can_pair:
+            for old in sorted(unpaired, key=lambda old: old.node.outputs != node.outputs):
+                if same_operands(scope, old, self._opaque()):
+                    scope.opaque[key] = [other for other in unpaired if other is not old]
+                    scope.basis.pairs_random = True
+                    return old.results
         scope.object_to(node, side, "is random, and so equal to no other")
         results = self._by_semantics(can_be_matched=False)
         if can_pair and not side.new:
-            scope.opaque[key] = [self._opaque(results)]
+            scope.opaque[key] = [*unpaired, self._opaque(results)]
         return results
 
     def _opaque(self, results: Results = (), suggested: Suggested | None = None) -> OpaqueNode:

@@ -60,6 +60,11 @@ class Excerpt:
     def leaves(self) -> list[Value]:
         return list(dict.fromkeys(value for side in self._leaves_by_side for value in side))
 
+    @cached_property
+    def old_values(self) -> list[Value]:
+        """Its leaves, and what its old side makes."""
+        return [*self.leaves, *[value for node in self.old for value in node.outputs if value.name]]
+
     def widened(self, most: int, shared: bool) -> Excerpt:
         """With up to `most` more nodes, the latest first. Unless `shared`, it stops at what both sides read."""
         excerpt = self

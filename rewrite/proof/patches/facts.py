@@ -13,13 +13,13 @@ from infer.solving import assumed
 
 from ...ir.graph import Graph, Model, Node, Value
 from ...patch.patch import Patch, upstream
-from ..kernel import Basis, ProofScope, add_nodes, body_scope, fill_store, inputs_of_body
+from ..kernel import Basis, ProofScope, Stated, add_nodes, body_scope, fill_store, inputs_of_body
 from ..reliance import assumption_line, inference_lines, unlisted_assumptions
 from ..semantics import MAX_LISTED, SymbolicTensor, TensorFacts
 from ..shape_rules import side_of
 from ..statements import premises_of
 from ..strategy import Search
-from .excerpts import written
+from .excerpts import Excerpt, written
 
 
 class ModelFacts:
@@ -43,6 +43,12 @@ class ModelFacts:
         for node in model.graph.nodes:
             if node.source is not None and originals.get(tuple(node.source.output)) == node.source:
                 self._note(node, [tensors.get(name) for name in node.source.output])
+        made = [value for node in model.graph.nodes for value in node.outputs]
+        self._values = {
+            value: Stated(value=solution.stated_values[value.name])
+            for value in (*model.graph.inputs, *made)
+            if value.name in solution.stated_values
+        }
         self._assumes: tuple[int, tuple[str, ...]] = (-1, ())
 
     def assumes(self) -> tuple[str, ...]:
@@ -67,10 +73,18 @@ class ModelFacts:
         """The facts of a value, as they are where `graph` runs."""
         return self._tensor(value).facts.simplified(self.scope(graph).space)
 
+    def stated(self, excerpt: Excerpt) -> dict[str, list[Stated]]:
+        """By name, the values that are stated of what an excerpt reads, and of what its old side makes."""
+        if not self._values:
+            return {}
+        return {value.name: [self._values[value]] for value in excerpt.old_values if value in self._values}
+
     def note_proved(self, patch: Patch) -> None:
         """A replacement has the facts of what it replaces."""
         store = self.scope(patch.graph).store
         for old, new in patch.replacements:
+            if old in self._values and patch.graph.owner is None:
+                self._values.setdefault(new, self._values[old])
             if new.node in patch.nodes:
                 self._tensors[new] = self._tensor(old)
                 continue

@@ -16,7 +16,7 @@ from ...ir.graph import Value
 from ...patch.patch import Gate, Patch, Verdict
 from ...replay import MAX_TRIALS, CustomOps, libraries
 from ..algebra.casts import PRECISION
-from ..kernel import VACUOUS, digest
+from ..kernel import VACUOUS, Stated, digest
 from ..semantics import TensorFacts
 from ..verdict import Outcome, gist
 from .excerpts import SHAPING, Excerpt, is_listed, written
@@ -76,15 +76,19 @@ class PatchProver:
         if facts is None:
             return Outcome("unknown", reason=VACUOUS)
         for excerpt, taps in _attempts(patch, facts):
-            outcome = self._attempt(facts, excerpt, taps)
+            outcome = self._attempt(facts, excerpt, taps, {})
+            if not outcome and (stated := facts.stated(excerpt)):
+                outcome = self._attempt(facts, excerpt, taps, stated)
             if outcome:
                 facts.note_proved(patch)
                 return replace(outcome, assumes=facts.assumes())
         refutation = self._refutation(facts, Excerpt.of(patch))
         return outcome if refutation is None else refutation
 
-    def _attempt(self, facts: ModelFacts, excerpt: Excerpt, taps: list[Tap]) -> Outcome:
-        patch, key = excerpt.patch, _question(facts, excerpt, taps)
+    def _attempt(
+        self, facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict[str, list[Stated]]
+    ) -> Outcome:
+        patch, key = excerpt.patch, _question(facts, excerpt, taps, stated)
         if key not in self._outcomes:
             pairs = [*patch.replacements, *zip(excerpt.kept, excerpt.kept)]
             try:
@@ -95,6 +99,7 @@ class PatchProver:
                     list(written(excerpt.old)),
                     list(written(excerpt.new)),
                     [(old.name, new.name) for old, new in pairs],
+                    stated,
                 )
             except FactoidError as error:
                 self._outcomes[key] = Outcome("unknown", reason=str(error))
@@ -115,7 +120,7 @@ class PatchProver:
         return replace(found, verdict="unknown", reason=reason)
 
     def _search(self, facts: ModelFacts, excerpt: Excerpt) -> Outcome | None:
-        key = _question(facts, excerpt, _Taps(facts, excerpt).all(literal=True))
+        key = _question(facts, excerpt, _Taps(facts, excerpt).all(literal=True), facts.stated(excerpt))
         # A counterexample names tensors, so it only serves the same node, which later rounds meet again.
         own = (key, excerpt.patch.root)
         if key not in self._searches and own not in self._searches:
@@ -126,9 +131,11 @@ class PatchProver:
         return self._searches.get(own)
 
 
-def _question(facts: ModelFacts, excerpt: Excerpt, taps: list[Tap]) -> Hashable:
+def _question(facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict[str, list[Stated]]) -> Hashable:
     """Equal for questions that differ only in their names."""
-    keys = [tap if isinstance(tap, TensorFacts) else digest(tap) for tap in taps]
+    keys: list[Hashable] = [tap if isinstance(tap, TensorFacts) else digest(tap) for tap in taps]
+    if stated:
+        keys += [(at, *stated[value.name]) for at, value in enumerate(excerpt.old_values) if value.name in stated]
     return facts.scope(excerpt.patch.graph).store.view, excerpt.structure, *keys
 
 

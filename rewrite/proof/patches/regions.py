@@ -11,7 +11,7 @@ from onnx import NodeProto
 from infer.constraints import Store
 
 from ..algebra.numeric import Array
-from ..kernel import Basis, Obstacle, ProofScope, Side, add_nodes, by_cases, compare_sides, input_tensor
+from ..kernel import Basis, Obstacle, ProofScope, Side, Stated, add_nodes, by_cases, compare_sides, input_tensor
 from ..semantics import SymbolicTensor, TensorFacts
 from ..strategy import Search
 from ..verdict import Outcome, outcome_of
@@ -27,16 +27,19 @@ def prove_region(
     old: Sequence[NodeProto],
     new: Sequence[NodeProto],
     pairs: Sequence[tuple[str, str]],
+    stated: Mapping[str, Sequence[Stated]] | None = None,
 ) -> tuple[Outcome, Basis]:
     """Whether, wherever `store` holds and `old` runs, `new` runs and gives the same for each pair of names.
 
-    Each side has names of its own, and sees the taps. The verdict is never `refuted`.
+    Each side has names of its own, and sees the taps. `stated` is what is given of taps and of the tensors of `old`.
+    The verdict is never `refuted`.
     """
     basis = Basis()
     old_names, new_names = zip(*pairs)
 
     def compare(known: Store) -> Obstacle | None:
         scope = ProofScope.start(known, Search(), basis)
+        scope.stated = stated or {}
         tensors = {name: _tapped(scope, name, tap) for name, tap in taps.items()}
 
         def results(nodes: Sequence[NodeProto], names: Sequence[str], is_new: bool) -> list[tuple[str, SymbolicTensor]]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from onnx import ModelProto, TensorProto, helper
 
 from infer.constraints import related
-from infer.dims import Cond, Dim, substitute, substitute_in, symbol, symbols_of
+from infer.dims import Cond, Condition, Dim, Expr, substitute, substitute_in, symbol, symbols_of
+from infer.facts import InferenceFact
+from infer.solving import map_symbolic, value_in
 
 from ...ir.graph import Node, Value
-from ...replay import CustomOps, Difference
+from ...replay import CustomOps, Difference, Restrictions
 from ..models import verify
 from ..verdict import Outcome
 from .excerpts import Excerpt, written
@@ -26,13 +28,18 @@ def search(excerpt: Excerpt, trials: int, custom_ops: CustomOps = ()) -> Outcome
     inputs = [leaf for leaf in excerpt.leaves if not leaf.stored]
     if any(not leaf.dtype or leaf.dims is None for leaf in inputs):
         return None
-    conditions, sizes = _conditions_and_sizes(excerpt, inputs)
+    hidden = Restrictions(solution).depends_on_data()
+    # What is stated of one inner tensor may have told the solver something of any other.
+    described = [value for value in excerpt.old_values if not value.stored] if hidden else inputs
+    facts = {value.name: _known_fact(value) for value in described}
+    conditions, sizes = _conditions_and_sizes(excerpt, facts.values())
     # The solver's own names for sizes cannot be written in a model.
     aliases: dict[str, Dim] = {name: symbol(f"size{at}") for at, name in enumerate(sizes)}
     olds, news = zip(*patch.replacements)
     outcome = verify(
         _model(excerpt, excerpt.old, olds, aliases),
         _model(excerpt, excerpt.new, news, aliases),
+        facts={name: _with_aliases(fact, aliases) for name, fact in facts.items()},
         assume=[substitute_in(condition, aliases) for condition in conditions],
         folders=(solution.folder, solution.folder),
         trials=trials,
@@ -51,19 +58,37 @@ def search(excerpt: Excerpt, trials: int, custom_ops: CustomOps = ()) -> Outcome
     if 0 in found.sizes.values() and _has_unchecked_assumptions(excerpt):
         reason = "its sides differ on an empty tensor, which the model's assumptions may rule out"
         return Outcome("unknown", reason=reason, counterexample=found)
+    if unchecked := set(hidden) - facts.keys():
+        reason = f"its sides differ on values that what is stated of '{min(unchecked)}' may rule out"
+        return Outcome("unknown", reason=reason, counterexample=found)
     return Outcome("refuted", assumes=outcome.assumes, counterexample=found, trials=outcome.trials)
+
+
+def _known_fact(value: Value) -> InferenceFact:
+    """With what holds of the elements: as it is stated, or in every trip of a loop."""
+    fact = value.fact if isinstance(value.fact, InferenceFact) else InferenceFact()
+    stated = value.graph.model.solution.stated_values.get(value.name) if value.graph.owner is None else None
+    return fact if stated is None else replace(fact, value=value_in(value.graph.store, stated))
+
+
+def _with_aliases(fact: InferenceFact, aliases: dict[str, Dim]) -> str:
+    def change(item: Expr | Condition) -> Dim | Cond:
+        return substitute(item, aliases) if isinstance(item, Expr) else substitute_in(item, aliases)
+
+    return str(map_symbolic(fact, change))
 
 
 def _assumptions(excerpt: Excerpt) -> list[Cond]:
     return [entry.condition for entry in excerpt.patch.graph.model.solution.store.log if entry.assumed]
 
 
-def _conditions_and_sizes(excerpt: Excerpt, inputs: Sequence[Value]) -> tuple[Sequence[Cond], list[str]]:
-    """What the model says about the sizes of the inputs, and all the sizes that this involves."""
+def _conditions_and_sizes(excerpt: Excerpt, facts: Iterable[InferenceFact]) -> tuple[Sequence[Cond], list[str]]:
+    """What the model says about the sizes in these facts, and all the sizes that this involves."""
     store = excerpt.patch.store
     # The solver lists some assumptions without drawing on them, so they are not among its conditions.
     assumed = map(store.view.condition, _assumptions(excerpt))
-    sizes = {name for value in inputs for dim in value.dims or () for name in symbols_of(dim)}
+    items = [item for fact in facts for item in (*fact.shape.dims, *(fact.value.elements or ()), fact.value.fill)]
+    sizes = {name for item in items if isinstance(item, Expr | Condition) for name in item.symbols}
     conditions = related([*store.conditions(), *assumed], sizes)
     return conditions, sorted(sizes.union(*map(symbols_of, conditions)))
 
