@@ -59,6 +59,9 @@ def _state(solution: Solution, statement: Statement, vocabulary: Names) -> None:
         fact = stated_fact(solution, statement, Role.NAMED if tensor.is_input else Role.ALIAS)
         solution.stated_dims.setdefault(tensor, (str(statement), fact.shape.dims))
         solution.state_fact(tensor, fact)
+        # No list of the inputs' shapes or of the requirements shows these.
+        if statement.contract and (tensor.name in solution.stated_values or not tensor.is_input):
+            engine.warn(f"{statement} is taken as given")
     elif statement.is_condition:
         engine.require(stated_condition(solution, statement, vocabulary))
 

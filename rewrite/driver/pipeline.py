@@ -88,6 +88,9 @@ def run(
     as_read = deepcopy(solution.model) if has_foreign_code and (prove or check) else None
 
     dropped = inputs_to_drop(graph, drop_inputs)
+    # An earlier run on a loaded graph may have dropped some too.
+    kept = {value.name for value in graph.inputs if value not in dropped}
+    gone = [tensor.name for tensor in solution.inputs if tensor.name not in kept]
     drop_stated_inputs(graph, dropped)
     session = Session(graph.model, context, gate, stop_after, explain, progress, exact=exact, max_growth=max_growth)
     with suppress(Stop):
@@ -104,7 +107,7 @@ def run(
         notes.append("the model was changed without a patch, which only the verification of the whole covers")
     result = _result(session, solution, notes)
     verify = prove == "strict" or bool(prove and edited)
-    return _judged(result, graph, [value.name for value in dropped], verify, check, custom_ops)
+    return _judged(result, graph, gone, verify, check, custom_ops)
 
 
 def optimize(model: ModelLike | Graph, **options: Any) -> ModelProto:

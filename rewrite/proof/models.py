@@ -86,12 +86,12 @@ def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
     if refuter.obstacle and not outcome:
         return replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
     # Few inputs may meet what is stated of inner tensors, and a proof should be held against some run.
-    is_settled = bool(outcome) and bool(refuter.trials or not pair.restrictions.inner)
+    is_settled = bool(outcome) and (not pair.restrictions.inner or refuter.has_run_on_data)
     if found := refuter.full_search(hints, assumptions, proved=is_settled):
         return _refuted(found, refuter)
     # Only a run shows that an inner tensor can have the value that a contract gives it.
-    if outcome and not refuter.trials and (doubted := pair.inner_values_from_contract()):
-        return Outcome("unknown", reason=f"no input was found that meets {doubted[0]}")
+    if outcome and (doubted := pair.inner_values_from_contract()) and not refuter.has_run_on_data:
+        return Outcome("unknown", reason=f"no input with elements was found that meets {doubted[0]}")
     if outcome and pair.contract_leaves_outputs_empty():
         return Outcome("unknown", reason=f"{SECOND_CONTRACT} leaves only runs whose outputs are empty")
     return outcome
@@ -105,9 +105,14 @@ def _labels_by_run(refuter: Refuter) -> Labels:
     fingerprints = refuter.fingerprints()
 
     def labels(new: bool, name: str) -> list[Hashable]:
-        """Of the tensors that look alike, the namesake comes first."""
+        """Of the tensors that look alike, the namesake comes first.
+
+        A run shows nothing of a branch, so a tensor that was moved out of one is only found by its name.
+        """
         own = fingerprints[new]
-        return [(name, own[name]), own[name]] if name in own else [name]
+        if name not in own:
+            return [name]
+        return [(name, own[name]), own[name], *([name] if new and name not in fingerprints[False] else [])]
 
     return labels
 

@@ -9,7 +9,7 @@ from onnx import ModelProto
 
 from infer import UsageError
 from infer.constraints import Contradiction
-from infer.dims import eq, product
+from infer.dims import any_of, eq
 from infer.explain import explained
 from infer.solving import Solution, Statement, Trust, check_all_shadowing, recorded_contract, remove_contract, solve
 
@@ -106,7 +106,7 @@ class ModelPair:
 
 def _gives_nothing(solution: Solution) -> bool:
     shapes = [solution.scope.tensors[value.name].current().dims for value in solution.model.graph.output]
-    return all(dims is not None and solution.store.implies(eq(product(dims), 0)) for dims in shapes)
+    return all(solution.store.implies(any_of(*[eq(dim, 0) for dim in dims or ()])) for dims in shapes)
 
 
 def _free_inputs(model: ModelProto) -> set[str]:

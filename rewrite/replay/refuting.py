@@ -73,7 +73,13 @@ class Refuter:
     @property
     def trials(self) -> int:
         """How many inputs both models were run on."""
-        return self._runner.completed if self._runner else 0
+        return len(self._runner.completed) if self._runner else 0
+
+    @property
+    def has_run_on_data(self) -> bool:
+        """Whether both models were run with no size at 0 that may be greater."""
+        store, runs = self._solution.store, self._runner.completed if self._runner else []
+        return any(all(size or store.decide(eq(symbol(name), 0)) for name, size in run.items()) for run in runs)
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -31,8 +31,8 @@ class TrialRunner:
     ) -> None:
         """At most `limit` inputs are tried. `must_fail` says whether the second model cannot run at some sizes."""
         self.pair, self.sampler = pair, sampler
-        self.completed = 0
-        """How many inputs both models were run on."""
+        self.completed: list[dict[str, int]] = []
+        """The sizes of each input that both models were run on."""
         self.valid_feeds: Feeds | None = None
         """The first inputs that the first model accepted."""
         self._limit, self._must_fail = limit, must_fail
@@ -80,7 +80,7 @@ class TrialRunner:
         # The reference evaluator also fails for faults of its own.
         if found and found.output is None and pair.runtime == REFERENCE and not self._must_fail(sizes):
             return None
-        self.completed += 1
+        self.completed.append(sizes)
         return found
 
     def _note_valid(self, feeds: Feeds) -> None:

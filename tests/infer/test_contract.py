@@ -55,6 +55,12 @@ def test_a_statement_that_breaks_it_is_a_conflict_that_names_it(statement):
     assert sum("contract" in text for text in caught.value.statements) == 1
 
 
+def test_a_stated_value_is_given_and_mentioned():
+    analysis = infer.analyze(stored(stated=["rate=int64[] = 16000", "x=float32[N, 3]"]))
+    assert analysis.fact("rate").concretize() == 16000
+    assert analysis.warnings == ["the model's contract (rate=int64[] = 16000) is taken as given"]
+
+
 def test_the_nearest_size_is_one_within_it():
     with pytest.raises(ConflictError) as caught:
         infer.analyze(stored(assumes=["N <= 9"]), sizes={"N": 50})

@@ -14,7 +14,8 @@ from rewrite.proof import verify
 from tests.rewrite.harness import parse
 
 RATES = """(float[N] x, int64 sr) => (float[N] y) <int64 high = {16000}> { c = Equal(sr, high)
-    y = If(c) <then_branch = t () => (float[N] a) { a = Relu(x) }, else_branch = e () => (float[N] b) { b = Neg(x) }> }"""
+    y = If(c) <then_branch = t () => (float[N] a) { a = Relu(x) },
+               else_branch = e () => (float[N] b) { b = Neg(x) }> }"""
 MASKED = "(float[N,2] x, int64[N,2] mask) => (y) { m = Cast<to=1>(mask) y = Concat<axis=1>(x, m) }"
 SLICED = "(float[%s] x) => (y) <int64[1] s = {0}, int64[1] e = {64}> { t = Slice(x, s, e) y = Relu(t) }"
 HIGH = {"sr": "int64[] = 16000"}
@@ -93,7 +94,7 @@ def test_a_name_that_moves_to_another_axis_keeps_both_conditions():
         {"assumes": ["N <= 3", "N >= 4"]},
         {"assumes": ["N == 0"]},
         {"stated": ["x=float64[N]"]},
-        {"stated": ["t=float32[N] = all(-1.0)"], "assumes": ["N >= 1"]},
+        {"stated": ["t=float32[N] = all(-1.0)"]},
         {"requires": ["N == 0"]},
     ],
 )
@@ -101,6 +102,18 @@ def test_a_contract_makes_no_vacuous_proof(contract):
     before = parse("(float[N] x) => (float[N] y) { t = Relu(x) y = Abs(t) }")
     after = with_contract("(float[N] x) => (float[N] y) { t = Relu(x) y = Mul(t, t) }", **contract)
     assert verify(before, after).verdict != "proved"
+
+
+def test_a_long_branch_that_was_moved_out_is_proved():
+    chain = " ".join(f"v{n + 1} = Softmax(v{n})" for n in range(40))
+    text = RATES.replace("a = Relu(x)", f"n = Neg(x) v0 = Neg(n) {chain} a = Relu(v40)")
+    assert verify(parse(text), rewrite.optimize(parse(text), inputs=HIGH)).verdict == "proved"
+
+
+def test_a_loaded_graph_stays_without_the_input_that_an_earlier_run_dropped():
+    graph = rewrite.load_graph(parse(RATES), inputs=HIGH)
+    rewrite.run(graph, passes=[], drop_inputs="sr")
+    assert rewrite.run(graph, prove="strict").outcome.verdict == "proved"
 
 
 def test_an_input_that_is_ignored_is_warned_of():

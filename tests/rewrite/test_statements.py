@@ -1,6 +1,7 @@
 """Statements restrict every run that a check or a search makes, and are premises of every proof."""
 
 import numpy as np
+import onnx
 import pytest
 
 import rewrite
@@ -87,6 +88,14 @@ def test_so_does_a_statement_on_a_size_that_depends_on_data(stated, fed):
     assert fed and all(np.count_nonzero(feeds["x"]) == 1 for feeds in fed)
 
 
+def test_a_stated_truth_value_restricts_the_sizes_that_it_compares():
+    head = "(float[N] x) => (y) <int64[1] s = {0}, int64[1] e = {64}>"
+    before = parse(head + "{ n = Shape(x) short = LessOrEqual(n, e) y = Slice(x, s, e) }")
+    after = parse(head + "{ y = Identity(x) }")
+    assert verify(before, after, facts={"short": "bool[1] = [true]"}).verdict == "proved"
+    assert verify(before, after, facts={"short": "bool[1] = [false]"}).counterexample.sizes["N"] > 64
+
+
 def test_a_check_that_finds_no_run_within_the_statements_is_undecided():
     model = parse("(float[2] x) => (y) { t = Relu(x) y = Neg(t) }")
     result = rewrite.run(model, facts={"t": "float32[2] = [-1, -1]"}, check=True)
@@ -123,6 +132,16 @@ def test_a_run_of_too_many_trips_is_cut_off(body, runtime):
     x = np.float32([[0, 0, 0]])
     assert program.run({"x": x, "n": np.array(9)})["y"].tolist() == x.tolist()
     with pytest.raises(runtimes.Unavailable if runtime == runtimes.RUNTIME else runtimes.Failure):
+        program.run({"x": x, "n": np.array(10**10)})
+
+
+@pytest.mark.parametrize("ir_version, opset", [(3, 8), (6, 11)])
+def test_so_is_one_of_an_old_model(ir_version, opset):
+    text = LOOP.replace("<bool go = {1}> {", "{ go = Constant<value = bool {1}>()") % "d = Identity(c) w = Neg(v)"
+    model = onnx.parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["" : {opset}]> g {text}')
+    program, x = Program(model, None, runtimes.RUNTIME), np.float32([[1, 2, 3]])
+    assert program.run({"x": x, "n": np.array(3)})["y"].tolist() == (-x).tolist()
+    with pytest.raises(runtimes.Unavailable, match="too many trips"):
         program.run({"x": x, "n": np.array(10**10)})
 
 

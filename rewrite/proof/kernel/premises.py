@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infer.constraints import Constraint, Role, Store, Symbols
-from infer.dims import Cond, Condition, Dim, Expr, all_of, eq, product
+from infer.dims import Cond, Condition, Dim, Expr, all_of, eq, product, select
 from infer.facts import ValueFactoid, numpy_type
 
 from ..algebra.casts import INTEGERS, NUMERIC, PRECISION
@@ -87,8 +87,8 @@ def with_value(store: Store, pool: Pool, tensor: SymbolicTensor, statements: Seq
         items = [fill] * count
     for at, known in enumerate(tensor.facts.elements or ()):
         if known is not None and at < len(items):
-            if dtype in INTEGERS and items[at] is not None and not isinstance(known, Condition):
-                store.add(Constraint(eq(known, items[at]), source))
+            if items[at] is not None:
+                store.add(Constraint(eq(_as_dim(known), _as_dim(items[at])), source))
             items[at] = known if items[at] is None else items[at]
     shape = [dim for dim in dims if isinstance(dim, int)]
     if items and len(shape) == len(dims):
@@ -100,6 +100,10 @@ def with_value(store: Store, pool: Pool, tensor: SymbolicTensor, statements: Seq
     if fill is None and not 0 < len(items) <= MAX_LISTED:
         return tensor
     return pool.folded(Space(store.fork()), _partly_known(tensor, dims, items, fill))
+
+
+def _as_dim(item: Dim | Cond) -> Dim:
+    return select(item, 1, 0) if isinstance(item, bool | Condition) else item
 
 
 def _as_element(item: Any, dtype: int) -> Any:
