@@ -44,6 +44,7 @@ TRUSTED = [
     *KERNEL,
     "rewrite.operators",
     "rewrite.reference",
+    "rewrite.rounding",
     "infer.constraints",
     "infer.dims",
     "infer.errors",

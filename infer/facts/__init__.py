@@ -16,6 +16,7 @@ from .types import (
     DTypeLike,
     TypeFactoid,
     numpy_type,
+    type_bits,
     type_name,
     type_number,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "TypedFact",
     "ValueFactoid",
     "numpy_type",
+    "type_bits",
     "type_name",
     "type_number",
 ]

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from ..ir.graph import Node
 from ..match.patterns import Pattern, Prim, source_patterns
 from ..patch.builder import Builder
-from ..patch.definition import Action, Replacement, Rule
+from ..patch.definition import Action, Replacement, Rule, group_of
 from ..patch.session import Session
 from .passes import Pass
-from .registry import group_of, register
+from .registry import register
 
 
 def _summary(function: object) -> str:
@@ -28,6 +28,7 @@ def rule(
     tentative: bool = False,
     priority: int = 0,
     since: int = 7,
+    exact: bool = False,
     registered: bool = True,
 ) -> Callable[[Action], Rule]:
     """Makes a rule of `function(match, builder)`, which returns the replacement, or None to decline.
@@ -36,7 +37,8 @@ def rule(
     A rule that adds nodes waits for the matched nodes to have no other users, unless they may be `shared`. With
     `must_shrink` it fires only where more nodes go than come. A `tentative` rule counts on the re-check to turn down
     some of its patches, which are then not reported. A higher `priority` is tried first, and a negative one only once
-    no other rule fires. `since` is the first opset that the rule is right for.
+    no other rule fires. `since` is the first opset that the rule is right for. An `exact` rule computes each float by
+    the same operations on the same numbers, and leaves out only operations that do nothing.
     """
     patterns = source_patterns(pattern)
 
@@ -53,6 +55,7 @@ def rule(
             tentative=tentative,
             priority=priority,
             since=since,
+            exact=exact,
         )
         return register(made) if registered else made
 

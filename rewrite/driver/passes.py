@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..patch.definition import group_of
 from ..patch.session import Session
 
 
@@ -19,8 +20,10 @@ class Pass:
     def run(self, session: Session) -> bool:
         """Returns whether anything changed, as it has if the function applied a patch."""
         applied = session.applied
-        with session.running(self.name):
-            return bool(self.function(session)) or session.applied > applied
+        changed = False
+        with session.running(self.name, group_of(self.function)):
+            changed = bool(self.function(session))
+        return changed or session.applied > applied
 
     def __repr__(self) -> str:
         return f"<Pass {self.name}>"

@@ -14,7 +14,7 @@ from infer import UsageError
 from infer.solving import no_such
 
 from ..errors import RuleError
-from ..patch.definition import Rule
+from ..patch.definition import LIBRARY, Rule, group_of
 from ..patch.session import Session
 from ..patch.sweeps import MAX_ROUNDS, run_rules
 from ..wording import listed
@@ -84,7 +84,6 @@ class PassManager:
 
 Step: TypeAlias = Rule | Pass | PassManager
 
-_LIBRARY = f"{__name__.partition('.')[0]}.rules"
 _STEPS: dict[str, Step] = {}
 
 S = TypeVar("S", Rule, Pass, PassManager)
@@ -92,14 +91,8 @@ S = TypeVar("S", Rule, Pass, PassManager)
 
 @cache
 def _load_library() -> None:
-    for module in pkgutil.walk_packages(import_module(_LIBRARY).__path__, f"{_LIBRARY}."):
+    for module in pkgutil.walk_packages(import_module(LIBRARY).__path__, f"{LIBRARY}."):
         import_module(module.name)
-
-
-def group_of(function: object) -> str:
-    """The name of the library's module that defines the function of a rule or a pass, or else `user`."""
-    module = getattr(function, "__module__", None) or ""
-    return module.rpartition(".")[2] if module.startswith(f"{_LIBRARY}.") else "user"
 
 
 def _origin(step: Step) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from infer.facts import type_number
+from infer.facts import type_bits, type_number
 from infer.graph import BOOL, INTEGER_RANGES, comparable, data_file, element_limit, from_array, read_array
 from infer.solving import State, stored_state
 
@@ -42,6 +42,15 @@ class Stored:
     def available(self) -> bool:
         """Whether its data is at hand. Reads none of it."""
         return self.proto is None or not self.external or data_file(self.proto, self.folder) is not None
+
+    @cached_property
+    def size_in_bytes(self) -> int:
+        """What its data takes up, in the model's file or beside it."""
+        if self.proto is not None and not self.external and not self.proto.HasField("raw_data"):
+            return int(self.proto.ByteSize())
+        if self._array is not None and self._array.dtype.kind in "OUS":
+            return int(from_array(self._array).ByteSize())
+        return data_bytes(self.dtype, self.count)
 
     def read(self) -> Array | None:
         """None if its file is absent. An array that is kept for the next reader cannot be written to."""
@@ -96,6 +105,11 @@ class Stored:
         elif self._array is not None:
             target.CopyFrom(from_array(self._array))
         target.name = name
+
+
+def data_bytes(dtype: int, count: int) -> int:
+    """Of so many elements. A string counts as 16 bytes."""
+    return -(-count * (type_bits(dtype) or 128) // 8)
 
 
 def _read_only(array: Array) -> Array:

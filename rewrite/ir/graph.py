@@ -25,7 +25,8 @@ from ..wording import counted
 from . import schemas
 from .constants import SMALL, Array, Stored
 from .guard import EditGuard, GuardedList, GuardedSet
-from .names import UniqueNames, dotted_name, operator_name, operator_set
+from .limits import Limits
+from .names import UniqueNames, annotated_names, dotted_name, operator_name, operator_set
 
 BEFORE_ALL = -1
 """The position of what exists before any node of a graph runs."""
@@ -135,13 +136,18 @@ class Value:
         return array.copy() if array is not None and array.size <= SMALL else array
 
     @property
+    def is_pinned(self) -> bool:
+        """Whether a quantization annotation names it."""
+        return self.name in self.graph.model.pinned
+
+    @property
     def is_used(self) -> bool:
-        return bool(self.users or self.exits)
+        return bool(self.users or self.exits) or self.is_pinned
 
     @property
     def only_user(self) -> Node | None:
         """The node that reads it, if nothing else does."""
-        return next(iter(self.users)) if len(self.users) == 1 and not self.exits else None
+        return next(iter(self.users)) if len(self.users) == 1 and not self.exits and not self.is_pinned else None
 
     def made_by(self, *op_types: str) -> Node | None:
         """Its producer, if that is one of these standard operators."""
@@ -374,8 +380,10 @@ class Model:
         self.sparse: dict[Value, SparseTensorProto] = {}
         self.shared_constants: dict[str, Value] = {}
         """The small constants that were read as another, equal one, by the name that the file gives them."""
-        self.weight_count = 0
-        """The number of elements in all the constants that the model came with."""
+        self.pinned = annotated_names(self.source.graph)
+        """The names of the tensors that must stay."""
+        self.pinned_constants: list[Value] = []
+        self.limits = Limits()
         self.guard = EditGuard()
         self._small: dict[tuple[Any, ...], Value] = {}
         self._assumed = {entry.condition for entry in solution.store.log if entry.assumed}
@@ -392,7 +400,7 @@ class Model:
     def constant(self, data: TensorProto | Array, name: str = "constant", shared: bool = True) -> Value:
         """A value that holds the data. If it is small and may be `shared`, that can be one which exists already."""
         stored = Stored(data, self.solution.folder)
-        content = stored.content() if shared and stored.count <= SMALL else None
+        content = stored.content() if shared and stored.count <= SMALL and name not in self.pinned else None
         if content is None:
             return self._new_constant(stored, name)
         key = (stored.dtype, stored.dims, content)
@@ -404,8 +412,8 @@ class Model:
         name = self.claim(wanted)
         value = Value(name, self.graph, Tensor(name, self.graph.engine, None, stored.state()))
         value.stored = stored
-        if stored.proto is not None:
-            self.weight_count += stored.count
+        if value.is_pinned:
+            self.pinned_constants.append(value)
         return value
 
     def assumes(self, condition: Cond) -> bool:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from onnx import GraphProto
+
 from infer import UsageError
+from infer.graph import graphs_in
 
 
 def operator_name(domain: str, op_type: str) -> str:
@@ -33,6 +36,15 @@ def operator_set(names: Iterable[str]) -> frozenset[str]:
         domain, op_type = split_operator(name)
         found.add(name if domain else op_type)
     return frozenset(found)
+
+
+def annotated_names(graph: GraphProto) -> frozenset[str]:
+    """The tensors that quantization annotations describe, and their scales and zero points."""
+    names = set()
+    for body in graphs_in(graph):
+        for annotation in body.quantization_annotation:
+            names |= {annotation.tensor_name, *(entry.value for entry in annotation.quant_parameter_tensor_names)}
+    return frozenset(names - {""})
 
 
 class UniqueNames:

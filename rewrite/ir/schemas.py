@@ -45,7 +45,10 @@ class Schema(NamedTuple):
 
 @cache
 def schema(domain: str, op_type: str, version: int) -> Schema:
+    """Optimizers write an operator into an opset that does not have it yet. It then reads as it will when it exists."""
     declared = find_schema(domain, op_type, version)
+    if declared is None and not domain and version < defs.onnx_opset_version():
+        return schema(domain, op_type, version + 1)._replace(exists=False)
     if declared is None or declared.deprecated:
         return Schema(False, {}, [], {}, {})
     attributes = declared.attributes

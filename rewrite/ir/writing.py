@@ -17,6 +17,8 @@ _INITIALIZERS_APART = 4
 _CONSTANT_OF_ANY_TYPE = 9
 """The opset from which a Constant node can hold more than floats."""
 
+_FEW_BYTES = 64
+
 _REBUILT = frozenset({"node", "initializer", "sparse_initializer", "input", "output", "value_info"})
 
 
@@ -26,7 +28,7 @@ def write_model(model: Model) -> ModelProto:
     result.ir_version = max(result.ir_version, _INITIALIZERS_APART)
     writer = _Writer(model)
     writer.graph(model.graph, result.graph)
-    for value in writer.constants:
+    for value in dict.fromkeys([*writer.constants, *model.pinned_constants]):
         assert value.stored
         value.stored.write(result.graph.initializer.add(), value.name)
     result.functions.extend(_called_functions(model.source, result.graph))
@@ -60,6 +62,13 @@ def _called_functions(source: ModelProto, graph: GraphProto) -> list[FunctionPro
             keys = [(node.domain, node.op_type, node.overload) for node in body.node]
             callers += [uncalled.pop(key) for key in keys if key in uncalled]
     return [f for f in source.functions if (f.domain, f.name, f.overload) not in uncalled]
+
+
+def _would_be_stored_twice(constant: Value) -> bool:
+    """A copy of a few bytes is no larger than the Identity that would stand in its place."""
+    assert constant.stored
+    uses = len(constant.users) + sum(graph.outputs.count(constant) for graph in constant.exits) + constant.is_pinned
+    return uses > 1 and constant.stored.size_in_bytes > _FEW_BYTES
 
 
 class _Writer:
@@ -103,7 +112,7 @@ class _Writer:
     def _copy(self, value: Value, name: str, target: NodeProto) -> None:
         """Writes a node that gives a value a second name."""
         target.output.append(name)
-        if value.stored and self.model.opset >= _CONSTANT_OF_ANY_TYPE:
+        if value.stored and self.model.opset >= _CONSTANT_OF_ANY_TYPE and not _would_be_stored_twice(value):
             target.op_type = "Constant"
             value.stored.write(target.attribute.add(name="value", type=AttributeProto.TENSOR).t, "")
         else:
@@ -130,7 +139,7 @@ class _Writer:
                 names[index] = self.model.claim(name)
                 copies[names[index]] = value
             elif self._renamed.get(value, value.name) != name:
-                if value.node and value not in taken:
+                if value.node and value not in taken and not value.is_pinned:
                     taken.add(value)
                     self._renamed[value] = name
                 else:

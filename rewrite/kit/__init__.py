@@ -2,18 +2,18 @@
 
 from ..ir.schemas import BROADCASTING, NUMPY_TYPES, QUANTIZING, UNARY
 from ..match.patterns import Pattern
+from ..numerics.sensitivity import rounding_matters, sign_of_zero_matters
 from ..patch.definition import Replacement
-from .constants import MAX_GROWTH, constant_bytes, fold
+from ..rounding import cancels
+from .constants import constant_bytes, fold
 from .graph import always_runs, computation, inline, is_output, needs_identity, notes, position
 from .reading import INTEGER_TYPES, fixed_shape, given_attributes, reduced_axes
-from .sensitivity import rounding_matters, sign_of_zero_matters
 from .sizes import SizeBuilder, equal_values
 from .views import VIEWS, reshape_target, reshaped
 
 __all__ = [
     "BROADCASTING",
     "INTEGER_TYPES",
-    "MAX_GROWTH",
     "NUMPY_TYPES",
     "QUANTIZING",
     "UNARY",
@@ -22,6 +22,7 @@ __all__ = [
     "Replacement",
     "SizeBuilder",
     "always_runs",
+    "cancels",
     "computation",
     "constant_bytes",
     "equal_values",

@@ -1,12 +1,18 @@
-"""Comparing constants, and computing a node on them within a bound on the size of the result."""
+"""Comparing constants, and computing nodes on them."""
 
 from __future__ import annotations
 
-from ..ir.graph import Node, Value
-from .evaluation import evaluate
+from collections.abc import Sequence
 
-MAX_GROWTH = 1 << 18
-"""How many elements of constants one patch may add to a model."""
+from ..ir.constants import Array
+from ..ir.graph import Node, Value
+from ..ir.weighing import constant_bytes_of, freed_bytes, total_bytes
+from ..numerics.evaluation import evaluate
+from ..numerics.sensitivity import rounding_matters
+from ..rounding import CARRIED_WIDER
+
+_MAX_SEARCHED = 1 << 20
+"""The bytes of a constant in which NonZero or Compress is run to learn the size of the result."""
 
 
 def constant_bytes(value: Value) -> bytes | None:
@@ -14,26 +20,37 @@ def constant_bytes(value: Value) -> bytes | None:
     return value.stored.content() if value.stored else None
 
 
-def fold(node: Node) -> list[Value] | None:
-    """A constant for each output of a node whose inputs are constants.
+def fold(*nodes: Node) -> dict[Value, Value] | None:
+    """A constant for each output of nodes whose inputs are constants.
 
-    None if an input is not a constant, if runtimes may differ on the result, or if that is much larger than the inputs.
+    None if an input is not a constant, if the runtime may give another result, or if the model would grow.
     """
-    for value in node.inputs:
-        if value is not None and not value.is_constant:
-            return None
-    arrays = evaluate(node) if _stays_small(node) else None
-    if arrays is None:
+    if not all(value.is_constant for node in nodes for value in node.operands) or not _fits(nodes):
         return None
-    return [node.graph.model.constant(array, value.name) for array, value in zip(arrays, node.outputs)]
+    results: dict[Value, Array] = {}
+    for node in nodes:
+        if (arrays := _outputs(node)) is None:
+            return None
+        results.update(zip(node.outputs, arrays))
+    return {value: value.graph.model.constant(array, value.name) for value, array in results.items()}
 
 
-def _stays_small(node: Node) -> bool:
-    given = sum(value.stored.count for value in node.operands if value.stored)
-    # Without the second bound, a chain of Concats could double a constant at every link.
-    given = min(given, node.graph.model.weight_count)
-    if node.op_type in ("NonZero", "Compress"):
-        # Their sizes are not known until they are computed.
-        return given <= MAX_GROWTH
-    sizes = [size for value in node.outputs if isinstance(size := value.size, int)]
-    return len(sizes) == len(node.outputs) and sum(sizes) <= given + MAX_GROWTH
+def _fits(nodes: Sequence[Node]) -> bool:
+    """The check of the patch has the last word. This keeps a huge result from being computed in vain."""
+    limits, outputs = nodes[0].graph.model.limits, [value for node in nodes for value in node.outputs]
+    if limits.planned.issuperset(nodes):
+        return True
+    if None in map(constant_bytes_of, outputs):
+        return all(n.op_type in ("NonZero", "Compress") and total_bytes(n.operands) <= _MAX_SEARCHED for n in nodes)
+    return total_bytes(outputs) - freed_bytes(nodes) <= limits.room
+
+
+def _outputs(node: Node) -> list[Array] | None:
+    computed = evaluate(node, [None if value is None else value.array for value in node.inputs])
+    if computed is None:
+        return None
+    if computed.exact or node in node.graph.model.limits.planned:
+        return computed.arrays
+    # A chain in half precision would be rounded after each step here, and only at its end in the runtime.
+    rounds_early = node.output.dtype == CARRIED_WIDER and node.op_type not in ("Cast", "CastLike")
+    return None if computed.loss or rounds_early or rounding_matters(node.output) else computed.arrays

@@ -23,7 +23,7 @@ def check(patch: Patch) -> None:
     if patch.trial and (demand := next(patch.trial.demands(), None)):
         raise Rejected(f"the new nodes need {demand}, which the model does not")
     for old, new in patch.replacements:
-        if not (patch.inlined or _same_by_construction(old, new)):
+        if not (patch.inlined or same_by_construction(old, new)):
             _check_facts(patch, old, new)
 
 
@@ -112,7 +112,7 @@ def _elements_differ(before: State, after: State) -> bool:
     return any(type(a) in (int, bool) and is_constant(b) and a != b for a, b in pairs)
 
 
-def _same_by_construction(old: Value, new: Value) -> bool:
+def same_by_construction(old: Value, new: Value) -> bool:
     """Such values agree even where no fact describes them."""
     if old.node is None:
         return False
@@ -150,4 +150,5 @@ def is_pure(node: Node) -> bool:
 
 def can_be_output(value: Value, graph: Graph) -> bool:
     """Whether a value can take the name of one of the graph's outputs, with no Identity in between."""
-    return value.is_constant or (value.node is not None and value.graph is graph and graph not in value.exits)
+    is_free = value.node is not None and value.graph is graph and graph not in value.exits and not value.is_pinned
+    return value.is_constant or is_free

@@ -7,6 +7,7 @@ from infer.solving import Tensor
 
 from ..ir.editing import adopt, postpone, redirect, remove_unused
 from ..ir.graph import BEFORE_ALL, Node, Value
+from ..numerics.sensitivity import note_patch
 from .inference import learn, refresh
 from .patch import Patch
 
@@ -23,6 +24,10 @@ def commit(patch: Patch) -> list[Node]:
             redirect(old, new)
         remove_unused(producers)
         refresh(stale)
+    model = patch.graph.model
+    model.limits.growth += patch.growth
+    model.limits.planned.update(patch.planned)
+    note_patch(model, added, patch.replacements)
     return added
 
 

@@ -22,6 +22,14 @@ Action: TypeAlias = Callable[[Match, Builder], Replacement]
 
 EXAMPLE_OPSET = 21
 
+LIBRARY = f"{__name__.partition('.')[0]}.rules"
+
+
+def group_of(function: object) -> str:
+    """The name of the library's module that defines the function of a rule or a pass, or else `user`."""
+    module = getattr(function, "__module__", None) or ""
+    return module.rpartition(".")[2] if module.startswith(f"{LIBRARY}.") else "user"
+
 
 @dataclass(frozen=True, eq=False)
 class Rule:
@@ -38,12 +46,17 @@ class Rule:
     tentative: bool = False
     priority: int = 0
     since: int = 7
+    exact: bool = False
 
     def __post_init__(self) -> None:
         source_patterns(self.patterns)
 
     def __repr__(self) -> str:
         return f"<Rule {self.name}: {', '.join(map(str, self.patterns))}>"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.group != "user"
 
     def example_models(self) -> list[onnx.ModelProto]:
         return [parse_example(text) for text in self.examples]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -30,6 +30,12 @@ class Patch:
     trial: Trial | None = None
     inlined: Graph | None = None
     """A subgraph of the root whose nodes move out of it."""
+    planned: list[Node] = field(default_factory=list)
+    """The new nodes on constants, which are judged as if they were folded already."""
+    growth: int = 0
+    """The bytes that it adds to the model."""
+    harm: str | None = None
+    """Why it would be skipped if its rule were built in."""
 
     def __repr__(self) -> str:
         replaced = ", ".join(f"'{old.name}'" for old, _ in self.replacements)
@@ -64,7 +70,8 @@ class Patch:
                 return True
             if value in replaced:
                 return False
-            return bool(value.exits) or any(user.seen_from(graph) not in gone for user in value.users)
+            is_named = bool(value.exits) or value.is_pinned
+            return is_named or any(user.seen_from(graph) not in gone for user in value.users)
 
         work = [old.node for old, _ in self.replacements]
         while work:

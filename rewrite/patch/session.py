@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from infer import FactoidError, ModelError
+from infer import FactoidError, ModelError, UsageError
 from infer.dims.forms import GuessLog
 
 from ..errors import Rejected, RuleError, Skipped
@@ -21,6 +21,7 @@ from .builder import Builder
 from .checks import check
 from .commit import commit
 from .definition import Replacement, Rule
+from .harm.assessment import assess
 from .patch import Gate, Patch, Record
 from .proposal import propose
 
@@ -56,8 +57,15 @@ class Session:
     warnings: list[str] = field(default_factory=list)
     _refused: set[tuple[str, Node]] = field(default_factory=set)
     _pass_name: str = "pass"
+    _pass_group: str = "user"
+    _warned_of: set[str] = field(default_factory=set)
     _relinked_at: int = 0
     """The number of direct edits that the graph's users and positions take account of."""
+
+    def __post_init__(self) -> None:
+        if self.max_growth is not None and self.max_growth < 0:
+            raise UsageError(f"the bytes that the model may gain cannot be {self.max_growth}")
+        self.model.limits.exact, self.model.limits.max_growth = self.exact, self.max_growth
 
     def __repr__(self) -> str:
         return f"<Session on {self.graph}: {counted(self.applied, 'patch')} applied>"
@@ -82,7 +90,7 @@ class Session:
         def action(match: Match, new: Builder) -> Replacement:
             return replacement if isinstance(replacement, Value) else replacement(new)
 
-        rule = Rule(self._pass_name, (_ANY_NODE,), action, shared=True)
+        rule = Rule(self._pass_name, (_ANY_NODE,), action, group=self._pass_group, shared=True)
         match = Match(root, [value], {_ANY_NODE: value}, self.context)
         return self._apply_first(rule, root, iter([match])) is not None
 
@@ -145,7 +153,8 @@ class Session:
         except FactoidError:
             raise
         except Exception as error:
-            raise RuleError(f"rule {rule.name} failed at {node}: {type(error).__name__}: {error}") from error
+            self.on_failure(f"rule {rule.name}", f" at {node}", error, rule.is_built_in)
+            return None
         finally:
             guard.locked = was_locked
 
@@ -167,6 +176,20 @@ class Session:
     def check(self, patch: Patch) -> None:
         """Raises Skipped or Rejected."""
         check(patch)
+        # A pass that builds nodes on constants may mean them to stay.
+        assess(patch, plans_folding=patch.rule.patterns[0] is not _ANY_NODE)
+
+    def on_failure(self, step: str, place: str, error: Exception, is_built_in: bool) -> None:
+        """The user cannot mend a built-in step, and the model is right without it."""
+        message = f"{step} failed{place}: {type(error).__name__}: {error}"
+        if not is_built_in:
+            raise RuleError(message) from error
+        self._warn_once(step, f"{message}; it was skipped there, and this is a fault in factoid")
+
+    def _warn_once(self, subject: str, message: str) -> None:
+        if subject not in self._warned_of:
+            self._warned_of.add(subject)
+            self.warnings.append(message)
 
     def _decline(self, rule: Rule, node: Node, reason: str) -> None:
         if rule.name == self.explain:
@@ -191,12 +214,15 @@ class Session:
             raise _endless(root)
         self.records.append(Record(rule.name, root.label, root.op_type, True, verdict=verdict))
         self.applied += 1
+        if patch.harm:
+            self._warn_once(rule.name, f"{rule.name} was applied at {root}, although {patch.harm}")
         return commit(patch)
 
     @contextmanager
-    def running(self, name: str) -> Iterator[None]:
+    def running(self, name: str, group: str = "user") -> Iterator[None]:
         """Names a pass in its patches and in what it raises."""
-        outer, self._pass_name = self._pass_name, name
+        outer = self._pass_name, self._pass_group
+        self._pass_name, self._pass_group = name, group
         try:
             with GuessLog():
                 yield
@@ -204,9 +230,9 @@ class Session:
         except (FactoidError, Stop):
             raise
         except Exception as error:
-            raise RuleError(f"pass {name} failed: {type(error).__name__}: {error}") from error
+            self.on_failure(f"pass {name}", "", error, group != "user")
         finally:
-            self._pass_name = outer
+            self._pass_name, self._pass_group = outer
 
     def _take_in_direct_edits(self) -> None:
         """A pass that rewires nodes itself leaves the users of their values out of date."""

@@ -219,6 +219,9 @@ class _JudgingSession(Session):
                 self._judgements.append(_Judgement(patch, outcome))
             raise
 
+    def on_failure(self, step: str, place: str, error: Exception, is_built_in: bool) -> None:
+        super().on_failure(step, place, error, is_built_in=False)
+
     def judge(self, rule: Rule) -> Iterator[_Judgement]:
         try:
             run_rules(self, [rule])

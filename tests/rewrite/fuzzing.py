@@ -13,13 +13,14 @@ import rewrite
 from infer import ConflictError
 from infer.dims import holds, symbols_of
 from infer.solving import assumed
-from rewrite.driver.registry import all_rules
 from rewrite.replay import without_claims
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
 from tests.fuzz.faults import Fault, real_runs, with_dims_erased, with_fixed_sizes
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.fuzz.shrinking import shrink
 from tests.oracle import session
+from tests.rewrite.harm.motifs import MOTIFS
+from tests.rewrite.harness import same_bits
 
 
 def _within_contract(result, run):
@@ -34,26 +35,30 @@ def _within_contract(result, run):
     return all(holds(condition, sizes) for condition in conditions if symbols_of(condition) <= sizes.keys())
 
 
-def _agree(a, b, spare=0.0):
-    """A `spare` share of the elements may differ."""
+def _agree(a, b, exact):
     if isinstance(a, list):
-        return isinstance(b, list) and len(a) == len(b) and all(map(_agree, a, b))
+        return isinstance(b, list) and len(a) == len(b) and all(_agree(*pair, exact) for pair in zip(a, b))
     if not isinstance(a, np.ndarray):
         return a == b
     if (a.dtype, a.shape) != (b.dtype, b.shape):
         return False
-    same = a == b
-    if a.dtype.kind == "f":
-        tolerance = 1e-2 if a.dtype == np.float16 else 1e-3
-        scale = max(1, np.abs(a[np.isfinite(a)]).max(initial=0))
-        same = np.isclose(a, b, tolerance, tolerance * float(scale), equal_nan=True)
-    return np.count_nonzero(~np.asarray(same)) <= spare * a.size
+    if a.dtype.kind != "f":
+        return np.array_equal(a, b)
+    if exact:
+        return same_bits(a, b)
+    tolerance = 1e-2 if a.dtype == np.float16 else 1e-3
+    scale = max(1, np.abs(a[np.isfinite(a)]).max(initial=0))
+    return np.allclose(a.astype(float), b.astype(float), tolerance, tolerance * float(scale), equal_nan=True)
 
 
-def _rounds_otherwise(result):
-    """Then a Floor or a Cast further on can tip a few elements."""
-    inexact = {rule.name for rule in all_rules() if rule.group.startswith(("weights", "fusions"))}
-    return not inexact.isdisjoint(result.fired)
+def _with_special_values(run, seed):
+    """Zeros of both signs and infinities, in a quarter of the places."""
+    rng, values = np.random.default_rng(seed), dict(run.values)
+    for name, value in values.items():
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+            special = rng.choice([-0.0, -0.0, 0.0, np.inf, -np.inf], value.shape)
+            values[name] = np.asarray(np.where(rng.random(value.shape) < 0.25, special, value), value.dtype)
+    return run._replace(values=values)
 
 
 def _frozen(model, run):
@@ -64,7 +69,10 @@ def _frozen(model, run):
 
 
 def find_faults(model, runs, seed=0):
-    """The seed picks what factoid is shown: the model, less than it declares, fixed sizes, or fixed inputs."""
+    """The seed picks what factoid is shown: the model, less than it declares, fixed sizes, or fixed inputs.
+
+    Every third seed asks for an exact rewrite.
+    """
     if not runs or not model.graph.output:
         return
     source = model
@@ -75,6 +83,7 @@ def find_faults(model, runs, seed=0):
         runs = runs[seed % len(runs) :][:1]
         model = with_fixed_sizes(model, runs[0]) if view == "fixed" else _frozen(model, runs[0])
         options = {"skip": ["fold_known_values"] * (view == "frozen")}
+    options["exact"] = seed % 3 == 0
     try:
         result = rewrite.run(model, **options)
     except ConflictError:
@@ -84,6 +93,9 @@ def find_faults(model, runs, seed=0):
         return
     fired = f"after {dict(result.fired)}\n{onnx.printer.to_text(result.model)}"
     yield from (Fault("rejected", record.rule, str(record)) for record in result.rejected)
+    yield from (Fault("raised", "", warning) for warning in result.warnings if " failed" in warning)
+    if result.model.ByteSize() > model.ByteSize() + 16384:
+        yield Fault("is larger", "", f"{model.ByteSize()} bytes became {result.model.ByteSize()} {result.fired}")
     if result.after.total() > result.before.total():
         yield Fault("grew", "", fired)
     try:
@@ -93,24 +105,30 @@ def find_faults(model, runs, seed=0):
         if (model.opset_import[0].version >= 11 or "Op (If)" not in str(error)) and real_runs(model, [runs[0].sizes]):
             yield Fault("does not load", "", f"{error} {fired}")
         return
-    original, spare = session(without_claims(source)), 0.02 * _rounds_otherwise(result)
-    for run in (run for run in runs if _within_contract(result, run)):
-        before = original.run(None, {value.name: run.values[value.name] for value in original.get_inputs()})
+    original, exact = session(without_claims(source)), options["exact"]
+    runs = [run for run in runs if _within_contract(result, run)]
+    if exact and view != "frozen":
+        runs += [_with_special_values(run, seed) for run in runs[:3]]
+    for run in runs:
+        try:
+            before = original.run(None, {value.name: run.values[value.name] for value in original.get_inputs()})
+        except Exception:
+            continue  # A size may depend on the special values.
         try:
             after = runner.run(None, {value.name: run.values[value.name] for value in runner.get_inputs()})
         except Exception as error:
             yield Fault("fails", "", f"at {run.sizes}: {error} {fired}")
             continue
         for value, expected, actual in zip(model.graph.output, before, after):
-            # The runtime skips some roundings to half precision, unless the tensors between are outputs.
-            if not _agree(expected, actual, spare) and not _agree(run.values.get(value.name, expected), actual):
+            if not _agree(expected, actual, exact):
                 shown = [f"{np.shape(side)} {np.ravel(side)[:6]}" for side in (expected, actual)]
-                yield Fault("differs", "", f"at {run.sizes}, {value.name} was {shown[0]} and is {shown[1]} {fired}")
+                detail = f"at {run.sizes}, {value.name} was {shown[0]} and is {shown[1]} {fired}"
+                yield Fault("differs", "exact" * exact, detail)
 
 
 def examine(seed):
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-    model, points = random_case(seed, OPTIMIZABLE)
+    model, points = random_case(seed, MOTIFS if seed % 2 else OPTIMIZABLE)
     runs = real_runs(model, points)
     fault = next(find_faults(model, runs, seed), None)
     if fault is None:

@@ -40,6 +40,12 @@ def _varied_integers(model):
     return dict.fromkeys(names, lambda shape, sizes: rng.integers(0, 2, shape))
 
 
+def same_bits(a, b):
+    """Any NaN stands for any other."""
+    same_signs = (np.signbit(a) == np.signbit(b)) | np.isnan(a)
+    return a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True) and bool(same_signs.all())
+
+
 def assert_same(before, result, sizes=SIZES, given=None, tolerance=1e-4):
     """Wherever the original runs within the contract's assumptions, the result runs and gives the same."""
     after = result.model
@@ -72,6 +78,7 @@ def optimized(model, *, sizes=SIZES, given=None, tolerance=1e-4, **options):
     model = parse(model) if isinstance(model, str) else model
     result = rewrite.run(model, **options)
     assert not result.rejected, result.rejected
+    assert not [warning for warning in result.warnings if " failed" in warning]
     assert_same(model, result, sizes, given, tolerance)
     return result
 

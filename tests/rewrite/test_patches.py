@@ -141,8 +141,8 @@ def test_facts_after_patches_equal_those_inferred_from_scratch():
 
 
 def test_what_folding_reveals_reaches_the_nodes_after_it():
-    model = """(float[N,6] x) => (y) <float[1] half = {0.5}, int64[1] zero = {0}, int64[1] one = {1}> {
-        e = Exp(half) w = Ceil(e) end = Cast<to=7>(w) s = Slice(x, zero, end, one)
+    model = """(float[N,6] x) => (y) <float[1] area = {2.5}, int64[1] zero = {0}, int64[1] one = {1}> {
+        e = Sqrt(area) w = Ceil(e) end = Cast<to=7>(w) s = Slice(x, zero, end, one)
         r = Relu(s) y = Shape<start=1>(r) }"""
     assert infer.analyze(parse(model)).fact("y").concretize() is None
     result = rewrite.run(parse(model))

@@ -6,15 +6,12 @@ from fractions import Fraction
 from math import trunc
 
 import numpy as np
-from onnx import TensorProto
 
 from infer.graph import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, numpy_type
 
+from ...rounding import PRECISION as PRECISION
 from .scalars import as_dim, mapped, zero
 from .terms import ONE, Term, TermAtom, atom, number, size_of
-
-PRECISION: dict[int, int] = {TensorProto.BFLOAT16: 8, TensorProto.FLOAT16: 11, FLOAT: 24, DOUBLE: 53}
-"""The significant bits of each float type."""
 
 INTEGERS = {dtype: limits for dtype, limits in INTEGER_RANGES.items() if limits[1] >= 127}
 NUMERIC = frozenset({BOOL, *PRECISION, *INTEGERS})

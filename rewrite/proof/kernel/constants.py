@@ -22,6 +22,8 @@ from .side import Operands
 
 _BY_REFERENCE = frozenset({"Compress", "EyeLike", "GatherND", "NonZero", "OneHot", "ScatterElements", "ScatterND"})
 
+_TABLE = 1 << 20
+
 
 def digest(array: Array) -> Hashable:
     """Equal only for equal arrays."""
@@ -86,10 +88,16 @@ def _evaluated(space: Space, tensor: SymbolicTensor, shape: list[int], reading: 
     return result
 
 
+def _transposes_a_table(node: SourceNode, operands: Operands) -> bool:
+    """Reading a stored weight through the semantics would take many times its memory."""
+    table = operands[0] if node.op_type == "Transpose" and len(operands) == 1 else None
+    return table is not None and table.magnitude is None and table.array is not None and table.array.size > _TABLE
+
+
 def by_reference(node: SourceNode, opset: int, operands: Operands) -> list[Array] | None:
-    """The outputs of a node without semantics on constants, for operators that do no float arithmetic."""
+    """The outputs of a node on constants, for operators that do no float arithmetic."""
     reduces = any(attribute.name == "reduction" and attribute.s != b"none" for attribute in node.attributes)
-    if node.domain or node.op_type not in _BY_REFERENCE or reduces:
+    if node.domain or not (node.op_type in _BY_REFERENCE or _transposes_a_table(node, operands)) or reduces:
         return None
     for tensor in filter(None, operands):
         if tensor.array is None or not tensor.array.size or (node.op_type == "NonZero" and not tensor.rank):

@@ -6,12 +6,13 @@ What a node of the old side requires becomes known. What a node of the new side 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from infer.constraints import Assumed, Constraint, Role, Store
 from infer.dims import Cond, Dim, any_of, eq, negate
 from infer.graph import SourceNode
 
-from ...operators import amplifies_rounding
+from ...rounding import Source, amplifies_rounding, largest_magnitude
 from ..algebra.casts import PRECISION, lossless
 from ..algebra.space import Space
 from ..semantics import Definition, Risk, SymbolicTensor
@@ -130,11 +131,22 @@ def follow_rounding(
     """The rounding of a folded constant may pass through a new node, but not be turned into a whole step."""
     if not side.new or scope.basis.rounded.isdisjoint(operands):
         return
+    rounded = [(at, operand) for at, operand in enumerate(operands) if operand and operand in scope.basis.rounded]
+    # The nodes of a function have been followed one by one.
+    is_call = (node.domain, node.op_type, node.proto.overload) in side.functions
     for tensor in results:
-        if tensor.listed is not None:
+        if tensor.listed is not None or is_call:
             continue
-        narrows = node.op_type == "Cast" and tensor.dtype not in PRECISION
-        if narrows or amplifies_rounding(node.op_type, tensor.dtype):
-            scope.object_to(node, side, "may turn the rounding of a folded constant into a whole step")
+        for position, operand in rounded:
+            largest = partial(largest_magnitude, operand, _source)
+            if amplifies_rounding(node.domain, node.op_type, position, tensor.dtype, largest):
+                scope.object_to(node, side, "may turn the rounding of a folded constant into a whole step")
+                break
         if tensor.dtype in PRECISION:
             scope.basis.rounded.add(tensor)
+
+
+def _source(tensor: SymbolicTensor) -> Source[SymbolicTensor]:
+    if tensor.array is not None:
+        return tensor.array
+    return (tensor.op_type, tensor.inputs) if tensor.element else None

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from rewrite import Any, Builder, Call, Const, Imm, Match, Node, OneOf, Prim, Value, rule
-from rewrite.kit import INTEGER_TYPES, Replacement, rounding_matters, sign_of_zero_matters
+from rewrite.kit import INTEGER_TYPES, Replacement, sign_of_zero_matters
 
 _WIDE_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 """The types that are precise enough for operations to be done in another order."""
@@ -31,6 +31,7 @@ def _is_float(value: Value) -> bool:
 @rule(
     Call(("Mul", "Div", "Pow"), Any("x"), Imm(1)),
     priority=10,
+    exact=True,
     examples=[
         "(float[N] x) => (float[N] y) <float one = {1}> { p = Mul(one, x) y = Relu(p) }",
         "(int64[N,2] x) => (int64[N,2] y) <int64[2] one = {1,1}> { p = Div(x, one) y = Neg(p) }",
@@ -44,13 +45,14 @@ def remove_times_one(m: Match, new: Builder) -> Replacement:
 @rule(
     Call(("Add", "Sub"), Any("x"), OneOf(Imm(0.0), Imm(-0.0), name="zero")),
     priority=10,
+    exact=True,
     examples=[
         "(int64[N] x) => (int64[N] y) <int64 zero = {0}> { p = Add(zero, x) y = Neg(p) }",
         "(float[N] x) => (float[N] y) <float zero = {0}> { p = Add(x, zero) y = Exp(p) }",
     ],
 )
 def remove_plus_zero(m: Match, new: Builder) -> Replacement:
-    """Adding or subtracting exactly 0 does nothing, unless it turns a -0.0 into a 0.0 that is later divided by."""
+    """Adding or subtracting exactly 0 does nothing, unless it turns a -0.0 into a 0.0 where that can be seen."""
     # Adding -0.0 and subtracting 0.0 keep the sign of a zero.
     is_negative = bool(np.signbit(m["zero"].uniform))
     keeps_signs = m["x"].dtype in INTEGER_TYPES or is_negative == (m.root.op_type == "Add")
@@ -64,9 +66,10 @@ def remove_plus_zero(m: Match, new: Builder) -> Replacement:
         Call(("Max", "Min", "Sum", "Mean"), Any("x")),
     ),
     priority=10,
+    exact=True,
     examples=[
-        "(float[N] x) => (float[N] y) <float low = {-inf}> { p = Max(low, x) y = Neg(p) }",
-        "(float[N] x) => (float[N] y) { p = Sum(x) y = Neg(p) }",
+        "(float[N] x) => (float[N] y) <float low = {-inf}> { p = Max(low, x) y = Exp(p) }",
+        "(float[N] x) => (float[N] y) { p = Sum(x) y = Exp(p) }",
     ],
 )
 def remove_lone_extreme(m: Match, new: Builder) -> Replacement:
@@ -76,6 +79,7 @@ def remove_lone_extreme(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Call("Neg", Call("Neg", Any("x"))),
+    exact=True,
     examples="(float[N] x) => (float[N] y) { a = Neg(x) b = Neg(a) y = Exp(b) }",
 )
 def remove_double_negation(m: Match, new: Builder) -> Replacement:
@@ -85,6 +89,7 @@ def remove_double_negation(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Call(("Abs", "Ceil", "Floor", "Relu", "Round", "Sign"), Prim(name="x")),
+    exact=True,
     examples="(float[N] x) => (float[N] y) { a = Relu(x) y = Relu(a) }",
 )
 def remove_repetition(m: Match, new: Builder) -> Replacement:
@@ -95,6 +100,7 @@ def remove_repetition(m: Match, new: Builder) -> Replacement:
 @rule(
     Call(("Add", "Sub"), Any("a"), Call("Neg", Any("b"))),
     tentative=True,
+    exact=True,
     examples=[
         "(float[N] a, float[N] b) => (float[N] y) { n = Neg(b) y = Add(n, a) }",
         "(float[N] a, float[N] b) => (float[N] y) { n = Neg(b) y = Sub(a, n) }",
@@ -115,19 +121,17 @@ def absorb_negation(m: Match, new: Builder) -> Replacement:
 )
 def divide_directly(m: Match, new: Builder) -> Replacement:
     """Multiplying a float by a reciprocal is dividing."""
-    if m["a"].dtype not in _WIDE_FLOATS or rounding_matters(m.output):
+    if m["a"].dtype not in _WIDE_FLOATS:
         return None
     return new.Div(m["a"], m["b"])
 
 
 def _small_constants(m: Match) -> tuple[np.ndarray, np.ndarray] | None:
-    """The data of `a` and `b`, if combining them gives nothing larger and rounding in another order does no harm."""
+    """The data of `a` and `b`, if combining them gives nothing larger and their type is precise enough."""
     a, b = m["a"], m["b"]
     if a.dtype not in _WIDE_FLOATS and a.dtype not in INTEGER_TYPES:
         return None
     if a.dims != b.dims and 1 not in (a.size, b.size):
-        return None
-    if _is_float(a) and rounding_matters(m.output):
         return None
     if not all(isinstance(value.size, int) and value.size <= _MAX_COMBINED for value in (a, b)):
         return None
@@ -193,6 +197,7 @@ def _bounds(node: Node) -> tuple[float, float] | None:
 @rule(
     Call(("Clip", "Relu"), Call(("Clip", "Relu"), Any("x", where=_is_float), ..., name="inner"), ...),
     tentative=True,
+    exact=True,
     examples=[
         "(float[N] x) => (float[N] y) <float a = {-1}, float b = {0.5}> { r = Relu(x) y = Clip(r, a, b) }",
         "opset10 (float[N] x) => (float[N] y) { c = Clip<min=-1.0, max=0.5>(x) y = Clip<min=-0.5, max=2.0>(c) }",

@@ -22,6 +22,7 @@ def _holds_all(wide: int, narrow: int) -> bool:
 @rule(
     Call(("Cast", "CastLike"), Any("x"), ...),
     priority=10,
+    exact=True,
     examples="(float[N] x) => (float[N] y) { c = Cast<to=1>(x) y = Relu(c) }",
 )
 def remove_cast(m: Match, new: Builder) -> Replacement:
@@ -35,6 +36,7 @@ def remove_cast(m: Match, new: Builder) -> Replacement:
     Call("Cast", Call("Cast", Any("x"), name="inner")),
     priority=5,
     shared=True,
+    exact=True,
     examples=[
         "(int32[N] x) => (float[N] y) { w = Cast<to=7>(x) y = Cast<to=1>(w) }",
         "(float[N] x) => (float[N] y) { w = Cast<to=11>(x) c = Cast<to=1>(w) y = Relu(c) }",
@@ -55,6 +57,7 @@ def merge_casts(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Call("CastLike", Any("x"), Any("like")),
+    exact=True,
     examples="(int32[N] x, float[M] z) => (float[N] y) { y = CastLike(x, z) }",
 )
 def cast_like_to_cast(m: Match, new: Builder) -> Replacement:

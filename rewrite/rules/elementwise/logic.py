@@ -36,8 +36,9 @@ def remove_neutral_logic(m: Match, new: Builder) -> Replacement:
         Call("Where", Any(), Any("x"), Any("x")),
     ),
     priority=10,
+    exact=True,
     examples="""(float[N] a, float[N] b) => (float[N] y) <int64 zero = {0}>
-        { n = Size(a) c = Less(n, zero) w = Where(c, a, b) y = Relu(w) }""",
+        { n = Size(a) c = Less(n, zero) w = Where(c, a, b) y = Exp(w) }""",
 )
 def remove_where(m: Match, new: Builder) -> Replacement:
     """A Where that always picks the same operand is that operand."""
@@ -48,7 +49,7 @@ def remove_where(m: Match, new: Builder) -> Replacement:
     Call("Where", Call("Not", Any("test")), Any("a"), Any("b")),
     shared=True,
     tentative=True,
-    examples="(bool[N] c, float[N] a, float[N] b) => (float[N] y) { n = Not(c) y = Where(n, a, b) }",
+    examples="(bool[N] c, float[N] a, float[N] b) => (float[N] y) { n = Not(c) w = Where(n, a, b) y = Exp(w) }",
 )
 def swap_where(m: Match, new: Builder) -> Replacement:
     """A Where on a negated condition swaps its operands instead."""
@@ -62,8 +63,9 @@ def swap_where(m: Match, new: Builder) -> Replacement:
     ),
     shared=True,
     tentative=True,
+    exact=True,
     examples="""(bool[N] c, float[N] a, float[N] b, float[N] z) => (float[N] y)
-        { w = Where(c, z, b) y = Where(c, a, w) }""",
+        { w = Where(c, z, b) v = Where(c, a, w) y = Exp(v) }""",
 )
 def merge_wheres(m: Match, new: Builder) -> Replacement:
     """Inside one operand of a Where, its condition is known."""

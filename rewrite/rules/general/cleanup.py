@@ -2,39 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from rewrite import Any, Builder, Call, Match, Node, Prim, Session, Value, model_pass, rule
-from rewrite.kit import QUANTIZING, Replacement, computation, constant_bytes, is_output, needs_identity, notes
+from rewrite import Any, Builder, Call, Match, Node, Prim, Session, model_pass, rule
+from rewrite.kit import QUANTIZING, Replacement, computation, is_output, needs_identity, notes
 
 
 @model_pass
 def dead_code(session: Session) -> bool:
     """Removes the nodes that no output depends on."""
     return session.remove_unused() > 0
-
-
-@model_pass
-def share_weights(session: Session) -> None:
-    """Stores equal weights once. Those in external files are not read for this."""
-    alike: dict[object, dict[Value, None]] = {}
-    for node in session.graph.find():
-        for value in node.operands:
-            if value.is_constant and not is_output(value):
-                alike.setdefault((value.dtype, value.dims), {})[value] = None
-    for values in alike.values():
-        if len(values) > 1:
-            _share(session, values)
-
-
-def _share(session: Session, weights: Iterable[Value]) -> None:
-    """Only hashes are kept, as the contents of all weights together may not fit in memory twice."""
-    by_hash: dict[int, Value] = {}
-    for weight in weights:
-        if content := constant_bytes(weight):
-            first = by_hash.setdefault(hash(content), weight)
-            if first is not weight and constant_bytes(first) == content:
-                session.replace(weight, first)
 
 
 @rule(

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from infer.facts import numpy_type
 from rewrite import Builder, Node, Value
+from rewrite.kit import cancels
 
-from .operands import FLOATS, finite_floats, is_inference, is_replaceable, per_channel, varying_axes
+from .operands import FLOATS, finite_floats, is_inference, per_channel, varying_axes
 
 
 class AffineStep(NamedTuple):
@@ -22,7 +22,6 @@ class AffineStep(NamedTuple):
     constants: list[Value]
     axis: int | None
     """None if all elements are treated alike."""
-    largest_scale: float
 
     @property
     def scales(self) -> bool:
@@ -31,17 +30,6 @@ class AffineStep(NamedTuple):
     @property
     def shifts(self) -> bool:
         return self.node.op_type not in ("Mul", "Div")
-
-    def can_scale(self, weights: Value | None) -> bool:
-        """The largest scaled weight must neither overflow nor be too small to keep its precision."""
-        if weights is None or not self.scales:
-            return True
-        array = weights.array if is_replaceable(weights) else None
-        if array is None:
-            return False
-        # `abs(array)` would copy the weights.
-        largest = float(np.maximum(array.max(), -array.min()))
-        return largest == 0 or _is_normal(largest * self.largest_scale, weights.dtype)
 
     def coefficients(self, new: Builder, channels: int) -> tuple[Value | None, Value | None]:
         """The scale and the shift, as vectors. None stands for no change."""
@@ -65,7 +53,7 @@ class AffineStep(NamedTuple):
 
 
 def affine_step_of(value: Value) -> AffineStep | None:
-    """The step that makes a value, if its coefficients are finite in the value's type."""
+    """The step that makes a value, if its coefficients are finite and its shift is moderate."""
     node = value.made_by("Add", "Sub", "Mul", "Div", "BatchNormalization")
     if node is None or value.dtype not in FLOATS or not is_inference(node):
         return None
@@ -81,36 +69,19 @@ def affine_step_of(value: Value) -> AffineStep | None:
     arrays = [array for constant in constants if (array := finite_floats(constant)) is not None]
     if len(arrays) < len(constants):
         return None
-    scale, shift = _largest_coefficients(node, arrays)
-    limits = np.finfo(numpy_type(value.dtype))
-    # A huge addend takes the low bits of a sum with it, which may be what it is there for.
-    max_shift = float(limits.eps) ** -0.5 if node.op_type in ("Add", "Sub") else float(limits.max)
-    if _is_normal(scale, value.dtype) and shift <= max_shift:
-        return AffineStep(node, x, constants, axes[0] if axes else None, scale)
-    return None
+    # Folded into a layer, a large shift is no longer taken off before the products are rounded and added.
+    if cancels(_relative_shift(node, arrays), 1, value.dtype):
+        return None
+    return AffineStep(node, x, constants, axes[0] if axes else None)
 
 
-def _largest_coefficients(node: Node, constants: list[NDArray[np.float64]]) -> tuple[float, float]:
-    """The largest magnitudes of the scale and of the shift. They may be infinite or NaN."""
-    scale, shift = np.ones(1), np.zeros(1)
+def _relative_shift(node: Node, constants: list[NDArray[np.float64]]) -> float:
+    """The largest shift in units of the data's spread, which only a BatchNormalization tells. It may be NaN."""
+    if node.op_type != "BatchNormalization":
+        return float(np.abs(constants[0]).max()) if node.op_type in ("Add", "Sub") else 0.0
+    mean, variance = constants[2:]
     with np.errstate(all="ignore"):
-        if node.op_type == "BatchNormalization":
-            gain, bias, mean, variance = constants
-            scale = gain / np.sqrt(variance + node.epsilon)
-            shift = bias - mean * scale
-        elif node.op_type == "Mul":
-            scale = constants[0]
-        elif node.op_type == "Div":
-            scale = 1 / constants[0]
-        else:
-            shift = constants[0]
-    return float(np.abs(scale).max()), float(np.abs(shift).max())
-
-
-def _is_normal(magnitude: float, dtype: int) -> bool:
-    """Whether a float type holds it with its full precision."""
-    limits = np.finfo(numpy_type(dtype))
-    return float(limits.tiny) <= magnitude <= float(limits.max)
+        return float(np.abs(mean / np.sqrt(variance + node.epsilon)).max())
 
 
 def _cast(new: Builder, value: Value, dtype: int) -> Value:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from onnx import TensorProto
 
 from rewrite import Call, Imm, Match, OneOf, Value
-from rewrite.kit import Pattern, rounding_matters
+from rewrite.kit import Pattern
 
 RUNNABLE = (TensorProto.FLOAT, TensorProto.FLOAT16)
 """The types for which ONNX Runtime runs the fused operators, and which their float32 attributes serve exactly."""
@@ -80,5 +80,5 @@ def is_number(value: Value) -> bool:
 
 
 def can_fuse(m: Match) -> bool:
-    """Whether `x`'s type has a kernel, no constant broadcasts it to another shape, and a last bit will not matter."""
-    return m["x"].dtype in RUNNABLE and m.same_dims(m["x"].dims, m.output.dims) and not rounding_matters(m.output)
+    """Whether `x`'s type has a kernel, and no constant broadcasts it to another shape."""
+    return m["x"].dtype in RUNNABLE and m.same_dims(m["x"].dims, m.output.dims)

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from rewrite import Builder, Node, Value
-from rewrite.kit import MAX_GROWTH, fixed_shape
+from rewrite.kit import fixed_shape
 
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 """The types in which constant folding computes and Gemm runs."""
+
+_SMALL = 1024
 
 
 def fixed_dims(value: Value) -> tuple[int, ...]:
@@ -30,7 +32,7 @@ def is_replaceable(weights: Value) -> bool:
     """Whether it is a constant that may be changed. A large one that others read would have to be stored twice."""
     if not weights.is_constant:
         return False
-    return weights.only_user is not None or prod(fixed_dims(weights)) <= MAX_GROWTH
+    return weights.only_user is not None or prod(fixed_dims(weights)) <= _SMALL
 
 
 def is_quantized(node: Node) -> bool:

@@ -15,7 +15,7 @@ from rewrite.kit import VIEWS, Replacement
 from .affine import AffineStep, affine_step_of
 from .examples import example
 from .linear import LINEAR, Layer, layer_of
-from .operands import fixed_dims, is_private, is_quantized, with_shape
+from .operands import fixed_dims, is_private, is_quantized, is_replaceable, with_shape
 
 _MAX_DISTANCE = 6
 """How many nodes may stand between a step and the layer that takes it."""
@@ -126,9 +126,7 @@ def _find_layer(step: AffineStep) -> tuple[Layer, _Path] | None:
 
 
 def _can_take(layer: Layer, step: AffineStep) -> bool:
-    if not step.scales:
-        return layer.takes_bias
-    return step.can_scale(layer.weights) and step.can_scale(layer.bias)
+    return is_replaceable(layer.weights) if step.scales else layer.takes_bias
 
 
 def _commuting_inputs(value: Value, axis: int | None, step: AffineStep) -> list[tuple[int, int | None]]:
@@ -233,7 +231,7 @@ def _fold_forward(m: Match, new: Builder) -> Value | None:
     """Folds the captured step into the matched layer, which reads it."""
     step = affine_step_of(m["step"]) if is_private(m["step"]) else None
     layer = None if step is None else layer_of(m.output)
-    if step is None or layer is None or not step.can_scale(layer.weights):
+    if step is None or layer is None or (step.scales and not is_replaceable(layer.weights)):
         return None
     if (step.shifts and not _can_shift_input(layer)) or _ends_formula(step):
         return None

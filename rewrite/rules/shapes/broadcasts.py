@@ -109,10 +109,11 @@ def _is_exponent(node: Node, index: int) -> bool:
     priority=3,
     since=8,
     tentative=True,
+    exact=True,
     examples=[
         "(float[B,S,4] x, float[S,4] p) => (float[B,S,4] y) { s = Shape(x) e = Expand(p, s) y = Add(x, e) }",
         "(float[B,S] x, float[S] p) => (float[B,S] y) <int64[1] a = {0}> { u = Unsqueeze(p, a) y = Sub(u, x) }",
-        "(float[N] x) => (float[N] y) { s = Shape(x) c = ConstantOfShape<value=float[1] {0.5}>(s) y = Min(x, c) }",
+        "(float[N] x) => (float[N] y) { s = Shape(x) c = ConstantOfShape<value=float[1] {0.5}>(s) y = Mul(x, c) }",
     ],
 )
 def leave_to_broadcasting(m: Match, new: Builder) -> Replacement:
@@ -132,8 +133,9 @@ def leave_to_broadcasting(m: Match, new: Builder) -> Replacement:
     Prim(*(UNARY | BROADCASTING) - {"Div", "Mod", "Cast"}),
     priority=2,
     tentative=True,
+    exact=True,
     examples="""(bool[1,S] c, int64[B] like) => (float[B,S] y) <float a = {0}, float b = {-9}, int64[1] one = {1}>
-        { n = Shape(like) s = Concat<axis=0>(n, one) e = Expand(c, s) y = Where(e, a, b) }""",
+        { n = Shape(like) s = Concat<axis=0>(n, one) e = Expand(c, s) w = Where(e, a, b) y = Softmax(w) }""",
 )
 def expand_last(m: Match, new: Builder) -> Replacement:
     """An operator on single elements runs before an Expand, on fewer of them."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from onnx import TensorProto
 
 from rewrite import Any, Builder, Call, Match, rule
-from rewrite.kit import VIEWS, Replacement, reduced_axes, reshaped
+from rewrite.kit import INTEGER_TYPES, VIEWS, Replacement, reduced_axes, reshaped
 
 _PICKING = ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
 """Of one element, they give that element."""
@@ -16,9 +16,10 @@ _REDUCTIONS = (*_PICKING, "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumE
 @rule(
     Call(_PICKING, Any("x"), ...),
     tentative=True,
+    exact=True,
     examples=[
-        "(float[N,1] x) => (float[N,1] y) <int64[1] a = {1}> { r = ReduceSum(x, a) y = Relu(r) }",
-        "opset11 (float[N,1] x) => (float[N] y) { y = ReduceMean<axes=[1], keepdims=0>(x) }",
+        "(float[N,1] x) => (float[N,1] y) <int64[1] a = {1}> { r = ReduceSum(x, a) y = Exp(r) }",
+        "opset11 (float[N,1] x) => (float[N] y) { r = ReduceMean<axes=[1], keepdims=0>(x) y = Exp(r) }",
     ],
 )
 def remove_reduction(m: Match, new: Builder) -> Replacement:
@@ -38,7 +39,7 @@ def remove_reduction(m: Match, new: Builder) -> Replacement:
     examples=[
         """(float[N,3] x) => (float[N,1] y) <int64[1] a = {1}>
             { r = ReduceSum<keepdims=0>(x, a) y = Unsqueeze(r, a) }""",
-        "opset11 (float[N,3] x) => (float[N] y) { r = ReduceMax<axes=[1]>(x) y = Squeeze<axes=[1]>(r) }",
+        "opset11 (float[N,3] x) => (float[N] y) { r = ReduceMax<axes=[1]>(x) s = Squeeze<axes=[1]>(r) y = Exp(s) }",
     ],
 )
 def reshape_into_keepdims(m: Match, new: Builder) -> Replacement:
@@ -77,11 +78,15 @@ def fuse_softmax(m: Match, new: Builder) -> Replacement:
 
 @rule(
     Call(("MaxPool", "AveragePool"), Any("x"), kernel_shape=lambda kernel: set(kernel) == {1}),
-    examples="(float[N,2,L] x) => (float[N,2,L] y) { p = MaxPool<kernel_shape=[1]>(x) y = Relu(p) }",
+    exact=True,
+    examples="(float[N,2,L] x) => (float[N,2,L] y) { p = AveragePool<kernel_shape=[1]>(x) y = Exp(p) }",
 )
 def remove_pool(m: Match, new: Builder) -> Replacement:
-    """A pool over single elements, without strides or padding, does nothing."""
+    """A pool over single elements, without strides or padding, does nothing, unless it is a MaxPool of floats."""
     node = m.root
+    # The runtime's MaxPool turns -inf and NaN into the least finite number.
+    if node.op_type == "MaxPool" and m["x"].dtype not in INTEGER_TYPES:
+        return None
     is_padded = any(node.attr("pads", [])) or node.auto_pad.startswith("SAME")
     if is_padded or set(node.attr("strides", [1])) != {1}:
         return None

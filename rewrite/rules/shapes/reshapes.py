@@ -85,6 +85,7 @@ def skip_reshape(m: Match, new: Builder) -> Replacement:
     Call(VIEWS, Call(UNARY, Prim(*VIEWS, name="inner"), name="middle"), ...),
     must_shrink=True,
     tentative=True,
+    exact=True,
     examples="""(float[N,3] x) => (float[N,3] y) <int64[1] a = {1}>
         { u = Unsqueeze(x, a) r = Relu(u) y = Squeeze(r, a) }""",
 )

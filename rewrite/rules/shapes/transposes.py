@@ -60,6 +60,7 @@ def _transposed_for_free(new: Builder, operand: Value, perm: list[int]) -> Value
     Call("Transpose", Prim(*UNARY, *BROADCASTING, name="middle")),
     must_shrink=True,
     tentative=True,
+    exact=True,
     examples=[
         """(float[N,4,L] x) => (float[N,4,L] y)
             { t = Transpose<perm=[0,2,1]>(x) r = Relu(t) y = Transpose<perm=[0,2,1]>(r) }""",

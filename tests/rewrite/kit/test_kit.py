@@ -61,12 +61,13 @@ def test_constant_bytes():
 
 def test_fold_computes_only_nodes_on_constants():
     model = "(float[2] x) => (float[2] y) <float[2] c = {1,2}> { a = Add(c, c) y = Add(a, x) }"
-    (constant,), nothing = ask(model, "Add", lambda m, new: kit.fold(m.root))
+    folded, nothing = ask(model, "Add", lambda m, new: kit.fold(m.root))
+    (constant,) = folded.values()
     assert constant.array.tolist() == [2, 4]
     assert nothing is None
 
 
-@pytest.mark.parametrize(("count", "folds"), [(kit.MAX_GROWTH, True), (2 * kit.MAX_GROWTH, False)])
+@pytest.mark.parametrize(("count", "folds"), [(1000, True), (2000, False)])
 def test_fold_bounds_the_growth(count, folds):
     model = f"() => (float[] y) <int64[1] s = {{{count}}}> {{ y = ConstantOfShape(s) }}"
     assert ask(model, "ConstantOfShape", lambda m, new: kit.fold(m.root) is not None) == [folds]
@@ -89,7 +90,13 @@ def test_rounding_matters(rest, matters):
 
 @pytest.mark.parametrize(
     ("rest", "matters"),
-    [("y = Div(x, t)", True), ("u = Neg(t) y = Reciprocal(u)", True), ("y = Div(t, x)", False), ("y = Abs(t)", False)],
+    [
+        ("y = Div(x, t)", True),
+        ("u = Neg(t) y = Reciprocal(u)", True),
+        ("y = Neg(t)", True),
+        ("u = Div(t, x) y = Exp(u)", False),
+        ("y = Abs(t)", False),
+    ],
 )
 def test_sign_of_zero_matters(rest, matters):
     model = f"(float[N] x) => (float[N] y) {{ t = Sin(x) {rest} }}"

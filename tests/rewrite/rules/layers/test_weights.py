@@ -84,7 +84,7 @@ def halved(text, **arrays):
 
 def test_half_precision_is_folded_with_an_epsilon_that_it_cannot_hold():
     nodes = "t = Conv(x, w, b) y = BatchNormalization<epsilon=1e-8>(t, gain, bias, mean, var)"
-    model = halved(example("float[N,2,L] x", nodes, **CONV, **statistics(2)), var=0, gain=1e-4)
+    model = halved(example("float[N,2,L] x", nodes, **CONV, **statistics(2)), var=0, mean=0, gain=1e-4)
     fires("fold_batch_norm", model, leaves="Conv", tolerance=1e-2)
 
 

@@ -5,7 +5,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import rewrite
-from rewrite.kit.evaluation import OPERATORS
+from rewrite.numerics.evaluation import OPERATORS
 from tests.oracle import session
 from tests.rewrite.harness import ops, parse
 

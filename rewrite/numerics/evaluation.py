@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..ir.constants import Array
 from ..ir.graph import Node
 from ..ir.schemas import NUMPY_TYPES
 from ..reference import evaluate_node
+from ..rounding import CORRECTLY_ROUNDED, MOVING, PRECISION, SELECTING, SUMMING, cancels
 
 
 class Undefined(Exception):
@@ -40,6 +41,11 @@ def _largest(array: Array) -> float:
     return float(np.abs(array.astype(np.float64)).max(initial=0))
 
 
+def _integer_limit(array: Array) -> int:
+    """Beyond this a reduction wraps around, saturates or rounds, depending on the runtime."""
+    return min(int(np.iinfo(array.dtype).max), 2**31 - 1)
+
+
 def _power(base: Array, exponent: Array) -> Any:
     result = np.power(base.astype(np.float64), exponent.astype(np.float64))
     if base.dtype.kind != "f" and not (_largest(result) < 2**31 and (result == np.trunc(result)).all()):
@@ -56,7 +62,7 @@ def _cast(node: Node, x: Array, *_: Array) -> Any:
     if target == np.float16 and x.dtype not in (np.float16, np.float32) and not (x.astype(np.float32) == x).all():
         # A runtime may go through single precision, and so round twice.
         raise Undefined
-    return x.astype(target)
+    return x.astype(np.float32 if target == np.float16 else target)
 
 
 def _slice(node: Node, x: Array, *_: Array) -> Any:
@@ -78,7 +84,7 @@ def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
         if axes is None or not x.size or np.isnan(x).any() or (not axes and node.attr("noop_with_empty_axes")):
             raise Undefined
         result = function(x if x.dtype.kind == "b" else x.astype(np.float64), axis=tuple(axes) or None)
-        if x.dtype.kind in "iu" and max(_largest(x), _largest(np.asarray(result))) >= 2**31:
+        if x.dtype.kind in "iu" and max(_largest(x), _largest(np.asarray(result))) > _integer_limit(x):
             raise Undefined
         return np.reshape(result, _shape(node))
 
@@ -151,23 +157,87 @@ _BY_REFERENCE = frozenset(
 OPERATORS = frozenset({*_ELEMENTWISE, *_MOVING, *_OTHERS, *_BY_REFERENCE})
 
 
-def evaluate(node: Node) -> list[Array] | None:
-    """The outputs of a node whose inputs are constants. None if they cannot be computed, or may differ by runtime."""
-    if not _is_computable(node):
-        return None
-    inputs = [None if value is None else value.array for value in node.inputs]
-    if any(array is None and value is not None for array, value in zip(inputs, node.inputs)):
+class Computed(NamedTuple):
+    arrays: list[Array]
+    exact: bool
+    """Whether the runtime gives these very bits."""
+    loss: str | None
+    """What cost more than the last bits: `overflow`, `underflow` or `cancellation`."""
+
+
+def evaluate(node: Node, inputs: Sequence[Array | None]) -> Computed | None:
+    """The outputs of a node on these inputs. None if they cannot be computed, or differ by more than rounding."""
+    if not is_computable(node) or any(array is None and value is not None for array, value in zip(inputs, node.inputs)):
         return None
     try:
-        with np.errstate(all="ignore"):
-            results = _compute(node, inputs)
-            results = results if isinstance(results, list) else [results]
-            return [np.asarray(result, numpy_type(value.dtype), "C") for result, value in zip(results, node.outputs)]
+        if node.op_type in MOVING:
+            return Computed(_typed(node, _compute(node, list(inputs))), True, None)
+        return _arithmetic(node, [_widened(array) for array in inputs])
     except (Undefined, ValueError, IndexError, TypeError, AssertionError, MemoryError):
         return None
 
 
-def _is_computable(node: Node) -> bool:
+def _widened(array: Array | None) -> Array | None:
+    """The runtime computes half precision in single precision."""
+    return array.astype(np.float32) if array is not None and array.dtype == np.float16 else array
+
+
+def _typed(node: Node, results: Any) -> list[Array]:
+    results = results if isinstance(results, list) else [results]
+    return [np.asarray(result, numpy_type(value.dtype), "C") for result, value in zip(results, node.outputs)]
+
+
+def _arithmetic(node: Node, inputs: list[Array | None]) -> Computed:
+    """Of an operator with one output."""
+    faults: list[str] = []
+    with np.errstate(all="ignore", over="call", under="call", call=lambda fault, _: faults.append(fault)):
+        results = _compute(node, inputs)
+        [result] = _typed(node, results)
+    wide = np.asarray(results[0] if isinstance(results, list) else results)
+    operands = [array for array in inputs if array is not None]
+    floats = [array for array in (*operands, result) if array.dtype.kind == "f"]
+    is_plain = node.op_type in CORRECTLY_ROUNDED
+    if not is_plain and any((np.signbit(array) & (array == 0)).any() for array in floats):
+        raise Undefined
+    exact = is_plain or not floats or node.op_type in SELECTING or _only_copies(node)
+    if node.op_type == "Pow" and floats:
+        exact = bool((result == wide).all() and (operands[1] % 0.5 == 0).all())
+    if node.op_type in SUMMING or (node.op_type in ("Add", "Sub") and floats):
+        terms = _magnitude(node, inputs)
+        if not floats and terms > _integer_limit(result):
+            raise Undefined
+        if floats and cancels(terms, _largest(result), node.output.dtype):
+            faults.append("cancellation")
+        exact = exact or _adds_whole_numbers(node, operands, terms)
+    if not np.isfinite(result).all() and all(np.isfinite(array).all() for array in operands):
+        faults.append("overflow")
+    # The runtime may hand the single-precision result to the next node.
+    exact = exact and (result.dtype != np.float16 or np.array_equal(result, wide, equal_nan=True))
+    return Computed([result], exact, faults[0] if faults else None)
+
+
+def _only_copies(node: Node) -> bool:
+    return node.op_type.startswith("Scatter") and node.attr("reduction", "none") == "none"
+
+
+def _magnitude(node: Node, inputs: list[Array | None]) -> float:
+    """The largest result of a sum if none of its terms cancelled."""
+    summed = 1 if node.op_type.startswith(("Reduce", "CumSum")) else len(inputs)
+    terms = [None if array is None else np.abs(array.astype(np.float64)) for array in inputs[:summed]]
+    with np.errstate(all="ignore"):
+        if node.op_type in ("Add", "Sub"):
+            return sum(_largest(array) for array in terms if array is not None)
+        return _largest(np.asarray(_compute(node, [*terms, *inputs[summed:]])))
+
+
+def _adds_whole_numbers(node: Node, operands: list[Array], magnitude: float) -> bool:
+    """Then no step rounds, in whatever order they are added."""
+    is_small = magnitude < 2 ** PRECISION.get(node.output.dtype, 0)
+    only_adds = node.op_type in ("CumSum", "Einsum", "MatMul", "ReduceL1", "ReduceSum", "Sum")
+    return only_adds and is_small and all((array == np.trunc(array)).all() for array in operands)
+
+
+def is_computable(node: Node) -> bool:
     """Elements of any known type can be moved, but numpy computes only with its own types."""
     types = [value.dtype for value in (*node.operands, *node.outputs)]
     if node.domain or node.op_type not in OPERATORS or not all(types):
@@ -184,6 +254,17 @@ def _compute(node: Node, inputs: list[Array | None]) -> Any:
     return (_MOVING.get(node.op_type) or _OTHERS[node.op_type])(node, *inputs)
 
 
+_DEPARTURES: dict[str, Callable[[Array], Any]] = {
+    # A bound that is left out is the largest finite number.
+    "Clip": np.isinf,
+    # The runtime's error on these two is absolute, so their small results have few right digits.
+    "Elu": lambda x: (x > -0.01) & (x < 0),
+    "Sigmoid": lambda x: x < -4,
+    "ReduceL2": lambda x: np.bool_(x.dtype.kind != "f"),
+}
+"""The elements of the first input on which the runtime and the reference evaluator differ by more than rounding."""
+
+
 def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
     """Whether the indices of a OneHot are in range. The reference evaluator wraps others around."""
     return bool(indices.dtype.kind in "iu" and ((indices >= 0) & (indices < depth.astype(np.int64))).all())
@@ -191,6 +272,9 @@ def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
 
 def _by_reference(node: Node, inputs: list[Array | None]) -> list[Array]:
     if any(array is not None and (not array.size or np.isnan(array).any()) for array in inputs):
+        raise Undefined
+    x = inputs[0]
+    if x is None or (node.op_type in _DEPARTURES and _DEPARTURES[node.op_type](x).any()):
         raise Undefined
     if node.op_type == "Pad" and (node.attr("mode") != "constant" or min(node.ints("pads") or [-1]) < 0):
         raise Undefined

@@ -1,0 +1,81 @@
+"""Keeping a model loadable: ONNX Runtime has kernels for far fewer types than the operators allow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from infer.facts import MapFact, OptionalFact, SequenceFact, type_name
+from infer.graph import FLOAT, find_schema
+
+from ...ir.graph import Node, Value
+from ...rounding import CARRIED_WIDER
+from ..checks import can_be_output
+from ..patch import Patch
+
+TABLE = Path(__file__).with_name("kernels.txt")
+"""A line for each version of an operator: the types for which every supported release has a kernel on the CPU."""
+
+_FIRST_IDENTITY = {SequenceFact: 14, OptionalFact: 16, MapFact: None}
+"""The opset from which Identity takes each kind of container."""
+
+
+@cache
+def kernel_types() -> dict[tuple[str, int], dict[str, frozenset[str]]]:
+    """By operator and version, and then by the schema's type variable."""
+    table = {}
+    for op_type, version, *entries in map(str.split, TABLE.read_text("utf-8").splitlines()):
+        pairs = [entry.split("=") for entry in entries]
+        table[op_type, int(version)] = {variable: frozenset(types.split(",")) for variable, types in pairs}
+    return table
+
+
+@cache
+def _allowed(op_type: str, opset: int) -> tuple[list[frozenset[str] | None], ...]:
+    """For each formal input and output. None where the table says nothing, as for an operator that is a function."""
+    schema = find_schema("", op_type, opset)
+    if schema is None:
+        return [], []
+    types = kernel_types().get((op_type, schema.since_version), {})
+    return tuple([types.get(formal.type_str) for formal in side] for side in (schema.inputs, schema.outputs))
+
+
+def _types_without_kernel(node: Node) -> Iterator[int]:
+    if node.domain:
+        return
+    sides: list[Sequence[Value | None]] = [node.inputs, node.outputs]
+    for values, formals in zip(sides, _allowed(node.op_type, node.graph.model.opset)):
+        for position, value in enumerate(values):
+            allowed = formals[min(position, len(formals) - 1)] if formals else None
+            if value is not None and value.dtype and allowed is not None:
+                stand_in = FLOAT if value.dtype == CARRIED_WIDER else value.dtype
+                if allowed.isdisjoint((type_name(value.dtype), type_name(stand_in))):
+                    yield value.dtype
+
+
+def missing_kernel(patch: Patch) -> str | None:
+    """A model that has such a node already is meant for another runtime."""
+    for node in patch.nodes:
+        if node in patch.planned:
+            continue
+        for dtype in _types_without_kernel(node):
+            others = (other for graph in patch.graph.model.graph.walk() for other in graph.nodes)
+            if not any(other.op_type == node.op_type and dtype in _types_without_kernel(other) for other in others):
+                return f"ONNX Runtime has no {node.op_type} for {type_name(dtype)}"
+    return None
+
+
+def unwritable_output(patch: Patch) -> str | None:
+    """An output whose name no node can take is written as an Identity, which does not take everything."""
+    named: set[Value] = set()
+    for old, new in patch.replacements:
+        if patch.graph not in old.exits:
+            continue
+        moves_here = new.graph is patch.inlined and new.node is not None
+        if new in named or not (moves_here or can_be_output(new, patch.graph)):
+            first = _FIRST_IDENTITY.get(type(old.fact), 1)
+            if first is None or patch.graph.model.opset < first:
+                return f"output '{old.name}' would need an Identity, which does not take its type in this opset"
+        named.add(new)
+    return None

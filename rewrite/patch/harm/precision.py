@@ -1,0 +1,67 @@
+"""Holding a patch to the policy on rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ...ir.constants import Array
+from ...ir.graph import Node, Value
+from ...numerics.evaluation import evaluate
+from ...numerics.sensitivity import why_rounding_matters, why_sign_of_zero_matters
+from ...rounding import CARRIED_WIDER, MOVING, PRECISION, Change, change_by, packs_constant
+from ..checks import same_by_construction
+from ..patch import Patch
+
+
+def lost_precision(patch: Patch) -> str | None:
+    """How the patch may change a float where that matters, if it may."""
+    for value, change in _changes(patch):
+        if change is Change.LAST_BITS and (reason := why_rounding_matters(value)):
+            return f"it may change the last bits of '{value.name}', and {reason}"
+        if change is Change.SIGN_OF_ZERO and (reason := why_sign_of_zero_matters(value)):
+            return f"it may change the sign of a zero in '{value.name}', and {reason}"
+    return _loss_in_constants(patch.planned)
+
+
+def _changes(patch: Patch) -> Iterator[tuple[Value, Change]]:
+    """Values of the model as it is, each with what may happen to it."""
+    change = _change(patch)
+    for old, new in patch.replacements:
+        yield old, change
+        if not old.is_constant and (new.is_constant or new.node in patch.planned) and old.dtype in PRECISION:
+            for user in old.users:
+                if any(value is old and packs_constant(user.op_type, at) for at, value in enumerate(user.inputs)):
+                    yield from ((value, Change.LAST_BITS) for value in user.outputs)
+    touched = [*patch.taps, *(value for node in patch.removed for value in (*node.operands, *node.outputs))]
+    yield from ((value, Change.LAST_BITS) for value in touched if value.dtype == CARRIED_WIDER and value.node)
+
+
+def _change(patch: Patch) -> Change:
+    if patch.inlined or all(old.is_constant or same_by_construction(old, new) for old, new in patch.replacements):
+        return Change.NOTHING
+    if patch.rule.exact and all(new.is_constant for _, new in patch.replacements):
+        return Change.NOTHING  # `fold` has asked the policy itself.
+    new = _on_floats(patch.nodes)
+    if not new and not any(old.dtype in PRECISION for old, _ in patch.replacements):
+        return Change.NOTHING
+    replaced = [old.node for old, _ in patch.replacements if old.node]
+    bypassed = [node for node in patch.matched if not any(value in patch.taps for value in node.outputs)]
+    return change_by(_on_floats([*replaced, *bypassed]), new, patch.rule.exact)
+
+
+def _on_floats(nodes: Iterable[Node]) -> list[str]:
+    return [node.operator for node in nodes if any(v.dtype in PRECISION for v in (*node.operands, *node.outputs))]
+
+
+def _loss_in_constants(planned: list[Node]) -> str | None:
+    if MOVING.issuperset(_on_floats(planned)):
+        return None
+    arrays: dict[Value, Array] = {}
+    for node in planned:
+        computed = evaluate(node, [arrays.get(value, value.array) if value else None for value in node.inputs])
+        if computed is None:
+            return "its new constants cannot be computed"
+        if computed.loss:
+            return f"its new constants would suffer {computed.loss}"
+        arrays.update(zip(node.outputs, computed.arrays))
+    return None
