@@ -13,5 +13,9 @@ class Skipped(Exception):
     """A patch does not suit this place: the opset lacks an operator, say. The rule is not at fault."""
 
 
+class Harmful(Skipped):
+    """A patch is right, but the model would be the worse for it."""
+
+
 class Rejected(Exception):
     """A patch failed its re-check."""

@@ -76,6 +76,7 @@ _LARGEST_ANGLE = 8 * pi
 """Sin and Cos turn a relative error of their argument into one that is as many times larger as the argument."""
 
 _FOLLOWED_BACK = 6
+_LARGEST_FACTOR = 2.0**20
 
 
 class Change(IntEnum):
@@ -151,6 +152,11 @@ def largest_magnitude(tensor: T, source: Callable[[T], Source[T]], depth: int = 
         bounds = [largest_magnitude(operand, source, depth - 1) for operand in operands[-2:]]
         return prod(bounds) if op_type == "Mul" else sum(bounds)
     return inf
+
+
+def is_moderate(factor: float) -> bool:
+    """Whether it may be applied earlier or later, with no risk that ordinary data overflows or underflows between."""
+    return 1 / _LARGEST_FACTOR < abs(factor) < _LARGEST_FACTOR
 
 
 def cancels(term: float, result: float, dtype: int) -> bool:

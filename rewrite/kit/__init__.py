@@ -4,7 +4,7 @@ from ..ir.schemas import BROADCASTING, NUMPY_TYPES, QUANTIZING, UNARY
 from ..match.patterns import Pattern
 from ..numerics.sensitivity import rounding_matters, sign_of_zero_matters
 from ..patch.definition import Replacement
-from ..rounding import cancels
+from ..rounding import cancels, is_moderate
 from .constants import constant_bytes, fold
 from .graph import always_runs, computation, inline, is_output, needs_identity, notes, position
 from .reading import INTEGER_TYPES, fixed_shape, given_attributes, reduced_axes
@@ -30,6 +30,7 @@ __all__ = [
     "fold",
     "given_attributes",
     "inline",
+    "is_moderate",
     "is_output",
     "needs_identity",
     "notes",

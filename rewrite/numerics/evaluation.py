@@ -189,6 +189,8 @@ def _typed(node: Node, results: Any) -> list[Array]:
 
 def _arithmetic(node: Node, inputs: list[Array | None]) -> Computed:
     """Of an operator with one output."""
+    if node.op_type in _DEPARTURES and _DEPARTURES[node.op_type](inputs[0]).any():
+        raise Undefined
     faults: list[str] = []
     with np.errstate(all="ignore", over="call", under="call", call=lambda fault, _: faults.append(fault)):
         results = _compute(node, inputs)
@@ -254,15 +256,23 @@ def _compute(node: Node, inputs: list[Array | None]) -> Any:
     return (_MOVING.get(node.op_type) or _OTHERS[node.op_type])(node, *inputs)
 
 
-_DEPARTURES: dict[str, Callable[[Array], Any]] = {
+def _exponents(x: Array) -> Any:
+    """How many powers of two each element is away from 1. A zero counts as none."""
+    return np.abs(np.log2(np.abs(np.where(x == 0, 1, x).astype(np.float64))))
+
+
+_DEPARTURES: dict[str, Callable[[Any], Any]] = {
     # A bound that is left out is the largest finite number.
     "Clip": np.isinf,
     # The runtime's error on these two is absolute, so their small results have few right digits.
     "Elu": lambda x: (x > -0.01) & (x < 0),
     "Sigmoid": lambda x: x < -4,
-    "ReduceL2": lambda x: np.bool_(x.dtype.kind != "f"),
+    # A square or a partial product may leave the range of the type, and the reference evaluator wraps integers.
+    "ReduceL2": lambda x: (_exponents(x) > 50) | (x.dtype.kind != "f"),
+    "ReduceSumSquare": lambda x: _exponents(x) > 50,
+    "ReduceProd": lambda x: _exponents(x).sum() > 100,
 }
-"""The elements of the first input on which the runtime and the reference evaluator differ by more than rounding."""
+"""The elements of the first input on which the runtime differs from what is computed here by more than rounding."""
 
 
 def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
@@ -272,9 +282,6 @@ def _within_depth(indices: Any, depth: Any, _: Any) -> bool:
 
 def _by_reference(node: Node, inputs: list[Array | None]) -> list[Array]:
     if any(array is not None and (not array.size or np.isnan(array).any()) for array in inputs):
-        raise Undefined
-    x = inputs[0]
-    if x is None or (node.op_type in _DEPARTURES and _DEPARTURES[node.op_type](x).any()):
         raise Undefined
     if node.op_type == "Pad" and (node.attr("mode") != "constant" or min(node.ints("pads") or [-1]) < 0):
         raise Undefined

@@ -10,7 +10,7 @@ from typing import Any
 from infer import FactoidError, ModelError, UsageError
 from infer.dims.forms import GuessLog
 
-from ..errors import Rejected, RuleError, Skipped
+from ..errors import Harmful, Rejected, RuleError, Skipped
 from ..ir.editing import relink, remove_unused
 from ..ir.graph import Graph, Model, Node, Value
 from ..match.matching import Descent, Match
@@ -150,6 +150,8 @@ class Session:
                 if patch := self._checked_patch(rule, match):
                     return patch
             return None
+        except Harmful:
+            return None
         except FactoidError:
             raise
         except Exception as error:
@@ -167,6 +169,9 @@ class Session:
             self._decline(rule, root, "the pattern matches, but the rule declines")
         except Skipped as skipped:
             self._decline(rule, root, str(skipped))
+            # A region with several outputs matches in thousands of ways, and they all change the same node.
+            if isinstance(skipped, Harmful) and len(rule.patterns) > 1:
+                raise
         except Rejected as rejected:
             if not rule.tentative:
                 self._refuse(Record(rule.name, root.label, root.op_type, False, str(rejected)), root)

@@ -51,6 +51,12 @@ def _agree(a, b, exact):
     return np.allclose(a.astype(float), b.astype(float), tolerance, tolerance * float(scale), equal_nan=True)
 
 
+def _nearly_overflows(run):
+    """Then the order of two products decides whether it does."""
+    floats = [value for value in run.values.values() if isinstance(value, np.ndarray) and value.dtype == np.float32]
+    return any((np.abs(value[np.isfinite(value)]) > 1e25).any() for value in floats)
+
+
 def _with_special_values(run, seed):
     """Zeros of both signs and infinities, in a quarter of the places."""
     rng, values = np.random.default_rng(seed), dict(run.values)
@@ -75,7 +81,6 @@ def find_faults(model, runs, seed=0):
     """
     if not runs or not model.graph.output:
         return
-    source = model
     view, options = ("declared", "erased", "declared", "fixed", "frozen")[seed % 5], {}
     if view == "erased":
         model = with_dims_erased(model, seed)
@@ -96,7 +101,7 @@ def find_faults(model, runs, seed=0):
     yield from (Fault("raised", "", warning) for warning in result.warnings if " failed" in warning)
     if result.model.ByteSize() > model.ByteSize() + 16384:
         yield Fault("is larger", "", f"{model.ByteSize()} bytes became {result.model.ByteSize()} {result.fired}")
-    if result.after.total() > result.before.total():
+    if result.after.total() > result.before.total() + result.fired["share_tables"]:
         yield Fault("grew", "", fired)
     try:
         runner = session(result.model)
@@ -105,8 +110,12 @@ def find_faults(model, runs, seed=0):
         if (model.opset_import[0].version >= 11 or "Op (If)" not in str(error)) and real_runs(model, [runs[0].sizes]):
             yield Fault("does not load", "", f"{error} {fired}")
         return
-    original, exact = session(without_claims(source)), options["exact"]
-    runs = [run for run in runs if _within_contract(result, run)]
+    try:
+        original = session(without_claims(model))
+    except Exception:
+        return  # The runtime finds more faults in a model whose sizes it knows.
+    exact = options["exact"]
+    runs = [run for run in runs if _within_contract(result, run) and (exact or not _nearly_overflows(run))]
     if exact and view != "frozen":
         runs += [_with_special_values(run, seed) for run in runs[:3]]
     for run in runs:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...errors import Skipped
+from ...errors import Harmful
 from ..patch import Patch
 from .growth import growth, planned_nodes
 from .loading import missing_kernel, unwritable_output
@@ -10,7 +10,7 @@ from .precision import lost_precision
 
 
 def assess(patch: Patch, plans_folding: bool) -> None:
-    """Fills in the patch's `planned`, `growth` and `harm`. Raises Skipped.
+    """Fills in the patch's `planned`, `growth` and `harm`. Raises Harmful.
 
     A user's rule is what the user asked for, so its harm is only reported, unless the user has set the limit too.
     """
@@ -18,7 +18,7 @@ def assess(patch: Patch, plans_folding: bool) -> None:
     if patch.root in limits.planned and all(new.is_constant for _, new in patch.replacements):
         return
     if fault := _lost_annotation(patch) or unwritable_output(patch):
-        raise Skipped(fault)
+        raise Harmful(fault)
     patch.planned = planned_nodes(patch) if plans_folding else []
     patch.growth = growth(patch)
     if patch.growth > limits.room:
@@ -29,7 +29,7 @@ def assess(patch: Patch, plans_folding: bool) -> None:
 
 def _found(patch: Patch, harm: str | None, is_asked_for: bool) -> None:
     if harm and (patch.rule.is_built_in or is_asked_for):
-        raise Skipped(harm)
+        raise Harmful(harm)
     patch.harm = patch.harm or harm
 
 

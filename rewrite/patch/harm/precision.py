@@ -20,7 +20,17 @@ def lost_precision(patch: Patch) -> str | None:
             return f"it may change the last bits of '{value.name}', and {reason}"
         if change is Change.SIGN_OF_ZERO and (reason := why_sign_of_zero_matters(value)):
             return f"it may change the sign of a zero in '{value.name}', and {reason}"
-    return _loss_in_constants(patch.planned)
+    return _early_rounding(patch) or _loss_in_constants(patch.planned)
+
+
+def _early_rounding(patch: Patch) -> str | None:
+    """The runtime rounds an output to half precision for all its readers, where it may overflow."""
+    for old, new in patch.replacements:
+        if new.dtype == CARRIED_WIDER and new.node and bool(old.exits) != bool(new.exits):
+            readers = new.users if old.exits else old.users
+            if any(node not in patch.removed for node in readers):
+                return f"nodes that read '{new.name}' in single precision would get it in half"
+    return None
 
 
 def _changes(patch: Patch) -> Iterator[tuple[Value, Change]]:

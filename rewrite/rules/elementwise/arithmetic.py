@@ -6,16 +6,13 @@ import numpy as np
 from onnx import TensorProto
 
 from rewrite import Any, Builder, Call, Const, Imm, Match, Node, OneOf, Prim, Value, rule
-from rewrite.kit import INTEGER_TYPES, Replacement, sign_of_zero_matters
+from rewrite.kit import INTEGER_TYPES, Replacement, is_moderate, sign_of_zero_matters
 
 _WIDE_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 """The types that are precise enough for operations to be done in another order."""
 
 _MAX_COMBINED = 1024
 """Constants of up to this many elements are read to see whether they can be combined."""
-
-_MAX_FACTOR = 2.0**20
-"""Float factors are merged if they lie between this and its reciprocal, far from overflow and underflow."""
 
 
 def _unchanged(m: Match) -> Value | None:
@@ -139,10 +136,6 @@ def _small_constants(m: Match) -> tuple[np.ndarray, np.ndarray] | None:
     return None if first is None or second is None else (first, second)
 
 
-def _is_moderate(factors: np.ndarray) -> bool:
-    return bool(np.all((abs(factors) > 1 / _MAX_FACTOR) & (abs(factors) < _MAX_FACTOR)))
-
-
 @rule(
     Call("Mul", Call("Mul", Any("x"), Const("a")), Const("b")),
     tentative=True,
@@ -151,7 +144,9 @@ def _is_moderate(factors: np.ndarray) -> bool:
 def merge_factors(m: Match, new: Builder) -> Replacement:
     """Two constant factors are one, unless they are so large or small that the order could matter."""
     constants = _small_constants(m)
-    if constants is None or (_is_float(m["a"]) and not all(map(_is_moderate, constants))):
+    if constants is None or (
+        _is_float(m["a"]) and not all(is_moderate(x) for c in constants for x in c.ravel().tolist())
+    ):
         return None
     return new.Mul(m["x"], new.Mul(m["a"], m["b"]))
 

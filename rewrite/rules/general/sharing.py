@@ -54,10 +54,13 @@ def share_tables(session: Session) -> None:
             continue
         for other in weights.get((table.dtype, shape[::-1]), ()):
             products = list(other.users)
-            only_multiplies = all(node.operator == "MatMul" and node.input(0) is not other for node in products)
-            if other is not table and only_multiplies and _is_transpose(other, table):
+            if other is not table and all(map(_is_projection, products)) and _is_transpose(other, table):
                 for node in products:
                     _read_transposed(session, node, table)
+
+
+def _is_projection(node: Node) -> bool:
+    return node.operator == "MatMul" and not node.operands[0].is_constant and node.output.dims is not None
 
 
 def _is_transpose(a: Value, b: Value) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from rewrite import Builder, Node, Value
-from rewrite.kit import cancels
+from rewrite.kit import cancels, is_moderate
 
 from .operands import FLOATS, finite_floats, is_inference, per_channel, varying_axes
 
@@ -53,7 +53,7 @@ class AffineStep(NamedTuple):
 
 
 def affine_step_of(value: Value) -> AffineStep | None:
-    """The step that makes a value, if its coefficients are finite and its shift is moderate."""
+    """The step that makes a value, if its coefficients are moderate."""
     node = value.made_by("Add", "Sub", "Mul", "Div", "BatchNormalization")
     if node is None or value.dtype not in FLOATS or not is_inference(node):
         return None
@@ -69,19 +69,27 @@ def affine_step_of(value: Value) -> AffineStep | None:
     arrays = [array for constant in constants if (array := finite_floats(constant)) is not None]
     if len(arrays) < len(constants):
         return None
+    scale, shift = _largest_coefficients(node, arrays)
     # Folded into a layer, a large shift is no longer taken off before the products are rounded and added.
-    if cancels(_relative_shift(node, arrays), 1, value.dtype):
+    if not is_moderate(scale) or cancels(shift, 1, value.dtype):
         return None
     return AffineStep(node, x, constants, axes[0] if axes else None)
 
 
-def _relative_shift(node: Node, constants: list[NDArray[np.float64]]) -> float:
-    """The largest shift in units of the data's spread, which only a BatchNormalization tells. It may be NaN."""
-    if node.op_type != "BatchNormalization":
-        return float(np.abs(constants[0]).max()) if node.op_type in ("Add", "Sub") else 0.0
-    mean, variance = constants[2:]
+def _largest_coefficients(node: Node, constants: list[NDArray[np.float64]]) -> tuple[float, float]:
+    """Of the scale and the shift, which for a BatchNormalization is in units of the data's spread. NaN if undefined."""
+    scale, shift = np.ones(1), np.zeros(1)
     with np.errstate(all="ignore"):
-        return float(np.abs(mean / np.sqrt(variance + node.epsilon)).max())
+        if node.op_type == "BatchNormalization":
+            gain, _, mean, variance = constants
+            scale, shift = (each / np.sqrt(variance + node.epsilon) for each in (gain, mean))
+        elif node.op_type == "Mul":
+            scale = constants[0]
+        elif node.op_type == "Div":
+            scale = 1 / constants[0]
+        else:
+            shift = constants[0]
+    return float(np.abs(scale).max()), float(np.abs(shift).max())
 
 
 def _cast(new: Builder, value: Value, dtype: int) -> Value:

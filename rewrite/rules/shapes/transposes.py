@@ -21,7 +21,7 @@ def _transposed(new: Builder, x: Value, perm: list[int]) -> Value:
 )
 def remove_transpose(m: Match, new: Builder) -> Replacement:
     """A permutation that moves no axis does nothing."""
-    return m["x"]
+    return m["x"] if m["x"].dims is not None else None
 
 
 def _composed(first: list[int], second: list[int]) -> list[int]:
