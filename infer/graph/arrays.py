@@ -12,11 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
+from ..errors import ModelError
 from ..facts.types import ML_DTYPES, numpy_type, type_bits, type_number
+
+MAX_ARRAY_RANK = 64
+"""The limit of numpy."""
 
 
 def to_array(tensor: TensorProto) -> NDArray[Any]:
-    """Of a tensor that holds its own data."""
+    """Of a tensor that holds its own data. Raises ModelError if no array can have its rank."""
+    if len(tensor.dims) > MAX_ARRAY_RANK:
+        subject = f"tensor '{tensor.name}'" if tensor.name else "a constant"
+        raise ModelError(f"{subject} has rank {len(tensor.dims)}, and data is read only up to rank {MAX_ARRAY_RANK}")
     array = numpy_helper.to_array(tensor)
     if not holds_bit_patterns(array):
         return array

@@ -15,7 +15,7 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto
 from ..errors import ModelError
 from ..facts import Element
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING
-from .arrays import to_array
+from .arrays import MAX_ARRAY_RANK, to_array
 from .external import with_data
 
 MAX_ELEMENTS = 256
@@ -66,9 +66,9 @@ def read_array(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
 
 
 def read_elements(tensor: TensorProto, count: int, folder: Path | None) -> tuple[Element, ...] | None:
-    """None if the tensor is large, or its data is in a file that is not in `folder`."""
+    """None if the tensor is large or of too high a rank, or its data is in a file that is not in `folder`."""
     dtype = tensor.data_type
-    if count > element_limit(dtype):
+    if count > element_limit(dtype) or len(tensor.dims) > MAX_ARRAY_RANK:
         return None
     if tensor.data_location == TensorProto.EXTERNAL:
         try:
@@ -89,7 +89,7 @@ def read_elements(tensor: TensorProto, count: int, folder: Path | None) -> tuple
 
 def read_sparse_elements(sparse: SparseTensorProto, folder: Path | None) -> tuple[Element, ...] | None:
     count, dtype = prod(sparse.dims), sparse.values.data_type
-    if count > element_limit(dtype):
+    if count > element_limit(dtype) or len(sparse.dims) > MAX_ARRAY_RANK:
         return None
     values, indices = (read_elements(part, prod(part.dims), folder) for part in (sparse.values, sparse.indices))
     if values is None or indices is None:
