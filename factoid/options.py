@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from . import output
+from . import files, output
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -34,7 +34,7 @@ def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: tuple[P
     if paths and not ctx.resilient_parsing:
         from .api.plugins import load_plugin
 
-        for path in paths:
+        for path in files.note_read(ctx, parameter, paths):
             load_plugin(path)
 
 
@@ -55,6 +55,7 @@ custom_ops_option = click.option(
     multiple=True,
     type=FILE,
     metavar="LIBRARY",
+    callback=files.note_read,
     help="Run models with this shared library of custom operators for ONNX Runtime.",
 )
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
@@ -98,25 +99,19 @@ class StatementOptions:
             "trust": self.trust,
         }
 
-    def analyze(self, path: Path) -> Analysis:
+    def analyze(self, path: Path, target: Path | None = None, report: Path | None = None) -> Analysis:
+        """`target` and `report` are the files that the command will write."""
         import infer
-        from infer.graph import load
 
-        model = load(path)
+        model, folder = files.read_model(path)
+        files.check_outputs([folder], report, model_output=target)
         try:
-            analysis = infer.analyze(model, data_folder=path.parent, **self.arguments(model))
+            analysis = infer.analyze(model, data_folder=folder, **self.arguments(model))
         except infer.ModelError as error:
             raise infer.ModelError(f"{path}: {error}") from error
         for warning in analysis.warnings:
             output.warn(warning)
         return analysis
-
-
-def check_report_path(report: Path | None, *models: Path | None) -> None:
-    from infer import UsageError
-
-    if report and any(model and model.resolve() == report.resolve() for model in models):
-        raise UsageError(f"--report {report} would overwrite the model")
 
 
 def statement_options(command: F) -> F:

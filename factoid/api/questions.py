@@ -17,7 +17,7 @@ from infer import infer_shapes as annotate
 from infer.dims import Cond, Dim
 from infer.explain import Step
 from infer.facts import Fact
-from infer.graph import ModelLike, model_and_folder
+from infer.graph import ModelLike
 from infer.queries import Proof, Sizes
 from infer.solving import FactLike, Trust
 
@@ -57,7 +57,7 @@ def infer_shapes(
     A model that cannot run raises ConflictError under `strict_mode` or `check_type`; otherwise it comes back as it was,
     with a warning. External data stays in its files; `infer(path).save(target)` takes it along.
     """
-    return annotate(model_and_folder(model)[0], check_type, strict_mode, data_prop)
+    return annotate(model, check_type, strict_mode, data_prop)
 
 
 def facts(

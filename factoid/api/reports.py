@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from onnx import ModelProto
 
-from infer import Analysis, UsageError, analyze
-from infer.graph import ModelLike
+from infer import Analysis, analyze
+from infer.graph import ModelLike, check_outputs
 
 from .. import json_form
 from ..report import write_page
@@ -25,17 +25,15 @@ __all__ = ["to_json", "write_report"]
 
 def write_report(subject: Analysis | Result | ModelLike, path: str | PathLike[str], title: str | None = None) -> None:
     """Writes the self-contained page of `--report`, for an analysis, the result of a rewrite, a model or its path."""
-    if isinstance(subject, str | PathLike):
-        if Path(subject).resolve() == Path(path).resolve():
-            raise UsageError(f"the report {path} would overwrite the model")
-        title = title or Path(subject).name
-    title = title or Path(path).stem
+    title = title or (Path(subject).name if isinstance(subject, str | PathLike) else Path(path).stem)
     if isinstance(subject, ModelProto | bytes | str | PathLike):
         subject = analyze(subject)
+    solution = subject._solution if isinstance(subject, Analysis) else subject.solution
+    check_outputs([solution.folder], path)
     if isinstance(subject, Analysis):
         write_page(Path(path), title, subject)
     else:
-        analysis = analyze(subject.model, data_folder=subject.solution.folder)
+        analysis = analyze(subject.model, data_folder=solution.folder)
         write_page(Path(path), title, analysis, json_form.changes(subject))
 
 

@@ -7,15 +7,7 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import (
-    FILE,
-    StatementOptions,
-    check_report_path,
-    json_option,
-    plugin_option,
-    report_option,
-    statement_options,
-)
+from ..options import FILE, StatementOptions, json_option, plugin_option, report_option, statement_options
 
 
 @click.command("infer")
@@ -34,8 +26,7 @@ def command(model: Path, target: Path | None, report: Path | None, stated: State
     """
     from .. import json_form, summary
 
-    check_report_path(report, model, target)
-    analysis = stated.analyze(model)
+    analysis = stated.analyze(model, target, report)
     if report:
         from ..api.reports import write_report
 

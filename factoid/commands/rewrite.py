@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from .. import output, proof_output
+from .. import files, output, proof_output
 from ..options import (
     FILE,
     StatementOptions,
-    check_report_path,
     custom_ops_option,
     json_option,
     plugin_option,
@@ -90,12 +89,11 @@ def command(
     """
     import infer
     import rewrite
-    from infer.graph import load
 
     if custom_ops and not (check or prove):
         raise click.UsageError("--custom-ops only goes with --check or --prove, which run the models")
-    check_report_path(report, model, target)
-    source = load(model)
+    source, folder = files.read_model(model)
+    files.check_outputs([folder], report, model_output=target)
     try:
         with _progress() as progress:
             result = rewrite.run(
@@ -109,7 +107,7 @@ def command(
                 custom_ops=custom_ops,
                 progress=progress,
                 freeze_defaults=freeze_defaults,
-                data_folder=model.parent,
+                data_folder=folder,
                 **stated.arguments(source),
             )
     except infer.ModelError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .. import output
+from .. import files, output
 from ..options import FILE, StatementOptions, custom_ops_option, json_option, plugin_option
 
 if TYPE_CHECKING:
@@ -45,12 +45,12 @@ def command(
 
     Exit status: 0 proved, 1 refuted, 3 undecided.
     """
-    from infer.graph import load
     from rewrite.proof import verify
 
     from .. import json_form
 
-    first, second = load(before), load(after)
+    (first, first_folder), (second, second_folder) = map(files.read_model, (before, after))
+    files.check_outputs([first_folder, second_folder], save_inputs)
     stated = StatementOptions(inputs=inputs, sizes=sizes).arguments(first)
     outcome = verify(
         first,
@@ -58,7 +58,7 @@ def command(
         inputs=stated["inputs"],
         sizes=stated["sizes"],
         assume=assume,
-        folders=(before.parent, after.parent),
+        folders=(first_folder, second_folder),
         custom_ops=custom_ops,
     )
     if save_inputs and outcome.counterexample:

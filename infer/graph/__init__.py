@@ -2,15 +2,16 @@
 
 from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, numpy_type
 from ..facts.values import is_constant
-from .arrays import from_array, holds_bit_patterns, to_array
+from .arrays import MAX_ARRAY_RANK, from_array, holds_bit_patterns, to_array
 from .atomic import replacing
 from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
 from .declarations import read_type, write_type
-from .external import absent_identity, data_file, with_data
-from .files import ModelLike, load, model_and_folder, save, set_metadata
+from .external import absent_identity, data_file, refusals, with_data
+from .files import ModelLike, load, load_with_folder, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
+from .outputs import check_outputs
 from .schemas import find_schema, is_beyond_schemas, opset_versions, schema_function
 from .text import parse_text, to_text
 from .weights import stored_tensors
@@ -21,12 +22,14 @@ __all__ = [
     "FLOAT",
     "INT64",
     "INTEGER_RANGES",
+    "MAX_ARRAY_RANK",
     "MAX_NESTING",
     "STRING",
     "ModelLike",
     "SourceNode",
     "absent_identity",
     "attribute_value",
+    "check_outputs",
     "comparable",
     "constant_tensor",
     "data_file",
@@ -40,6 +43,7 @@ __all__ = [
     "is_beyond_schemas",
     "is_constant",
     "load",
+    "load_with_folder",
     "model_and_folder",
     "numpy_type",
     "opset_versions",
@@ -47,6 +51,7 @@ __all__ = [
     "read_array",
     "read_elements",
     "read_type",
+    "refusals",
     "replacing",
     "save",
     "schema_function",

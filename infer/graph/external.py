@@ -7,19 +7,93 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from math import prod
 from pathlib import Path
 
 from onnx import TensorProto
 
 from ..errors import ModelError
+from ..facts.types import type_bits, type_name
+
+
+# `Path` itself can be subclassed only from Python 3.12 on.
+class ModelFolder(type(Path())):  # type: ignore[misc]
+    """The folder of a model's external data, which remembers the files that the model was read from."""
+
+    model_file: Path | None = None
+    """Where the model really is, behind any link."""
+    locations: tuple[str, ...] = ()
+    """The data files that the model names."""
+
+    @classmethod
+    def of(cls, folder: Path, model_file: Path | None, locations: Iterable[str]) -> ModelFolder:
+        made = cls(folder)
+        made.model_file, made.locations = model_file, tuple(locations)
+        return made
+
+
+class MissingFileError(ModelError):
+    """A data file is not there. Most work can do without it."""
+
+
+def real_path(path: str | os.PathLike[str]) -> Path:
+    """With all links followed. Unlike `Path.resolve`, it does not raise on a circle of links."""
+    return Path(os.path.realpath(path))
+
+
+def locate(location: str, folder: Path) -> Path:
+    """The real path of a data file, if it is one that may be read. Raises ModelError."""
+    subject = f"the weights file {location!r}"
+    # Protobuf lets a damaged string through, as bytes.
+    if not isinstance(location, str) or not os.path.basename(location) or "\0" in location:
+        raise ModelError(f"{subject} is not the name of a file")
+    relative = Path(os.path.normpath(location))
+    if relative.anchor or os.pardir in relative.parts:
+        raise ModelError(f"{subject} is outside the model's folder")
+    path = real_path(folder / relative)
+    if not path.is_relative_to(real_path(folder)) and path.parent != _real_home(folder):
+        raise ModelError(f"{subject} is a link to a file outside the model's folder")
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        raise MissingFileError(f"{subject} is missing") from None
+    except OSError as error:
+        raise ModelError(f"{subject} cannot be opened ({error.strerror})") from None
+    if not stat.S_ISREG(mode):
+        raise ModelError(f"{subject} is not a regular file")
+    return path
+
+
+def _real_home(folder: Path) -> Path | None:
+    """The folder in which the model really lies. If it came without its file, only a Hugging Face cache tells that."""
+    if isinstance(folder, ModelFolder) and folder.model_file:
+        return folder.model_file.parent
+    return next((above.with_name("blobs") for above in real_path(folder).parents if above.name == "snapshots"), None)
+
+
+def refusals(folder: ModelFolder) -> list[str]:
+    """Why data files of the model will not be read, for those that are not just missing."""
+    reasons = []
+    for location in folder.locations:
+        try:
+            locate(location, folder)
+        except MissingFileError:
+            continue
+        except ModelError as error:
+            reasons.append(str(error))
+    return reasons
+
+
+def location_of(tensor: TensorProto) -> str:
+    return _entries(tensor).get("location", "")
 
 
 def data_file(tensor: TensorProto, folder: Path | None) -> Path | None:
     """The file that holds an external tensor's data. None if it is absent, or is not one that may be read."""
     try:
-        return None if folder is None else _checked_file(tensor, folder)
-    except (OSError, ValueError):
+        return None if folder is None else locate(location_of(tensor), folder)
+    except ModelError:
         return None
 
 
@@ -30,8 +104,8 @@ def with_data(tensor: TensorProto, folder: Path | None) -> TensorProto:
     try:
         if folder is None:
             raise ValueError("it is in a file, and the model's folder is not known")
-        data = _read(tensor, _checked_file(tensor, folder))
-    except (OSError, ValueError) as error:
+        data = _read(tensor, locate(location_of(tensor), folder))
+    except (OSError, ValueError, ModelError) as error:
         raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
     return TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
 
@@ -46,33 +120,21 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 
 
-def _checked_file(tensor: TensorProto, folder: Path) -> Path:
-    """A regular file inside the folder, reached through no link. Raises ValueError or OSError."""
-    location = _entries(tensor).get("location", "")
-    if not isinstance(location, str) or not os.path.basename(location):
-        raise ValueError(f"its location {location!r} names no file")
-    relative = Path(os.path.normpath(location))
-    if relative.anchor or os.pardir in relative.parts:
-        raise ValueError(f"'{location}' is outside the model's folder")
-    path = folder
-    for part in relative.parts:
-        path /= part
-        if path.is_symlink():
-            raise ValueError(f"'{location}' is reached through a symbolic link")
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise ValueError(f"'{location}' is not a regular file")
-    if status.st_nlink > 1:
-        raise ValueError(f"'{location}' has several hard links, so it may be a file outside the model's folder")
-    return path
-
-
 def _read(tensor: TensorProto, path: Path) -> bytes:
     entries, size = _entries(tensor), path.stat().st_size
     offset = int(entries.get("offset", 0))
-    length = int(entries.get("length", size - offset))
+    # ONNX Runtime takes a length of 0 for one that is not given.
+    length = int(entries.get("length", 0)) or _stored_bytes(tensor)
     if offset < 0 or length < 0 or offset + length > size:
-        raise ValueError(f"'{path.name}' has {size} bytes, and so not {length} from offset {offset}")
+        raise ValueError(f"'{location_of(tensor)}' has {size} bytes, and so not {length} from offset {offset}")
     with path.open("rb") as stream:
         stream.seek(offset)
         return stream.read(length)
+
+
+def _stored_bytes(tensor: TensorProto) -> int:
+    """Types narrower than a byte are packed, and the last byte is filled up."""
+    bits = type_bits(tensor.data_type)
+    if bits is None:
+        raise ValueError(f"its length is not given, and does not follow from the type {type_name(tensor.data_type)}")
+    return (prod(tensor.dims) * bits + 7) // 8

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,10 +13,12 @@ import onnx
 from onnx import GraphProto, ModelProto, serialization
 
 from ..errors import ModelError
-from .atomic import replacing
+from .atomic import destination, replacing
+from .external import ModelFolder, real_path
 from .nesting import graphs_in
+from .outputs import check_outputs
 from .text import parse_text, to_text
-from .weights import bring_along, move_out_if_large
+from .weights import bring_along, data_locations, is_too_large, move_out
 
 PathLike: TypeAlias = str | os.PathLike[str]
 ModelLike: TypeAlias = ModelProto | bytes | PathLike
@@ -36,7 +39,7 @@ def load(path: PathLike) -> ModelProto:
     try:
         data = file.read_bytes()
     except (OSError, ValueError) as error:
-        cause = "it is a folder, not a model file" if file.is_dir() else getattr(error, "strerror", error)
+        cause = "it is a folder, not a model file" if os.path.isdir(file) else getattr(error, "strerror", error)
         raise ModelError(f"cannot read {file}: {cause}") from None
     if not data or data.isspace():
         raise ModelError(f"{file} is empty")
@@ -53,14 +56,24 @@ def load(path: PathLike) -> ModelProto:
 
 def model_and_folder(model: ModelLike, data_folder: PathLike | None = None) -> tuple[ModelProto, Path | None]:
     """A model however it is given, and the folder of its external data: by default that of its file, if it has one."""
-    folder = None if data_folder is None else Path(data_folder)
-    if isinstance(model, ModelProto):
-        return model, folder
+    if isinstance(model, str | os.PathLike):
+        return load_with_folder(model, data_folder)
     if isinstance(model, bytes):
-        return _parse(model, "protobuf", "the data"), folder
-    if not isinstance(model, str | os.PathLike):
+        model = _parse(model, "protobuf", "the data")
+    if not isinstance(model, ModelProto):
         raise TypeError(f"a model is a ModelProto, its bytes or a path, not {type(model).__name__}")
-    return load(model), folder or Path(model).parent
+    if data_folder is None or isinstance(data_folder, ModelFolder):
+        return model, data_folder
+    return model, ModelFolder.of(Path(data_folder), None, data_locations(model))
+
+
+def load_with_folder(path: PathLike, data_folder: PathLike | None = None) -> tuple[ModelProto, ModelFolder]:
+    """By default the data lies beside the path, or beside the file behind a link if only that folder has any of it."""
+    model, file = load(path), real_path(path)
+    locations = data_locations(model)
+    choices = [Path(path).parent, file.parent] if data_folder is None else [Path(data_folder)]
+    with_data = (folder for folder in choices if any(os.path.lexists(folder / name) for name in locations))
+    return model, ModelFolder.of(next(with_data, choices[0]), file, locations)
 
 
 def _parse(data: bytes, kind: str, subject: str) -> ModelProto:
@@ -110,15 +123,21 @@ def _names(model: ModelProto) -> Iterator[object]:
 def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = None) -> list[str]:
     """Writes a model in the format of the path's extension, and returns warnings.
 
-    External data is looked for in `source_folder`. If the model goes to another folder, its data is copied along;
-    `model` is changed to name the files that it ends up in.
+    External data is looked for in `source_folder`, and copied along if the written model could not reach it.
     """
-    file = Path(path)
-    with replacing(file) as stream:
-        notes = [] if source_folder is None else bring_along(model, Path(source_folder), file)
-        move_out_if_large(model, file)
+    _, folder = model_and_folder(model, source_folder)
+    check_outputs([folder], model_output=path)
+    target, notes = destination(path), []
+    with replacing(path) as stream:
+        # The caller's model must go on naming the files that it was read with, so a copy is changed.
+        if target and folder and data_locations(model):
+            model = deepcopy(model)
+            notes = bring_along(model, folder, target)
+        if target and is_too_large(model):
+            model = deepcopy(model)
+            move_out(model, target)
         with warnings.catch_warnings(action="ignore"):
-            stream.write(_encode(model, _format_of(file)))
+            stream.write(_encode(model, _format_of(Path(path))))
     return notes
 
 
