@@ -1,19 +1,17 @@
-"""The `factoid` command: finds the subcommand, and turns errors into messages and exit codes."""
+"""The `factoid` command: finds the subcommand, and runs it."""
 
 from __future__ import annotations
 
 import gc
 import os
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
-from . import output
+from . import failures
 
 COMMANDS = ("infer", "facts", "why", "prove", "solve", "rewrite", "verify", "rules")
-INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
 class _Commands(click.Group):
@@ -34,28 +32,14 @@ class _Commands(click.Group):
             ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {name!r}?" for name in guess))
         return super().resolve_command(ctx, args)
 
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
-        except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(PIPE_CLOSED)
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
-            raise
-        except Exception as error:
-            from infer import ConflictError, FactoidError
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--help` and `--version` print from here."""
+        with failures.reported(ctx):
+            return super().parse_args(ctx, args)
 
-            if not isinstance(error, FactoidError):
-                raise
-            conflict = isinstance(error, ConflictError)
-            if ctx.meta.get(output.WANTS_JSON):
-                details = {key: getattr(error, key) for key in ("node", "statements", "nearest") if conflict}
-                output.print_json({"conflict" if conflict else "error": {"message": str(error), **details}})
-            output.error("conflict" if conflict else "error", str(error))
-            ctx.exit(output.REFUTED if conflict else output.BAD_USAGE)
+    def invoke(self, ctx: click.Context) -> Any:
+        with failures.reported(ctx):
+            return super().invoke(ctx)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -68,7 +52,7 @@ def cli() -> None:
       factoid infer model.onnx
 
     \b
-    Exit status: 0 done or proved, 1 conflict or refuted, 2 bad usage or unreadable file, 3 undecided.
+    Exit status: 0 done or proved, 1 conflict or refuted, 2 bad usage or any other failure, 3 undecided.
     Shell completion: eval "$(_FACTOID_COMPLETE=bash_source factoid)", or zsh_source, or fish_source.
     """
 
@@ -77,6 +61,7 @@ def main() -> None:
     # A command builds a large, long-lived graph of objects: frequent collections would only walk it in vain.
     gc.set_threshold(200_000, 20, 100)
     try:
-        cli(prog_name="factoid")
+        with failures.guarded_streams():
+            cli(prog_name="factoid")
     finally:
         gc.freeze()

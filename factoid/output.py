@@ -31,7 +31,12 @@ def plain(text: object) -> str:
 def _echo(line: str, err: bool = False) -> None:
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
     line = line.encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(line, err=err, color=False if os.environ.get("NO_COLOR") else None)
+    try:
+        click.echo(line, err=err, color=False if os.environ.get("NO_COLOR") else None)
+    except OSError as failure:
+        # A command must deliver its results, but it can do without its messages.
+        if not err or isinstance(failure, BrokenPipeError):
+            raise OSError(failure.errno, failure.strerror, "standard output") from None
 
 
 def say(text: object = "", color: str | None = None, bold: bool = False) -> None:
@@ -59,7 +64,7 @@ def table(rows: Iterable[Sequence[object]], most: int | None = None, indent: str
 
 
 def print_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
+    _echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
 
 
 def warn(text: object) -> None:

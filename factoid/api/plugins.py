@@ -24,7 +24,7 @@ def load_plugin(path: str | PathLike[str]) -> ModuleType:
     module = sys.modules[loader.name] = module_from_spec(spec)
     try:
         loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
         where = f"{file}, line {lines[-1]}" if lines else file
         raise UsageError(f"plugin {where}: {type(error).__name__}: {error}") from error
