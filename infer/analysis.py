@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from onnx import ModelProto
@@ -155,6 +156,11 @@ class Analysis:
     @cached_property
     def warnings(self) -> list[str]:
         return [*self._solution.warnings, *gaps.unknown_operators(self._solution)]
+
+    @property
+    def data_folder(self) -> Path | None:
+        """Where the model's external data is, if that is known."""
+        return self._solution.folder
 
     def save(self, path: str | PathLike[str]) -> list[str]:
         """Writes the annotated model whole or not at all, with its external data if need be. Returns warnings."""

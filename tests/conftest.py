@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -23,8 +24,14 @@ def examples():
 
 @pytest.fixture
 def factoid():
-    """Runs the command in this process; any exception that it does not handle fails the test."""
-    return lambda *words: CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False, prog_name="factoid")
+    """Runs the command in this process; an exception that it did not expect fails the test."""
+
+    def run(*words):
+        done = CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False, prog_name="factoid")
+        assert not re.search(r"(?m)^error: unexpected \S+.*, line \d+\)$", done.stderr), done.stderr
+        return done
+
+    return run
 
 
 @pytest.fixture

@@ -28,12 +28,12 @@ def write_report(subject: Analysis | Result | ModelLike, path: str | PathLike[st
     title = title or (Path(subject).name if isinstance(subject, str | PathLike) else Path(path).stem)
     if isinstance(subject, ModelProto | bytes | str | PathLike):
         subject = analyze(subject)
-    solution = subject._solution if isinstance(subject, Analysis) else subject.solution
-    check_outputs([solution.folder], path)
+    folder = subject.data_folder if isinstance(subject, Analysis) else subject.solution.folder
+    check_outputs([folder], path)
     if isinstance(subject, Analysis):
         write_page(Path(path), title, subject)
     else:
-        analysis = analyze(subject.model, data_folder=solution.folder)
+        analysis = analyze(subject.model, data_folder=folder)
         write_page(Path(path), title, analysis, json_form.changes(subject))
 
 

@@ -6,9 +6,11 @@ Each module builds on those before it: `state`, `engine`, `tensor_facts`, `relat
 from .engine import Context, Engine, Halt, Operator, Pending
 from .network import Scope, Site, Tensor, tensor_of
 from .state import Sketch, State, fact_of, simplified, stored_state, unify_states
+from .tensor_facts import MAX_RANK
 from .wiring import add_initializers, add_node, add_nodes
 
 __all__ = [
+    "MAX_RANK",
     "Context",
     "Engine",
     "Halt",

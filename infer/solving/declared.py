@@ -14,7 +14,7 @@ from ..dims import Dim, eq, parse_dim, symbol
 from ..errors import UsageError
 from ..facts import Fact, InferenceFact
 from ..graph.declarations import PLACEHOLDERS, read_type
-from ..solver import Halt, Site, Tensor
+from ..solver import MAX_RANK, Halt, Site, Tensor
 from .solution import Solution
 from .symbol_names import identifier
 from .vocabulary import DeclaredVocabulary, NotYet
@@ -101,7 +101,7 @@ def _fill_kind(solution: Solution, tensor: Tensor, claim: Fact) -> None:
             tensor.has_fact(claim)
     elif not tensor.container:
         tensor.has_type(tensor.dtype or claim.type.dtype)
-        if tensor.known_rank is None and claim.rank is not None:
+        if tensor.known_rank is None and claim.rank is not None and claim.rank <= MAX_RANK:
             tensor.has_rank(claim.rank)
 
 

@@ -11,11 +11,12 @@ from onnx import ModelProto
 
 from ..constraints.store import Assumed, Contradiction, Store
 from ..dims import Cond, Condition, Dim, Expr, parse_condition, parse_dim
-from ..facts import Element, Fact
+from ..errors import ModelError
+from ..facts import Element, Fact, InferenceFact
 from ..facts.containers import map_symbolic
 from ..graph.schemas import opset_versions
 from ..ops.catalog import Catalog
-from ..solver import Context, Engine, Scope, Tensor
+from ..solver import MAX_RANK, Context, Engine, Scope, Tensor
 from .statements import Statement, Trust
 from .symbol_names import SymbolNames
 from .vocabulary import Vocabulary
@@ -69,6 +70,8 @@ class Solution:
         return list(self.engine.context.warnings)
 
     def state_fact(self, tensor: Tensor, fact: Fact) -> None:
+        if isinstance(fact, InferenceFact) and (rank := len(fact.shape.dims)) > MAX_RANK:
+            raise ModelError(f"'{tensor.name}' is said to have rank {rank}, and the most that is handled is {MAX_RANK}")
         self.stated_facts.append((tensor.name, fact))
         tensor.has_fact(fact)
 

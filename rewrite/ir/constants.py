@@ -84,7 +84,7 @@ class Stored:
         bits = np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(array.size, -1)
         # The last element tells most weights from a uniform tensor, without a look at the others.
         if (bits[0] == bits[-1]).all() and (bits == bits[0]).all():
-            return array.flat[0].item()
+            return array.item(0)
         return None
 
     def content(self) -> bytes | None:

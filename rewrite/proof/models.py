@@ -77,6 +77,7 @@ def _decide(pair: ModelPair, trials: int, custom_ops: CustomOps) -> Outcome:
 
 
 def _refuted(pair: ModelPair, found: Counterexample, refuter: Refuter) -> Outcome:
+    found = replace(found, folders=pair.folders)
     return Outcome("refuted", assumes=refuter.notes, contract=pair.texts, counterexample=found, trials=refuter.trials)
 
 

@@ -77,7 +77,7 @@ def _state(tensor: SymbolicTensor, store: Store) -> State:
     state = State(dtype, dims and tuple(map(store.simplify, dims)), elements, container=cast("Container", container))
     array = tensor.array
     if array is not None and dtype in PRECISION and array.size <= element_limit(dtype):
-        return state._replace(elements=comparable(map(float, array.flat)))
+        return state._replace(elements=comparable(map(float, array.ravel())))
     if dtype in INTEGERS and dims is not None and elements is None and array is None:
         first, last = corners(tensor, Space(store))
         return state if first is None and last is None else state._replace(sketch=Sketch(first, last))

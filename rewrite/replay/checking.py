@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from onnx import ModelProto
 
+from infer.graph import MAX_ARRAY_RANK
 from infer.solving import Solution
 
 from ..ir.schemas import NUMPY_TYPES
@@ -44,6 +45,8 @@ def check_rewrite(solution: Solution, after: ModelProto, custom_ops: CustomOps =
     for name, state in inputs.items():
         if state.dims is None or state.dtype not in NUMPY_TYPES:
             return RunCheck("undecided", f"input '{name}' is not a tensor of numbers with a known rank", [])
+        if len(state.dims) > MAX_ARRAY_RANK:
+            return RunCheck("undecided", f"input '{name}' has rank {len(state.dims)}, which no array can have", [])
     try:
         pair = ProgramPair(
             (solution.model, after), (solution.folder,) * 2, RUNTIME, ExtraOperators(libraries(custom_ops))

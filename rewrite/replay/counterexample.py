@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from infer.graph import replacing
+from infer.graph import check_outputs, replacing
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,12 @@ class Counterexample:
     first: Difference | None = None
     """The earliest tensor on the way to `output` that both models name and that differs."""
     failure: str | None = None
+    folders: Sequence[Path | None] = field(default=(), compare=False)
+    """Those of the two models, whose files `save` must not overwrite."""
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the inputs as a `.npz` file, from which `numpy.load` reads them back by name."""
+        check_outputs(self.folders, path)
         # `numpy.savez` would take inputs called `file` or `allow_pickle` for its own arguments.
         with replacing(Path(path)) as stream, ZipFile(stream, "w") as archive:
             for name, array in self.inputs.items():

@@ -14,6 +14,7 @@ from onnx import ModelProto
 from infer import FactoidError
 from infer.constraints import Contradiction
 from infer.dims import Cond, all_of, eq, negate, symbol
+from infer.graph import MAX_ARRAY_RANK
 from infer.solving import Solution, State, Statement, required, solve
 
 from .counterexample import Counterexample
@@ -149,6 +150,8 @@ class Refuter:
         inputs = declared_inputs(solution.model, [entry for entry in solution.statements if entry.kind == "input"])
         if not all(state.dtype in NUMBER_TYPES and state.dims is not None for state in inputs.values()):
             raise Unavailable("an input is not a tensor of numbers with a known rank")
+        if any(len(state.dims or ()) > MAX_ARRAY_RANK for state in inputs.values()):
+            raise Unavailable(f"an input has a rank above {MAX_ARRAY_RANK}, which no array can have")
         work = list(costs(solution))
         if len(self._after.graph.node) <= _MAX_NODES_TO_COST:
             with suppress(Contradiction, FactoidError):

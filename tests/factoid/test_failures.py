@@ -94,3 +94,40 @@ def test_a_constant_of_a_rank_that_numpy_lacks_has_a_shape_and_no_data(factoid, 
     done = factoid("verify", path, path)
     assert done.exit_code == 2
     assert f"tensor 'c' has rank {rank}" in done.stderr
+
+
+def ones(rank):
+    return f"[{','.join('1' * rank)}]"
+
+
+def saved(tmp_path, text):
+    onnx.save(parse(text), tmp_path / "m.onnx")
+    return tmp_path / "m.onnx"
+
+
+@pytest.mark.parametrize("words", ["infer", "facts", "why y", "solve", "rewrite --check --prove"])
+@pytest.mark.parametrize("option", [None, "--input", "--fact"])
+def test_a_rank_past_the_limit_is_refused(factoid, tmp_path, words, option):
+    model = saved(tmp_path, f"g (float{'[]' if option else ones(129)} x) => (y) {{ y = Neg(x) }}")
+    command, *rest = words.split()
+    done = factoid(command, model, *rest, *([option, f"x={ones(129)}"] if option else []))
+    assert done.exit_code == 2
+    assert "'x' is said to have rank 129" in done.stderr
+
+
+def test_a_declaration_past_the_limit_fills_no_gap(factoid, tmp_path):
+    model = saved(tmp_path, f"g (float[n] x) => (float{ones(129)} y) {{ y = my.Thing(x) }}")
+    assert json.loads(factoid("infer", model, "--json").stdout)["tensors"]["y"] == {"dtype": "float32", "shape": None}
+
+
+def test_an_input_that_no_array_can_feed_is_not_run(factoid, tmp_path):
+    model = saved(tmp_path, f"g (float{ones(65)} x) => (y) {{ a = Neg(x)  y = Neg(a) }}")
+    done = factoid("rewrite", model, "--check")
+    assert done.exit_code == 3
+    assert "has rank 65" in done.stdout
+    assert factoid("verify", model, model).exit_code == 0
+
+
+def test_a_constant_may_have_the_highest_rank_of_an_array(factoid, tmp_path):
+    model = saved(tmp_path, f"g (float[1] x) => (y) <float{ones(64)} c = {{2}}> {{ d = Neg(c)  y = Add(x, d) }}")
+    assert factoid("rewrite", model, "--check", "--prove=strict").exit_code == 0

@@ -151,3 +151,10 @@ def test_the_longest_name_can_be_written_unless_another_is_made_from_it(factoid,
     done = factoid(*words)
     assert done.exit_code == 2
     assert "n.data: File name too long" in done.stderr
+
+
+def test_a_counterexample_does_not_overwrite_its_models(examples, tmp_path):
+    after = tmp_path / "after.onnxtxt"
+    after.write_text((examples / "validating/unsliced.onnxtxt").read_text())
+    with pytest.raises(api.UsageError, match="would overwrite the model"):
+        api.verify(examples / "validating/original.onnxtxt", after).counterexample.save(after)

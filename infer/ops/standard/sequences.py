@@ -170,7 +170,7 @@ def _pieces(x: Tensor, whole: InferenceFact, axis: int, sizes: Sequence[Dim | No
         return list(pieces)
     array = np.array(fact.value.elements, object).reshape(array.shape)
     parts = np.split(array, list(accumulate(numbers))[:-1], axis)
-    return [replace(piece, value=ValueFactoid(tuple(part.flat))) for piece, part in zip(pieces, parts)]
+    return [replace(piece, value=ValueFactoid(tuple(part.ravel()))) for piece, part in zip(pieces, parts)]
 
 
 @op(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from infer.dims import Cond, Dim
 from infer.dims.forms import Atom, Comparison, Junction
-from infer.graph import numpy_type
+from infer.graph import MAX_ARRAY_RANK, numpy_type
 
 from .casts import INTEGERS
 from .terms import BINDERS, Term, TermAtom, Unsupported
@@ -66,7 +66,7 @@ class Grid:
         self._atoms: dict[TermAtom, Evaluated] = {}
 
     def extended(self, names: Sequence[str], sizes: Sequence[int]) -> Grid:
-        if max(sizes, default=0) > MAX_GRID:
+        if max(sizes, default=0) > MAX_GRID or self.rank + len(names) > MAX_ARRAY_RANK:
             raise Unsupported("a constant is too large to evaluate")
         grid = Grid(self.values, self.rank + len(names))
         for at, (name, size) in enumerate(zip(names, sizes)):

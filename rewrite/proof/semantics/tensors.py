@@ -102,7 +102,7 @@ class SymbolicTensor:
     @cached_property
     def fill(self) -> Term | None:
         """The one value that all elements of a constant have."""
-        if self.array is None or not self.array.size or (self.array != self.array.flat[0]).any():
+        if self.array is None or not self.array.size or (self.array != self.array[(0,) * self.array.ndim]).any():
             return None
         return self.stored(0)
 
@@ -115,5 +115,5 @@ class SymbolicTensor:
 
     def stored(self, offset: int) -> Term:
         assert self.array is not None
-        item = self.array.flat[offset]
+        item = self.array.item(offset)
         return number(float(item) if self.dtype in PRECISION else int(item))

@@ -40,7 +40,7 @@ def constant_of_shape(node: Application) -> Element:
     node.gives(sizes, dtype=TensorProto.FLOAT if given is None else given.data_type)
     node.only_numbers()
     node.only_if(given is None or (not given.external_data and product(given.dims) == 1), "its value cannot be read")
-    item = 0 if given is None else to_array(given).flat[0]
+    item = 0 if given is None else to_array(given).ravel()[0]
     fill = number(float(item) if node.dtype in PRECISION else int(item))
     return lambda at, point: fill
 
@@ -71,7 +71,7 @@ def _float_count(node: Application) -> Dim | None:
     """Runtimes differ in the precision that they count in, so a count that depends on it is left unknown."""
     arrays = [tensor.array for tensor in node.inputs if tensor.array is not None and tensor.magnitude is None]
     if len(arrays) == 3:
-        first, end, delta = (array.flat[0] for array in arrays)
+        first, end, delta = (array.ravel()[0] for array in arrays)
         with np.errstate(all="ignore"):
             counts = [(end - first) / delta, (end - first) / np.float64(delta), (np.float64(end) - first) / delta]
         agree = np.isfinite(counts).all() and len(set(map(ceil, counts))) == 1
