@@ -108,6 +108,11 @@ def packs_constant(op_type: str, position: int) -> bool:
     return op_type in _PACKING and position in (1, 2)
 
 
+def fuses_constant(op_type: str) -> bool:
+    """Whether the runtime's optimizer may compute this operation in another way once an operand is a constant."""
+    return op_type in ("Add", "Div", "Mul", "Pow", "Sub") or op_type in _PACKING
+
+
 def amplifies_rounding(
     domain: str, op_type: str, position: int, output_type: int, largest: Callable[[], float] = lambda: inf
 ) -> bool:

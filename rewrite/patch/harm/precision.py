@@ -8,14 +8,18 @@ from ...ir.constants import Array
 from ...ir.graph import Node, Value
 from ...numerics.evaluation import evaluate
 from ...numerics.sensitivity import why_rounding_matters, why_sign_of_zero_matters
-from ...rounding import CARRIED_WIDER, MOVING, PRECISION, Change, change_by, packs_constant
+from ...rounding import CARRIED_WIDER, MOVING, PRECISION, Change, change_by, fuses_constant, packs_constant
 from ..checks import same_by_construction
 from ..patch import Patch
+
+_CONSTANT_DEPTH = 4
 
 
 def lost_precision(patch: Patch) -> str | None:
     """How the patch may change a float where that matters, if it may."""
     for value, change in _changes(patch):
+        if change is Change.LAST_BITS and value.dtype not in PRECISION:
+            return f"it may change the last bits of a float from which '{value.name}' is made"
         if change is Change.LAST_BITS and (reason := why_rounding_matters(value)):
             return f"it may change the last bits of '{value.name}', and {reason}"
         if change is Change.SIGN_OF_ZERO and (reason := why_sign_of_zero_matters(value)):
@@ -38,12 +42,39 @@ def _changes(patch: Patch) -> Iterator[tuple[Value, Change]]:
     change = _change(patch)
     for old, new in patch.replacements:
         yield old, change
-        if not old.is_constant and (new.is_constant or new.node in patch.planned) and old.dtype in PRECISION:
-            for user in old.users:
-                if any(value is old and packs_constant(user.op_type, at) for at, value in enumerate(user.inputs)):
-                    yield from ((value, Change.LAST_BITS) for value in user.outputs)
+        if not old.is_constant and (new.is_constant or new.node in patch.planned):
+            results = [value for node in _rearranged_by_runtime(old) for value in node.outputs]
+            yield from ((value, Change.LAST_BITS) for value in results if value.dtype in PRECISION)
     touched = [*patch.taps, *(value for node in patch.removed for value in (*node.operands, *node.outputs))]
     yield from ((value, Change.LAST_BITS) for value in touched if value.dtype == CARRIED_WIDER and value.node)
+
+
+def _rearranged_by_runtime(folded: Value) -> Iterator[Node]:
+    """The nodes that the runtime may compute in another way once a value is a constant."""
+    for user in folded.users:
+        if any(value is folded and packs_constant(user.op_type, at) for at, value in enumerate(user.inputs)):
+            yield user
+    # The runtime's optimizer folds what it can, so only a constant that it could not have found is news to it.
+    if _runtime_folds(folded, set()):
+        return
+    known, work = {folded}, [folded]
+    while work:
+        for user in work.pop().users:
+            if not user.bodies and all(_runtime_folds(value, known) for value in user.operands):
+                fresh = [value for value in user.outputs if value not in known]
+                known.update(fresh)
+                work += fresh
+            elif fuses_constant(user.op_type):
+                yield user
+
+
+def _runtime_folds(value: Value, known: set[Value], depth: int = _CONSTANT_DEPTH) -> bool:
+    """Whether it is computed from constants and the `known` values alone."""
+    if value.is_constant or value in known:
+        return True
+    if value.node is None or value.node.bodies or not depth:
+        return False
+    return all(_runtime_folds(operand, known, depth - 1) for operand in value.node.operands)
 
 
 def _change(patch: Patch) -> Change:

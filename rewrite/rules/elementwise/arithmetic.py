@@ -144,9 +144,7 @@ def _small_constants(m: Match) -> tuple[np.ndarray, np.ndarray] | None:
 def merge_factors(m: Match, new: Builder) -> Replacement:
     """Two constant factors are one, unless they are so large or small that the order could matter."""
     constants = _small_constants(m)
-    if constants is None or (
-        _is_float(m["a"]) and not all(is_moderate(x) for c in constants for x in c.ravel().tolist())
-    ):
+    if constants is None or (_is_float(m["a"]) and not all(map(is_moderate, np.append(*constants).tolist()))):
         return None
     return new.Mul(m["x"], new.Mul(m["a"], m["b"]))
 
