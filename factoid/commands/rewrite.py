@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,14 @@ _PROVE: dict[str, bool | Literal["strict"]] = {"on": True, "strict": "strict"}
 _CHECK_STATUS = {"same": output.DONE, "different": output.REFUTED, "undecided": output.UNDECIDED}
 
 
+def _byte_count(text: str) -> int:
+    found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*(?:([kmg])(i?))?b?\s*", text.lower())
+    if found is None:
+        raise ValueError(f"{text!r} is not a number of bytes such as 4096, 1.5MB or 2GiB")
+    number, prefix, binary = found.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmg".index(prefix or " "))
+
+
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A bare `--prove` must not take the model's path for its value."""
@@ -48,6 +57,8 @@ class _Command(click.Command):
 @click.option("--skip", multiple=True, metavar="NAMES", help="Leave out these rules, groups and passes.")
 @click.option("--stop-after", type=click.IntRange(0), metavar="N", help="Stop after N patches, to bisect.")
 @click.option("--explain", metavar="RULE", help="Say why a rule does not fire at the nodes that are left.")
+@click.option("--exact", is_flag=True, help="Apply only patches that leave every bit of the results as it was.")
+@click.option("--max-growth", type=_byte_count, metavar="BYTES", help="Let the model grow by so much, as in 200MB.")
 @click.option("--check", is_flag=True, help="Compare both models in ONNX Runtime before writing.")
 @click.option(
     "--prove",
@@ -69,6 +80,8 @@ def command(
     skip: tuple[str, ...],
     stop_after: int | None,
     explain: str | None,
+    exact: bool,
+    max_growth: int | None,
     check: bool,
     prove: str | None,
     freeze_defaults: bool,
@@ -102,6 +115,8 @@ def command(
                 skip=_names(skip),
                 stop_after=stop_after,
                 explain=explain,
+                exact=exact,
+                max_growth=max_growth,
                 prove=_PROVE[prove] if prove else False,
                 check=check,
                 custom_ops=custom_ops,

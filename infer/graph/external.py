@@ -120,11 +120,15 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 
 
-def _read(tensor: TensorProto, path: Path) -> bytes:
-    entries, size = _entries(tensor), path.stat().st_size
-    offset = int(entries.get("offset", 0))
+def extent_of(tensor: TensorProto) -> tuple[int, int]:
+    """The offset and the length of its data. Raises ValueError."""
+    entries = _entries(tensor)
     # ONNX Runtime takes a length of 0 for one that is not given.
-    length = int(entries.get("length", 0)) or _stored_bytes(tensor)
+    return int(entries.get("offset", 0)), int(entries.get("length", 0)) or _stored_bytes(tensor)
+
+
+def _read(tensor: TensorProto, path: Path) -> bytes:
+    (offset, length), size = extent_of(tensor), path.stat().st_size
     if offset < 0 or length < 0 or offset + length > size:
         raise ValueError(f"'{location_of(tensor)}' has {size} bytes, and so not {length} from offset {offset}")
     with path.open("rb") as stream:

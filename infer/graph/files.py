@@ -18,6 +18,7 @@ from .external import ModelFolder, real_path
 from .nesting import graphs_in
 from .outputs import check_outputs
 from .text import parse_text, to_text
+from .trimming import trim
 from .weights import bring_along, data_locations, is_too_large, move_out
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -120,10 +121,13 @@ def _names(model: ModelProto) -> Iterator[object]:
                 yield from (dim.dim_param for dim in value.type.tensor_type.shape.dim)
 
 
-def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = None) -> list[str]:
+def save(
+    model: ModelProto, path: PathLike, source_folder: PathLike | None = None, original: ModelProto | None = None
+) -> list[str]:
     """Writes a model in the format of the path's extension, and returns warnings.
 
     External data is looked for in `source_folder`, and copied along if the written model could not reach it.
+    Weights that only the `original` of a rewritten model reads are left behind.
     """
     _, folder = model_and_folder(model, source_folder)
     check_outputs([folder], model_output=path)
@@ -132,7 +136,8 @@ def save(model: ModelProto, path: PathLike, source_folder: PathLike | None = Non
         # The caller's model must go on naming the files that it was read with, so a copy is changed.
         if target and folder and data_locations(model):
             model = deepcopy(model)
-            notes = bring_along(model, folder, target)
+            trimmed = set() if original is None else trim(model, original, folder, target)
+            notes = bring_along(model, folder, target, trimmed)
         if target and is_too_large(model):
             model = deepcopy(model)
             move_out(model, target)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -48,16 +48,16 @@ def data_locations(model: ModelProto) -> list[str]:
     return [location for location in locations if isinstance(location, str) and "\0" not in location]
 
 
-def bring_along(model: ModelProto, source_folder: Path, target: Path) -> list[str]:
+def bring_along(model: ModelProto, source_folder: Path, target: Path, there: Collection[str] = ()) -> list[str]:
     """Copies the model's data files next to `target`, a real path, and makes the model name the copies.
 
     ONNX loaders refuse links and paths that leave the folder. So even in the folder that the model came from, a file
-    that was reached through such a link is copied. Returns warnings.
+    that was reached through such a link is copied. Files that are `there` already are left. Returns warnings.
     """
     references: dict[str, list[StringStringEntryProto]] = {}
     for tensor in external_tensors(model):
         for entry in tensor.external_data:
-            if entry.key == "location":
+            if entry.key == "location" and entry.value not in there:
                 references.setdefault(entry.value, []).append(entry)
     stays, notes = real_path(source_folder) == target.parent, []
     for location, entries in references.items():
@@ -76,7 +76,7 @@ def bring_along(model: ModelProto, source_folder: Path, target: Path) -> list[st
 
 
 def _copy_beside(target: Path, source: Path, name: str) -> Path:
-    copy = next(path for path in _candidates(target, name) if not os.path.lexists(path) or _is_copy(path, source))
+    copy = next(path for path in file_names(target, name) if not os.path.lexists(path) or _is_copy(path, source))
     if not os.path.lexists(copy):
         with replacing(copy) as stream, source.open("rb") as original:
             shutil.copyfileobj(original, stream)
@@ -95,7 +95,7 @@ def is_too_large(model: ModelProto) -> bool:
 
 def move_out(model: ModelProto, target: Path) -> None:
     """Moves the model's larger tensors to a new file next to `target`."""
-    path = next(path for path in _candidates(target, f"{target.name}.data") if not os.path.lexists(path))
+    path = next(path for path in file_names(target, f"{target.name}.data") if not os.path.lexists(path))
     with replacing(path) as stream:
         for tensor, size in _worth_moving(model):
             for key, value in (("location", path.name), ("offset", stream.tell()), ("length", size)):
@@ -109,7 +109,8 @@ def _worth_moving(model: ModelProto) -> list[tuple[TensorProto, int]]:
     return [(tensor, size) for tensor in stored_tensors(model) if (size := len(tensor.raw_data)) >= _WORTH_MOVING]
 
 
-def _candidates(target: Path, name: str) -> Iterator[Path]:
+def file_names(target: Path, name: str) -> Iterator[Path]:
+    """Next to `target`: the name, and then the name with ever higher numbers."""
     for number in count(1):
         path = target.with_name(name if number == 1 else f"{name}.{number}")
         if path != target:

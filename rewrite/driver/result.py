@@ -68,7 +68,7 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> list[str]:
         """Writes the model whole or not at all, with its external data if need be. Returns warnings."""
-        return save(self.model, path, self.solution.folder)
+        return save(self.model, path, self.solution.folder, original=self.solution.model)
 
 
 class RefutedError(FactoidError):

@@ -35,7 +35,9 @@ def installed():
 if __name__ == "__main__":
     table = dict(kernel_types())
     for key, types in installed().items():
-        table[key] = {variable: names & table.get(key, {}).get(variable, names) for variable, names in types.items()}
+        # Releases that share no type for a variable use its name for different things.
+        common = {variable: names & table.get(key, {}).get(variable, names) for variable, names in types.items()}
+        table[key] = {variable: names for variable, names in common.items() if names}
     lines = [
         " ".join([op_type, str(version), *(f"{name}={','.join(sorted(types[name]))}" for name in sorted(types))])
         for (op_type, version), types in sorted(table.items())

@@ -25,7 +25,7 @@ def test_random_models_keep_their_results():
 def test_the_fuzzer_finds_a_rule_that_keeps_shapes_but_not_values(monkeypatch):
     faulty = rewrite.rule(rewrite.Prim("Neg"), registered=False)(lambda m, new: m.root.input(0))
     run = rewrite.run
-    monkeypatch.setattr(rewrite, "run", lambda model: run(model, passes=[faulty]))
+    monkeypatch.setattr(rewrite, "run", lambda model, **options: run(model, passes=[faulty]))
     model = parse("(float[N] x) => (y) { y = Neg(x) }")
     assert next(fuzzing.find_faults(model, fuzzing.real_runs(model, [{"N": 3}]))).kind == "differs"
 

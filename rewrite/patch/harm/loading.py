@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from infer.facts import MapFact, OptionalFact, SequenceFact, type_name
+from infer.facts import Fact, MapFact, OptionalFact, SequenceFact, type_name
 from infer.graph import FLOAT, find_schema
 
 from ...ir.graph import Node, Value
@@ -17,8 +17,8 @@ from ..patch import Patch
 TABLE = Path(__file__).with_name("kernels.txt")
 """A line for each version of an operator: the types for which every supported release has a kernel on the CPU."""
 
-_FIRST_IDENTITY = {SequenceFact: 14, OptionalFact: 16, MapFact: None}
-"""The opset from which Identity takes each kind of container."""
+_FIRST_IDENTITY = {SequenceFact: 14, OptionalFact: 16}
+"""The opset from which Identity takes each kind of container. It never takes a map."""
 
 
 @cache
@@ -73,9 +73,14 @@ def unwritable_output(patch: Patch) -> str | None:
         if patch.graph not in old.exits:
             continue
         moves_here = new.graph is patch.inlined and new.node is not None
-        if new in named or not (moves_here or can_be_output(new, patch.graph)):
-            first = _FIRST_IDENTITY.get(type(old.fact), 1)
-            if first is None or patch.graph.model.opset < first:
-                return f"output '{old.name}' would need an Identity, which does not take its type in this opset"
+        is_copied = new in named or not (moves_here or can_be_output(new, patch.graph))
+        if is_copied and not _identity_takes(old.fact, patch.graph.model.opset):
+            return f"output '{old.name}' would need an Identity, which does not take its type in this opset"
         named.add(new)
     return None
+
+
+def _identity_takes(fact: Fact, opset: int) -> bool:
+    if isinstance(fact, SequenceFact | OptionalFact):
+        return opset >= _FIRST_IDENTITY[type(fact)] and _identity_takes(fact.element, opset)
+    return not isinstance(fact, MapFact)

@@ -80,7 +80,7 @@ def _runtime_folds(value: Value, known: set[Value], depth: int = _CONSTANT_DEPTH
 def _change(patch: Patch) -> Change:
     if patch.inlined or all(old.is_constant or same_by_construction(old, new) for old, new in patch.replacements):
         return Change.NOTHING
-    if patch.rule.exact and all(new.is_constant for _, new in patch.replacements):
+    if patch.rule.exact and all(new.is_constant and new not in patch.root.inputs for _, new in patch.replacements):
         return Change.NOTHING  # `fold` has asked the policy itself.
     new = _on_floats(patch.nodes)
     if not new and not any(old.dtype in PRECISION for old, _ in patch.replacements):

@@ -1,0 +1,75 @@
+"""Leaving out of a data file the weights that a model no longer reads, so that a changed weight is not stored twice."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from onnx import ModelProto, TensorProto
+
+from ..errors import ModelError
+from .atomic import replacing
+from .external import data_file, extent_of, location_of, with_data
+from .weights import external_tensors, file_names
+
+_WORTH_TRIMMING = 0.005
+"""The share of a file below which unread weights are not worth a new file."""
+
+_ALIGNMENT = 64
+
+_Extents: TypeAlias = dict[tuple[int, int], list[TensorProto]]
+"""The tensors that read each offset and length of one file."""
+
+
+def trim(model: ModelProto, original: ModelProto, folder: Path, target: Path) -> set[str]:
+    """Writes next to `target` what `model` reads of each file of which `original` read more. Returns the new names.
+
+    The model is changed to name them.
+    """
+    before, names = _extents(original, folder), set()
+    for location, extents in _extents(model, folder).items():
+        had, has = (sum(length for _, length in found) for found in (before.get(location, extents), extents))
+        if had - has > had * _WORTH_TRIMMING:
+            names.add(_write(extents, folder, target))
+    return names
+
+
+def _extents(model: ModelProto, folder: Path) -> dict[str, _Extents]:
+    files: dict[str, _Extents] = {}
+    for tensor in external_tensors(model):
+        if data_file(tensor, folder):
+            try:
+                files.setdefault(location_of(tensor), {}).setdefault(extent_of(tensor), []).append(tensor)
+            except ValueError as error:
+                raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
+    return files
+
+
+def _write(extents: _Extents, folder: Path, target: Path) -> str:
+    def pieces() -> Iterator[bytes]:
+        for (_, length), tensors in extents.items():
+            yield with_data(tensors[0], folder).raw_data + bytes(-length % _ALIGNMENT)
+
+    candidates = file_names(target, f"{target.name}.data")
+    path = next(path for path in candidates if not os.path.lexists(path) or _holds(path, pieces()))
+    if not os.path.lexists(path):
+        with replacing(path) as stream:
+            stream.writelines(pieces())
+    offset = 0
+    for (_, length), tensors in extents.items():
+        for tensor in tensors:
+            del tensor.external_data[:]
+            for key, value in (("location", path.name), ("offset", offset), ("length", length)):
+                tensor.external_data.add(key=key, value=str(value))
+        offset += length + -length % _ALIGNMENT
+    return path.name
+
+
+def _holds(path: Path, pieces: Iterator[bytes]) -> bool:
+    """A link of either kind does not count, as onnx refuses to load it."""
+    if path.is_symlink() or not path.is_file() or path.stat().st_nlink > 1:
+        return False
+    with path.open("rb") as stream:
+        return all(stream.read(len(piece)) == piece for piece in pieces) and not stream.read(1)
