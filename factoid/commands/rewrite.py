@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,11 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from .. import output, proof_output
+from .. import files, output, proof_output
 from ..options import (
     FILE,
     StatementOptions,
-    check_report_path,
     custom_ops_option,
     json_option,
     plugin_option,
@@ -29,6 +29,14 @@ if TYPE_CHECKING:
 _MOST_ROWS = 20
 _PROVE: dict[str, bool | Literal["strict"]] = {"on": True, "strict": "strict"}
 _CHECK_STATUS = {"same": output.DONE, "different": output.REFUTED, "undecided": output.UNDECIDED}
+
+
+def _byte_count(text: str) -> int:
+    found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*(?:([kmg])(i?))?b?\s*", text.lower())
+    if found is None:
+        raise ValueError(f"{text!r} is not a number of bytes such as 4096, 1.5MB or 2GiB")
+    number, prefix, binary = found.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmg".index(prefix or " "))
 
 
 class _Command(click.Command):
@@ -49,6 +57,8 @@ class _Command(click.Command):
 @click.option("--skip", multiple=True, metavar="NAMES", help="Leave out these rules, groups and passes.")
 @click.option("--stop-after", type=click.IntRange(0), metavar="N", help="Stop after N patches, to bisect.")
 @click.option("--explain", metavar="RULE", help="Say why a rule does not fire at the nodes that are left.")
+@click.option("--exact", is_flag=True, help="Apply only patches that leave every bit of the results as it was.")
+@click.option("--max-growth", type=_byte_count, metavar="BYTES", help="Let the model grow by so much, as in 200MB.")
 @click.option("--check", is_flag=True, help="Compare both models in ONNX Runtime before writing.")
 @click.option(
     "--prove",
@@ -70,6 +80,8 @@ def command(
     skip: tuple[str, ...],
     stop_after: int | None,
     explain: str | None,
+    exact: bool,
+    max_growth: int | None,
     check: bool,
     prove: str | None,
     freeze_defaults: bool,
@@ -90,12 +102,11 @@ def command(
     """
     import infer
     import rewrite
-    from infer.graph import load
 
     if custom_ops and not (check or prove):
         raise click.UsageError("--custom-ops only goes with --check or --prove, which run the models")
-    check_report_path(report, model, target)
-    source = load(model)
+    source, folder = files.read_model(model)
+    files.check_outputs([folder], report, model_output=target)
     try:
         with _progress() as progress:
             result = rewrite.run(
@@ -104,12 +115,14 @@ def command(
                 skip=_names(skip),
                 stop_after=stop_after,
                 explain=explain,
+                exact=exact,
+                max_growth=max_growth,
                 prove=_PROVE[prove] if prove else False,
                 check=check,
                 custom_ops=custom_ops,
                 progress=progress,
                 freeze_defaults=freeze_defaults,
-                data_folder=model.parent,
+                data_folder=folder,
                 **stated.arguments(source),
             )
     except infer.ModelError as error:

@@ -12,13 +12,13 @@ from onnx import ModelProto
 
 from ..constraints.store import Assumed, Contradiction, Store
 from ..dims import Cond, Condition, Dim, Expr, eq, parse_condition, parse_dim
-from ..errors import ConflictError
+from ..errors import ConflictError, ModelError
 from ..facts import Element, Fact, InferenceFact, ValueFactoid
 from ..facts.containers import map_symbolic
 from ..facts.types import BOOL, INTEGER_RANGES, STRING, numpy_type
 from ..graph.schemas import opset_versions
 from ..ops.catalog import Catalog
-from ..solver import Context, Engine, Scope, Tensor
+from ..solver import MAX_RANK, Context, Engine, Scope, Tensor
 from .statements import Statement, Trust
 from .symbol_names import SymbolNames
 from .vocabulary import Vocabulary
@@ -76,6 +76,8 @@ class Solution:
         return list(self.engine.context.warnings)
 
     def state_fact(self, tensor: Tensor, fact: Fact) -> None:
+        if isinstance(fact, InferenceFact) and (rank := len(fact.shape.dims)) > MAX_RANK:
+            raise ModelError(f"'{tensor.name}' is said to have rank {rank}, and the most that is handled is {MAX_RANK}")
         if isinstance(fact, InferenceFact) and (fact.value.elements is not None or fact.value.fill is not None):
             fact = replace(fact, value=_rounded(fact.value, fact.dtype or tensor.dtype))
             tensor.has_fact(fact.without_value())

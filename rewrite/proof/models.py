@@ -81,14 +81,14 @@ def _decide(pair: ModelPair, trials: int, custom_ops: CustomOps) -> Outcome:
 
 def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
     if found := refuter.quick_search():
-        return _refuted(found, refuter)
+        return _refuted(pair, found, refuter)
     outcome, assumptions, hints = _prove(pair, _labels_by_run(refuter))
     if refuter.obstacle and not outcome:
         return replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
     # Few inputs may meet what is stated of inner tensors, and a proof should be held against some run.
     is_settled = bool(outcome) and (not pair.restrictions.inner or refuter.has_run_on_data)
     if found := refuter.full_search(hints, assumptions, proved=is_settled):
-        return _refuted(found, refuter)
+        return _refuted(pair, found, refuter)
     # Only a run shows that an inner tensor can have the value that a contract gives it.
     if outcome and (doubted := pair.inner_values_from_contract()) and not refuter.has_run_on_data:
         return Outcome("unknown", reason=f"no input with elements was found that meets {doubted[0]}")
@@ -97,8 +97,8 @@ def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
     return outcome
 
 
-def _refuted(found: Counterexample, refuter: Refuter) -> Outcome:
-    return Outcome("refuted", assumes=refuter.notes, counterexample=found)
+def _refuted(pair: ModelPair, found: Counterexample, refuter: Refuter) -> Outcome:
+    return Outcome("refuted", assumes=refuter.notes, counterexample=replace(found, folders=pair.folders))
 
 
 def _labels_by_run(refuter: Refuter) -> Labels:

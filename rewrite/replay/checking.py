@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from onnx import ModelProto
 
+from infer.graph import MAX_ARRAY_RANK
 from infer.solving import Solution, value_in
 
 from ..ir.schemas import NUMPY_TYPES
@@ -51,6 +52,8 @@ def check_rewrite(
     for name, state in inputs.items():
         if state.dims is None or state.dtype not in NUMPY_TYPES:
             return RunCheck("undecided", f"input '{name}' is not a tensor of numbers with a known rank", [])
+        if len(state.dims) > MAX_ARRAY_RANK:
+            return RunCheck("undecided", f"input '{name}' has rank {len(state.dims)}, which no array can have", [])
     try:
         pair = ProgramPair(solution, after, solution.folder, RUNTIME, ExtraOperators(libraries(custom_ops)), renamed)
     except (Failure, Unavailable) as error:
