@@ -67,6 +67,9 @@ class _Command(click.Command):
     help="Prove each patch, and leave out those that are refuted; with =strict, the undecided too, and "
     "verify the whole result.",
 )
+@click.option(
+    "--drop-input", "drop_inputs", multiple=True, metavar="NAME", help="Remove an input that is stated or not read."
+)
 @click.option("--freeze-defaults", is_flag=True, help="Make constants of the inputs that have an initializer.")
 @custom_ops_option
 @report_option
@@ -84,6 +87,7 @@ def command(
     max_growth: int | None,
     check: bool,
     prove: str | None,
+    drop_inputs: tuple[str, ...],
     freeze_defaults: bool,
     custom_ops: tuple[Path, ...],
     report: Path | None,
@@ -121,6 +125,7 @@ def command(
                 check=check,
                 custom_ops=custom_ops,
                 progress=progress,
+                drop_inputs=drop_inputs,
                 freeze_defaults=freeze_defaults,
                 data_folder=folder,
                 **stated.arguments(source),

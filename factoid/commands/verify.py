@@ -21,6 +21,7 @@ _MOST_ROWS = 12
 @click.argument("before", type=FILE)
 @click.argument("after", type=FILE)
 @click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration.")
+@click.option("--fact", "facts", multiple=True, metavar="NAME=FACT", help="Add to what is known of a tensor of BEFORE.")
 @click.option("--set", "sizes", multiple=True, metavar="SIZE=N", help="Fix a size: batch=1.")
 @click.option("--assume", multiple=True, metavar="CONDITION", help="Restrict the sizes: 'seq <= 2048'.")
 @click.option("--save-inputs", type=FILE, metavar="FILE.npz", help="Write the inputs of a counterexample.")
@@ -31,6 +32,7 @@ def command(
     before: Path,
     after: Path,
     inputs: tuple[str, ...],
+    facts: tuple[str, ...],
     sizes: tuple[str, ...],
     assume: tuple[str, ...],
     save_inputs: Path | None,
@@ -51,11 +53,12 @@ def command(
 
     (first, first_folder), (second, second_folder) = map(files.read_model, (before, after))
     files.check_outputs([first_folder, second_folder], save_inputs)
-    stated = StatementOptions(inputs=inputs, sizes=sizes).arguments(first)
+    stated = StatementOptions(inputs=inputs, facts=facts, sizes=sizes).arguments(first)
     outcome = verify(
         first,
         second,
         inputs=stated["inputs"],
+        facts=stated["facts"],
         sizes=stated["sizes"],
         assume=assume,
         folders=(first_folder, second_folder),
@@ -82,7 +85,7 @@ def _print(outcome: Outcome, saved: Path | None) -> None:
         rows.append(("region", ", ".join(outcome.region[-_MOST_ROWS:])))
     if outcome.verdict == "unknown" and outcome.trials:
         rows.append(("tried", f"{output.count(outcome.trials, 'input')}, without finding a difference"))
-    rows += [("given", text) for text in outcome.contract]
+    rows += [("given", text + " (contract)" * (text in outcome.from_contract)) for text in outcome.contract]
     rows += [("note" if found else "assumes", text) for text in outcome.assumes]
     output.say(f"{outcome.verdict}: {detail}", output.VERDICTS[outcome.verdict][1], bold=True)
     output.table(rows)

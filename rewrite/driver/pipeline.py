@@ -64,7 +64,7 @@ def run(
 
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
     If `exact`, only patches that leave every bit of the results as it was are applied. The model may grow by
-    `max_growth` bytes; by default it does so by at most 1% and 16 KB.
+    `max_growth` bytes; by default it does so by a few kilobytes at most.
     With `prove`, each patch is proved first and a refuted one is left out. With `"strict"` an undecided one is too,
     and the whole result is verified. `check` runs both models. If either finds them different, RefutedError is
     raised. `custom_ops` are libraries of operators for those runs. The inputs named in `drop_inputs` are removed; each

@@ -125,3 +125,18 @@ def test_strict_mode_ends_with_a_verdict_on_the_whole(factoid, tmp_path, operato
     assert f"Whole model: {verdict}; " in done.stdout
     data = json.loads(factoid(*words, "--prove=strict", "--json").stdout)
     assert (data["verification"]["verdict"], data["written"] is None) == (verdict, verdict == "refuted")
+
+
+def test_a_stated_input_is_dropped_and_verify_reads_the_contract(factoid, tmp_path):
+    source, target = tmp_path / "masked.onnxtxt", tmp_path / "out.onnx"
+    source.write_text("""<ir_version: 10, opset_import: ["" : 21]>
+        g (float[N] x, float[N] mask) => (float[N] y) { t = Mul(x, mask) y = Relu(t) }""")
+    stated = "mask=float32[N] = all(1.0)"
+    assert factoid("rewrite", source, "-o", target, "--input", stated, "--drop-input", "mask").exit_code == 0
+    model = onnx.load(target)
+    assert [value.name for value in model.graph.input] == ["x"]
+    assert json.loads(factoid("verify", source, target, "--json").stdout)["from_contract"] == [stated]
+    del model.metadata_props[:]
+    onnx.save(model, target)
+    assert factoid("verify", source, target).exit_code == 1
+    assert factoid("verify", source, target, "--fact", stated).exit_code == 0
