@@ -16,7 +16,6 @@ from .types import (
     DTypeLike,
     TypeFactoid,
     numpy_type,
-    type_bits,
     type_name,
     type_number,
 )
@@ -36,7 +35,6 @@ __all__ = [
     "TypedFact",
     "ValueFactoid",
     "numpy_type",
-    "type_bits",
     "type_name",
     "type_number",
 ]

@@ -1,6 +1,6 @@
 """A thin layer over the ONNX protobuf: nodes and their order, subgraphs, schemas, stored tensors, files."""
 
-from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, numpy_type
+from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, numpy_type, type_bits
 from ..facts.values import is_constant
 from .arrays import MAX_ARRAY_RANK, from_array, holds_bit_patterns, to_array
 from .atomic import replacing
@@ -61,6 +61,7 @@ __all__ = [
     "to_array",
     "to_text",
     "topological_order",
+    "type_bits",
     "with_data",
     "write_type",
 ]

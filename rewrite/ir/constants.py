@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from infer.facts import type_bits, type_number
-from infer.graph import BOOL, INTEGER_RANGES, comparable, data_file, element_limit, from_array, read_array
+from infer.facts import type_number
+from infer.graph import BOOL, INTEGER_RANGES, comparable, data_file, element_limit, from_array, read_array, type_bits
 from infer.solving import State, stored_state
 
 Array: TypeAlias = NDArray[Any]
