@@ -41,7 +41,7 @@ def _masks_scores(node: Site, sizes: NamedDims, mask: Tensor | None) -> None:
 
 @contrib("Attention", "QAttention", "DecoderMaskedSelfAttention")
 def attention(node: Site) -> None:
-    """The output is as wide as the values that the weights project; the state grows, unless its buffer is shared."""
+    """The output and the state are as wide as the projected values; the state grows, unless its buffer is shared."""
     positive_int(node, "num_heads")
     past = "T[2, batch, num_heads, past, head]"
     if quantized := node.op_type == "QAttention":
@@ -53,9 +53,10 @@ def attention(node: Site) -> None:
     length = "past" if shared else "total"
     sizes = relate(
         node,
-        f"{inputs} -> T[batch, seq, v_width] T[2, batch, num_heads, {length}, head]",
+        f"{inputs} -> T[batch, seq, v_width] T[2, batch, num_heads, {length}, v_head]",
         *_projected_widths(node),
         "head = width // num_heads",
+        "v_head = v_width // num_heads",
         *([] if shared else ["total = past + seq"]),
         past=None if has_past else 0,
     )

@@ -14,13 +14,16 @@ RESOLVED = [
     "Attention<num_heads = 2>(float[b, s, 6], float[6, 24], float[24], "
     "int32[b, s, p + s] = 1, float[2, b, 2, p, 4]) -> 2",
     "Attention<num_heads = 2>(float[b, s, 6], float[6, 24], float[24], _, _, float[1, 2, s, s])",
-    "Attention<num_heads = 2, qkv_hidden_sizes = [4, 4, 10]>(float[b, s, 6], float[6, 18], float[18])",
+    "Attention<num_heads = 2, qkv_hidden_sizes = [4, 4, 10]>(float[b, s, 6], float[6, 18], float[18]) -> 2",
+    "Attention<num_heads = 2, qkv_hidden_sizes = [8, 8, 2]>(float[b, s, 6], float[6, 18], float[18]) -> 2",
     "QAttention<num_heads = 2>(uint8[b, s, 6], int8[6, 24], float[24], float[], float[], int32[b] = s, uint8[], "
     "int8[], float[2, b, 2, p, 4]) -> 2 if b >= 1",
     "QAttention<num_heads = 2>(uint8[b, s, 6], uint8[6, 24], float[24], float[], float[24]) if b >= 1",
     "MultiHeadAttention<num_heads = 2>(float[b, s, 8], float[b, k, 8], float[b, k, 12], float[28], int32[b, k] = 1)",
     "MultiHeadAttention<num_heads = 2>(float[b, s, 8], float[b, k, 8], float[b, k, 8], _, _, float[b, 1, s, k]) -> 3",
     "MultiHeadAttention<num_heads = 2>(float[b, s, 8], float[b, k, 8], float[b, k, 12]) -> 3",
+    "MultiHeadAttention<num_heads = 2>(float[b, s, 8], float[b, k, 8], float[b, k, 4], _, _, _, float[b, 2, p, 4], "
+    "float[b, 2, p, 4]) -> 3",
     "MultiHeadAttention<num_heads = 2>(float[b, s, 8], float[b, s, 8], float[b, s, 8], _, "
     "int32[b, p + s] = 1, float[1, 2, s, p + s], float[b, 2, p, 4], float[b, 2, p, 4]) -> 3",
     "MultiHeadAttention<num_heads = 2>(float[b, s, 8], float[b, k, 8], float[b, k, 8], _, _, _, float[b, 2, p, 4], "
