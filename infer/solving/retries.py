@@ -62,19 +62,23 @@ def _assumptions_to_blame(solution: Solution, clash: Contradiction) -> frozenset
     if clash.problem:
         return frozenset()
     blamed = assumptions_against(solution.store.log, clash.condition) - solution.refused
-    if not blamed and _runs_if_zeros_copy(solution, clash):
-        return frozenset({Assumed.RESHAPE})
+    if not blamed:
+        for kind in (Assumed.RESHAPE, Assumed.EMPTY):
+            if kind not in solution.refused and _runs_without(kind, solution, clash):
+                return frozenset({kind})
     return blamed
 
 
-def _runs_if_zeros_copy(solution: Solution, clash: Contradiction) -> bool:
-    """What a Reshape states under its assumption looks like any requirement, so only a trial tells its part."""
+def _runs_without(kind: Assumed, solution: Solution, clash: Contradiction) -> bool:
+    """What a node states under such an assumption looks like any requirement, so only a trial tells its part."""
     log = solution.store.log
     involved = symbols_of(clash.condition) | solution.store.known.solved.keys()
     bearing = related([entry.condition for entry in log], involved)
-    if not any(entry.assumed is Assumed.RESHAPE and entry.condition in bearing for entry in log):
+    # Dims that are numbers clash without a symbol that would lead to the assumption.
+    suspects = [entry for entry in log if entry.condition in bearing or entry.source is clash.source]
+    if not any(entry.assumed is kind for entry in suspects):
         return False
-    trial = Solution(solution.problem, solution.refused | {Assumed.RESHAPE}, solution.distrusted)
+    trial = Solution(solution.problem, solution.refused | {kind}, solution.distrusted)
     try:
         attempt(trial)
     except (Contradiction, FalseDeclaration):
