@@ -8,7 +8,7 @@ from ..solver import Pending, Site, Sketch, Tensor
 from .conditions import require_in_range, require_one_element, require_unless_empty, simplify_condition
 from .containers import as_sequence, common_fact, computed_fact, declared_kind
 from .notation import NamedDims, relate
-from .operations import like_concat, like_gemm, like_matmul, matmul_dims
+from .operations import joined_dims, like_concat, like_gemm, like_matmul, matmul_dims
 from .producers import ancestors, recent_peers, same_value
 from .registry import op
 from .settings import input_or_attribute, known_constants, only_element, only_int, positive_int, positive_ints
@@ -61,6 +61,7 @@ __all__ = [
     "identical",
     "image_dims",
     "input_or_attribute",
+    "joined_dims",
     "kind_of",
     "known_constants",
     "like_concat",

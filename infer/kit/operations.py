@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
 
-from ..dims import Dim, eq
+from ..constraints.store import Assumed
+from ..dims import Dim, all_of, any_of, eq, implies, negate, select
 from ..solver import Pending, Site, Tensor
 from .conditions import require_unless_empty
-from .shapes import broadcasts_to
+from .shapes import broadcasts_to, nonempty
 
 
 def matmul_dims(node: Site, left: Sequence[Dim], right: Sequence[Dim]) -> list[Dim]:
@@ -52,13 +55,46 @@ def like_concat(node: Site, parts: Sequence[Tensor], output: Tensor, axis: int) 
     """Relates the shapes as Concat does. The axis may count from the end."""
     axis = node.axis(operator.index(axis), node.rank_of(*parts, output))
     shapes = [part.dims for part in parts]
-    # An empty part need not agree with the others, so it cannot speak for them.
-    reference = next((dims for dims in shapes if 0 not in dims), shapes[0])
-    before, after = reference[:axis], reference[axis + 1 :]
-    for dims in shapes:
-        if dims[:axis] == before and dims[axis + 1 :] == after:
-            continue
-        for index, (dim, wanted) in enumerate(zip(dims, reference)):
-            if index != axis and dim != wanted:
-                require_unless_empty(node, eq(wanted, dim), [*reference, *dims])
-    output.has_shape([*before, sum([dims[axis] for dims in shapes]), *after])
+    others = joined_dims(node, shapes, axis)
+    output.has_shape([*others[:axis], sum([dims[axis] for dims in shapes]), *others[axis:]])
+
+
+def joined_dims(node: Site, shapes: Sequence[Sequence[Dim]], axis: int) -> list[Dim]:
+    """The dims of a concatenation on all axes but the joined one, on which the parts that have elements must agree.
+
+    The runtime takes them from the first part that has elements, and from the very first if none has.
+    """
+    others = [[*dims[:axis], *dims[axis + 1 :]] for dims in shapes]
+    first = others[0]
+    if others.count(first) == len(others):
+        return first
+    parts = [_Part(dims, rest) for dims, rest in zip(shapes, others) if not node.knows(negate(nonempty(dims)))]
+    if not parts:
+        return first
+    if Assumed.EMPTY in node.engine.context.refused:
+        return _joined_exactly(node, parts, first)
+    reference = parts[0]
+    for part in parts[1:]:
+        for dim, wanted in zip(part.others, reference.others):
+            if dim != wanted:
+                require_unless_empty(node, eq(wanted, dim), [*reference.dims, *part.dims])
+    if reference.others != first:
+        # A first part that is always empty has its say only if all the others are empty too.
+        agrees = all_of(*map(eq, first, reference.others))
+        node.rely_on(any_of(agrees, *[nonempty(part.dims) for part in parts]), Assumed.EMPTY)
+    return reference.others
+
+
+class _Part(NamedTuple):
+    dims: Sequence[Dim]
+    others: list[Dim]
+    """Its dims without that of the joined axis."""
+
+
+def _joined_exactly(node: Site, parts: Sequence[_Part], if_all_empty: list[Dim]) -> list[Dim]:
+    joined = if_all_empty
+    for part in reversed(parts):
+        joined = [node.simplify(select(nonempty(part.dims), own, later)) for own, later in zip(part.others, joined)]
+    for part, other in combinations(parts, 2):
+        node.require(implies(nonempty([*part.dims, *other.dims]), all_of(*map(eq, part.others, other.others))))
+    return joined

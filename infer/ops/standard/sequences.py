@@ -22,10 +22,10 @@ from infer.kit import (
     element_array,
     element_type,
     fill_value,
+    joined_dims,
     kind_of,
     nonempty,
     op,
-    require_unless_empty,
     with_dim,
 )
 
@@ -175,7 +175,7 @@ def _pieces(x: Tensor, whole: InferenceFact, axis: int, sizes: Sequence[Dim | No
 
 @op(
     "ConcatFromSequence",
-    differs="An empty item need not agree on the other axes. That it does is a listed assumption.",
+    differs="An empty item need not agree on the other axes. That one which may be empty does is assumed.",
 )
 def concat_from_sequence(node: Site) -> None:
     """As Concat, or with `new_axis` as a stack. There must be an item."""
@@ -217,8 +217,4 @@ def _agreed(node: Site, shapes: Sequence[list[Dim | None]], sizes: Sequence[Dim 
     if None in sizes or any(None in shape for shape in shapes):
         return [column[0] if len(set(column)) == 1 else None for column in zip(*shapes)]
     full = [[dim for dim in (*shape, size) if dim is not None] for shape, size in zip(shapes, sizes)]
-    reference = next((dims for dims in full if 0 not in dims), full[0])
-    for dims in full:
-        for dim, wanted in zip(dims[:-1], reference):
-            require_unless_empty(node, eq(wanted, dim), [*reference, *dims])
-    return list(reference[:-1])
+    return list(joined_dims(node, full, len(shapes[0])))

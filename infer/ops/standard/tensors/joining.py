@@ -26,7 +26,7 @@ from infer.kit import (
 )
 
 
-@op("Concat", differs="An empty input need not agree on the other axes. That it does is a listed assumption.")
+@op("Concat", differs="An empty input need not agree on the other axes. That one which may be empty does is assumed.")
 def concat(node: Site) -> None:
     """All dims agree, except on the joined axis, where they add up."""
     parts, output = node.inputs, node.output

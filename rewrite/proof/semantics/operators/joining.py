@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from infer.dims import Cond, Dim, all_of, ceildiv, eq, implies, maximum, minimum, ne, select
+from infer.constraints import Assumed
+from infer.dims import Cond, Dim, all_of, any_of, ceildiv, eq, implies, maximum, minimum, ne, negate, select
 
 from ...algebra.casts import NUMERIC
 from ...algebra.space import Index
@@ -21,14 +22,12 @@ def concat(node: Application) -> Element:
     node.only_if(len(set(map(len, shapes))) == 1, "its inputs differ in rank")
     node.only_if(node.opset < 4 or node.attr("axis") is not None, "it has no axis")
     axis = node.axis(1, len(shapes[0]))
-    reference = next((dims for dims in shapes if 0 not in dims), shapes[0])
-    for dims in shapes:
-        for other, (dim, wanted) in enumerate(zip(dims, reference)):
-            if other != axis and dim != wanted:
-                node.requires_unless_empty(eq(dim, wanted), [*reference, *dims])
-                node.needs(eq(dim, wanted))
+    reference = _agreed_dims(node, shapes, axis)
     starts: list[Dim] = list(accumulate([0, *[dims[axis] for dims in shapes]]))
     node.gives(replaced(reference, axis, starts[-1]))
+    for dims in shapes:
+        leaves_room = dims[axis] != 0 and 0 in dims and replaced(dims, axis, 0) != replaced(reference, axis, 0)
+        node.only_if(not leaves_room, "an empty part leaves its room unwritten")
 
     def piece(at: Reader, point: Index, x: SymbolicTensor, start: Dim) -> Term:
         place = point[axis] - start
@@ -37,6 +36,27 @@ def concat(node: Application) -> Element:
         return at.within([place >= 0, place < x.dims[axis]], lambda: at.read(x, replaced(point, axis, place)))
 
     return lambda at, point: total(piece(at, point, x, start) for x, start in zip(inputs, starts))
+
+
+def _agreed_dims(node: Application, shapes: list[Index], axis: int) -> Index:
+    """Off the joined axis, those of the first part that has elements, or of the very first if none has."""
+    first, *_ = others = [replaced(dims, axis, 1) for dims in shapes]
+    if len(set(others)) == 1:
+        return first
+    # A runtime compares even empty parts when it loads the model.
+    node.needs(*[eq(dim, wanted) for dims in others for dim, wanted in zip(dims, first)])
+    parts = [dims for dims in shapes if not node.knows(negate(nonempty(dims)))]
+    if not parts:
+        return first
+    reference = replaced(parts[0], axis, 1)
+    for dims in parts[1:]:
+        for dim, wanted in zip(replaced(dims, axis, 1), reference):
+            if dim != wanted:
+                node.requires_unless_empty(eq(dim, wanted), [*parts[0], *dims])
+    has_elements = any_of(*map(nonempty, parts))
+    if node.holds(any_of(has_elements, all_of(*map(eq, first, reference))), Assumed.EMPTY):
+        return reference
+    return tuple(select(has_elements, dim, otherwise) for dim, otherwise in zip(reference, first))
 
 
 @semantics("Split")

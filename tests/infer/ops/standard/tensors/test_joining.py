@@ -18,6 +18,40 @@ def test_concat_with_a_part_that_is_always_empty():
     )
 
 
+JOINS = ["y = Concat<axis=0>({})", "s = SequenceConstruct({})  y = ConcatFromSequence<axis=0>(s)"]
+
+
+@pytest.mark.parametrize("join", JOINS)
+@pytest.mark.parametrize("parts", ["e, x", "x, e", "e, e, x, e"])
+def test_a_part_without_elements_requires_nothing_of_its_other_dims(join, parts):
+    analysis = check(
+        f"""g(float[2,3] x, float[N,M] z) => (y) <int64[1] zero = {{0}}>
+        {{ e = Slice(z, zero, zero)  {join.format(parts)} }}""",
+        exact=True,
+    )
+    assert not analysis.requirements and not analysis.assumptions
+
+
+@pytest.mark.parametrize("join", JOINS)
+@pytest.mark.parametrize("parts", ["e, x", "x, e", "e, f", "f, e", "e, x, z"])
+def test_if_all_parts_are_empty_the_first_gives_the_dims(join, parts):
+    check(
+        f"""g(float[K,L] x, float[N,M] z) => (y) <int64[1] zero = {{0}}>
+        {{ e = Slice(z, zero, zero)  f = Slice(x, zero, zero)  {join.format(parts)} }}""",
+    )
+
+
+@pytest.mark.parametrize("join", JOINS)
+def test_a_part_that_cannot_agree_must_be_empty(join):
+    analysis = check(
+        f"""g(float[2,3] x, float[N,M] z) => (y) <int64[1] two = {{2}}, int64[1] far = {{99}},
+            float[5,1] w = {{1, 2, 3, 4, 5}}>
+        {{ e = Slice(z, two, far)  {join.format("e, x")}  v = MatMul(z, w) }}""",
+        exact=True,
+    )
+    assert [size for size in range(6) if accepts(analysis, N=size, M=5)] == [0, 1, 2]
+
+
 def test_an_empty_part_that_takes_up_room_leaves_unknown_elements():
     analysis = check(
         """g() => (y) <int64[2] hidden = {0, -1}, float[1,1] b = {3}>
