@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from math import inf
-from typing import TypeAlias
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil, inf
+from typing import NamedTuple, TypeAlias
 
 from .division import factors
 from .evaluation import evaluate
-from .expr import MAX_SIZE, Atom, Dim, Expr, Monomial, atoms_of, from_atom, primitive, split, symbol
+from .expr import CACHE, MAX_SIZE, Atom, Dim, Expr, Monomial, atoms_of, from_atom, primitive, split, symbol, terms_of
 
 Interval: TypeAlias = tuple[int, int]
 
@@ -183,3 +186,62 @@ def _apply(atom: Atom, args: list[Interval]) -> Interval:
     if atom.kind == "max" or (atom.kind == "broadcast" and min(lows) >= 1):
         return max(lows), max(highs)
     return min(lows), max(highs)
+
+
+class SizeLimits(NamedTuple):
+    """The sizes that are worth considering."""
+
+    size: int
+    product: int
+    """Of different sizes. It is far less than the limits on each allow, since a tensor has to fit in memory."""
+
+
+REALISTIC = SizeLimits(2**26, 2**32)
+"""A formula stands for an int64 only if it cannot wrap around at these sizes."""
+
+ORDINARY = SizeLimits(2**13, 2**13)
+"""That a formula fits an int32 may be assumed only if it does at these sizes."""
+
+
+@lru_cache(CACHE)
+def magnitude(dim: Dim, limits: SizeLimits = REALISTIC) -> int:
+    """A bound on the absolute value of a dim, at all sizes within the limits."""
+    total = Fraction(0)
+    for monomial, c in terms_of(dim).items():
+        scale, degrees = _growth_of_term(monomial, c)
+        # `batch*seq*seq` is bounded as `batch*seq` times `seq`.
+        for power in range(max(degrees.values(), default=0)):
+            different = sum(degree > power for degree in degrees.values())
+            scale *= limits.size if different == 1 else limits.product
+        total += scale
+    return ceil(total)
+
+
+class _Growth(NamedTuple):
+    """An absolute value is at most `scale` times a product of powers of sizes, in which a size of 0 counts as 1."""
+
+    scale: Fraction
+    degrees: Counter[str]
+
+
+def _growth_of_term(monomial: Monomial, coefficient: int) -> _Growth:
+    scale, degrees = Fraction(abs(coefficient)), Counter[str]()
+    for factor in map(_growth_of_atom, monomial):
+        scale, degrees = scale * factor.scale, degrees + factor.degrees
+    return _Growth(scale, degrees)
+
+
+@lru_cache(CACHE)
+def _growth_of_atom(atom: Atom) -> _Growth:
+    if atom.name:
+        return _Growth(Fraction(1), Counter([atom.name]))
+    scale, degrees = Fraction(0), Counter[str]()
+    # A quotient is no larger than its numerator, and any other atom is one of its arguments.
+    for arg in atom.args[:1] if atom.kind == "floor" else atom.args:
+        terms = [_growth_of_term(*term) for term in terms_of(arg).items()]
+        scale = max(scale, sum([term.scale for term in terms], Fraction(0)))
+        for term in terms:
+            degrees |= term.degrees
+    if atom.kind == "floor" and isinstance(divisor := atom.args[1], int):
+        scale = scale / abs(divisor) + (not atom.nonneg)
+    return _Growth(scale, degrees)

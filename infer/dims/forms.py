@@ -1,5 +1,6 @@
 """The normal form of dims and conditions, for code that takes them apart. It may change between releases."""
 
+from .bounds import ORDINARY, magnitude
 from .conditions import Comparison, Junction, compare, to_prove, with_premise
 from .division import cancel, exact_quotient
 from .expr import Atom, Monomial, atoms_of, from_atom, intern_atom, is_nonneg, polynomial, sort_key, split, terms_of
@@ -7,6 +8,7 @@ from .guesses import GuessLog
 from .products import equal_products
 
 __all__ = [
+    "ORDINARY",
     "Atom",
     "Comparison",
     "GuessLog",
@@ -20,6 +22,7 @@ __all__ = [
     "from_atom",
     "intern_atom",
     "is_nonneg",
+    "magnitude",
     "polynomial",
     "sort_key",
     "split",

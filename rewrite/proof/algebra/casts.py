@@ -8,6 +8,7 @@ from math import trunc
 import numpy as np
 from onnx import TensorProto
 
+from infer.dims.forms import magnitude
 from infer.graph import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, numpy_type
 
 from .scalars import as_dim, mapped, zero
@@ -80,5 +81,6 @@ def wrapped(term: Term, dtype: int) -> Term:
     term = mapped(term, unwrapped)
     if term.number is not None:
         return number((term.number - low) % (high - low + 1) + low)
-    of_sizes = dtype == INT64 and as_dim(term) is not None and max(map(size_of, term.parts.values())) < 2**31
+    dim = as_dim(term) if dtype == INT64 else None
+    of_sizes = dim is not None and max(map(size_of, term.parts.values())) < 2**31 and magnitude(dim) <= high
     return term if of_sizes or _fits(term, dtype) else atom("wrapped", dtype, args=[term])

@@ -14,7 +14,7 @@ from onnx import TensorProto
 
 from infer.constraints import Assumed
 from infer.dims import Cond, Dim, all_of, any_of, eq, maximum, negate, select
-from infer.dims.forms import atoms_of, exact_quotient, terms_of
+from infer.dims.forms import ORDINARY, atoms_of, exact_quotient, magnitude, terms_of
 
 from ..algebra.casts import INTEGERS, PRECISION
 from ..algebra.scalars import condition_of, mapped
@@ -199,7 +199,7 @@ class Formulas:
         return self._space.dim(select(dividend >= 0, dividend // divisor, -(-dividend // divisor)))
 
     def _divided(self, kind: str, dividend: Dim, divisor: Dim) -> Dim:
-        if kind == "fmod" and largest_number(dividend) > 2**53:
+        if kind == "fmod" and magnitude(dividend) > 2**53:
             raise Unsupported("ONNX Runtime takes this remainder in double precision")
         if self._holds(divisor >= 1, None):
             quotient = self._toward_zero(dividend, divisor)
@@ -212,11 +212,12 @@ class Formulas:
         return quotient if kind == "quotient" else dividend - divisor * quotient
 
     def _stored(self, dim: Dim, dtype: int) -> Dim:
-        """Sizes that exist in memory are far from overflowing an int64, unless a sentinel takes part."""
-        if dtype == TensorProto.INT64 and largest_number(dim) < 2**32:
-            return dim
+        """The formula itself, if it cannot wrap around: in an int64 at realistic sizes, in other types at any."""
         low, high = INTEGERS[dtype]
-        if self._holds(all_of(dim >= low, dim <= high), Assumed.INT32 if dtype == TensorProto.INT32 else None):
+        if dtype == TensorProto.INT64 and largest_number(dim) < 2**32 and magnitude(dim) <= high:
+            return dim
+        is_assumable = dtype == TensorProto.INT32 and magnitude(dim, ORDINARY) <= high
+        if self._holds(all_of(dim >= low, dim <= high), Assumed.INT32 if is_assumable else None):
             return dim
         raise Unsupported("an integer may wrap around")
 

@@ -26,7 +26,7 @@ from infer.dims import (
     substitute_in,
     symbol,
 )
-from infer.dims.bounds import Bounds
+from infer.dims.bounds import Bounds, SizeLimits, magnitude
 from infer.dims.choices import merge_extremes
 from infer.dims.division import cancel, exact_quotient, factors
 from infer.dims.expr import is_nonneg, is_unwieldy
@@ -192,3 +192,11 @@ print([(str([build(source) for source in sources]), outcome(sources)) for source
         for step, seed in (("1", "1"), ("-1", "2"))
     ]
     assert runs[0] == runs[1]
+
+
+def test_no_value_within_the_limits_exceeds_the_magnitude():
+    trees, limits = Trees(11), SizeLimits(33, 400)
+    for source, dim in cases(trees, lambda t: t.dim(t.randint(1, 4)), 600):
+        for sizes, result in meaningful(source, trees.points(20)):
+            if max(sizes.values()) <= limits.size and np.prod([size or 1 for size in sizes.values()]) <= limits.product:
+                assert abs(result) <= magnitude(dim, limits), (source, sizes)

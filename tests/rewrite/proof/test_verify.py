@@ -12,7 +12,7 @@ from infer import UsageError
 from rewrite.proof import Grade, models, verify
 from rewrite.replay import runtimes
 from rewrite.replay.samples import Sampler
-from tests.oracle import parse
+from tests.oracle import feeds, parse, session
 from tests.rewrite.proof.pairs import model
 
 SLICED, WHOLE = model("float[N] x", "y = Slice(x, s, e)", s=[0], e=[64]), model("float[N] x", "y = Identity(x)")
@@ -218,3 +218,23 @@ def test_an_operator_may_have_changed_in_an_opset_that_onnx_does_not_know(later,
     newest = onnx.defs.onnx_opset_version()
     before, after = (model("float[3,3] x", "y = Det(x)", opset) for opset in (22, newest + later))
     assert verify(before, after).verdict == verdict
+
+
+@pytest.mark.parametrize("power, proved", [("Identity(n)", True), ("Mul(square, square)", False)])
+def test_a_multiple_stays_one_only_if_it_cannot_wrap_around(power, proved):
+    # In the runtime, 10000**4 * 1000003 wraps around to a number that 1000003 does not divide.
+    sizes = f"n = Size(x) square = Mul(n, n) p = {power} m = Mul(p, k)"
+    before, after = (
+        model("float[N] x", f"{sizes} y = {last}", k=np.int64(1000003)) for last in ("Mod(m, k)", "Sub(n, n)")
+    )
+    assert (session(before).run(None, feeds(before, {"N": 10000}))[0] == 0) == proved
+    assert (verify(before, after, trials=1).verdict == "proved") == proved
+
+
+def test_a_part_without_elements_says_nothing_of_its_other_dims():
+    nodes = "e = Slice(z, o, o) c = Concat<axis=0>(e, x) s = Shape({}) y = Gather(s, i)"
+    inputs, constants = "float[2,3] x, float[N,M] z", {"o": [0], "i": [1]}
+    of_z, of_x, of_result = (model(inputs, nodes.format(name), **constants) for name in "zxc")
+    assert verify(of_z, of_x).verdict == "refuted"
+    same = verify(of_result, of_x)
+    assert same.verdict == "proved" and not same.assumes

@@ -68,11 +68,11 @@ def _reduce_elements(node: Site, x: Tensor, axes: list[int]) -> None:
         fold = _fold_integers if x.dtype in INTEGER_RANGES else _fold_floats
         output.has_elements([fold(node, row.tolist()) for row in rows])
     elif node.op_type == "ReduceSum" and (fill := _small_fill(x)) is not None:
-        filled_with(output, fill * product([x.dim(axis) for axis in axes]))
+        filled_with(output, elements.fit(node, fill * product([x.dim(axis) for axis in axes]), INT64))
 
 
 def _small_fill(x: Tensor) -> Dim | None:
-    """What every element is, if sums of it cannot overflow."""
+    """What every element is, if sums of it stay exact in double precision."""
     fill = fill_value(x) if x.dtype == INT64 else None
     return fill if isinstance(fill, int | Expr) and elements.largest_constant(fill) < 2**16 else None
 
@@ -134,8 +134,7 @@ def _running_sums(node: Site, x: Tensor, axis: int) -> None:
     elif (fill := _small_fill(x)) is not None:
         length = x.dim(node.axis(axis, x.rank))
         counts = [0, length - 1] if is_exclusive else [1, length]
-        first, last = counts[::order]
-        node.output.has_sketch(Sketch(fill * first, fill * last))
+        node.output.has_sketch(Sketch(*[elements.fit(node, fill * count, INT64) for count in counts[::order]]))
 
 
 @op("Hardmax", "LogSoftmax", "LpNormalization", "Softmax")

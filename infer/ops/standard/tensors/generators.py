@@ -107,7 +107,7 @@ def _range_elements(node: Site, start: Dim, limit: Dim | None, delta: Dim) -> No
 
 def _integer_count(node: Site, start: Dim, limit: Dim, delta: Dim) -> Dim | None:
     node.require(ne(delta, 0))
-    if any(elements.largest_constant(bound) > 2**53 for bound in (start, limit)):
+    if not all(elements.stays_within(node, bound, 2**53) for bound in (start, limit)):
         return None  # the runtime counts in double precision
     return maximum(ceildiv(limit - start, delta), 0)
 

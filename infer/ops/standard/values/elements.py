@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from infer.dims import Cond, Condition, Dim, Expr, all_of, any_of, eq, maximum, minimum, ne, negate, select
-from infer.dims.forms import exact_quotient
+from infer.dims.forms import ORDINARY, exact_quotient, magnitude
 from infer.kit import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, Assumed, Site, float_element
 from infer.ops.standard.values import floats
 
@@ -30,12 +30,18 @@ def fit(node: Site, value: Any, dtype: int) -> Any:
             return value
         return None if _is_sub_byte(dtype) else (value - low) % (high - low + 1) + low
     if dtype == INT64:
-        # Sizes that exist in memory are far from overflowing, unless a sentinel such as INT64_MAX takes part.
-        return value if value.atom or largest_constant(value) < 2**32 else None
+        # A sentinel such as INT64_MAX is no number to compute with.
+        return value if value.atom or (largest_constant(value) < 2**32 and stays_within(node, value, high)) else None
     inside = all_of(value >= low, value <= min(high, 2**63 - 1))
-    if node.knows(inside) or (dtype == INT32 and node.assume(inside, Assumed.INT32)):
+    if node.knows(inside):
         return value
-    return None
+    is_assumable = dtype == INT32 and magnitude(value, ORDINARY) <= high
+    return value if is_assumable and node.assume(inside, Assumed.INT32) else None
+
+
+def stays_within(node: Site, value: Dim, limit: int) -> bool:
+    """Whether the absolute value is at most `limit`, at realistic sizes or at all those that are known to occur."""
+    return magnitude(value) <= limit or node.knows(all_of(value >= -limit, value <= limit))
 
 
 def _fit_float(value: float, dtype: int) -> Any:
@@ -104,7 +110,7 @@ def modulo(node: Site, dtype: int, a: Any, b: Any) -> Any:
     if not node.attr("fmod", 0):
         return a % b
     # The runtime takes this remainder in double precision.
-    if any(isinstance(side, int) and abs(side) > 2**53 for side in (a, b)):
+    if not all(stays_within(node, side, 2**53) for side in (a, b)):
         return None
     quotient = truncated_quotient(node, a, b)
     return None if quotient is None else a - b * quotient
@@ -123,6 +129,8 @@ def power(node: Site, dtype: int, a: Any, b: Any) -> Any:
     for _ in range(int(b)):
         result = None if result is None else multiply(node, dtype, result, a)
     # The runtime may go through double precision, or saturate.
+    if isinstance(result, Expr):
+        return result if stays_within(node, result, 2**53) else None
     return None if isinstance(result, int) and abs(result) >= 2**31 else result
 
 

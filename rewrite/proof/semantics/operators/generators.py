@@ -9,12 +9,13 @@ from onnx import TensorProto
 
 from infer.constraints import Assumed
 from infer.dims import Dim, ceildiv, maximum, ne, product
+from infer.dims.forms import magnitude
 from infer.graph import to_array
 
 from ...algebra.casts import INTEGERS, PRECISION
 from ...algebra.terms import Unsupported, number
 from ..application import Application, semantics
-from ..formulas import Formulas, Ratio, keeps_neighbours, largest_number
+from ..formulas import Formulas, Ratio, keeps_neighbours
 from ..reader import Element
 
 
@@ -63,7 +64,7 @@ def _integer_count(node: Application) -> Dim | None:
     if start is None or limit is None or step is None:
         return None
     # ONNX Runtime counts in double precision.
-    exact = max(largest_number(start), largest_number(limit)) <= 2**53
+    exact = max(magnitude(start), magnitude(limit)) <= 2**53
     return maximum(ceildiv(limit - start, step), 0) if exact else None
 
 

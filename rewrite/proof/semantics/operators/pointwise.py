@@ -12,6 +12,7 @@ import numpy as np
 from onnx import TensorProto
 
 from infer.dims import Condition, implies, ne, product
+from infer.dims.forms import magnitude
 
 from ...algebra.casts import INTEGERS, PRECISION, cast, wrapped
 from ...algebra.numeric import TRANSCENDENTAL
@@ -33,7 +34,6 @@ from ...algebra.scalars import (
 from ...algebra.space import Index
 from ...algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, total
 from ..application import Application, Risk, nonempty, semantics
-from ..formulas import largest_number
 from ..reader import Element, Mode, Reader
 from ..tensors import SymbolicTensor
 
@@ -211,7 +211,7 @@ def power_(node: Application) -> Element:
         node.only_if(node.dtype == TensorProto.INT64 and node.input(0).listed, "its type is not covered")
         node.only_if(exponent is not None and exponent.number in (1, 2), "its exponent is not covered")
         bases = [node.space.dim(base) for base in node.input(0).listed or () if not isinstance(base, Condition)]
-        node.only_if(all(largest_number(base) < 2**15 for base in bases), "it may overflow")
+        node.only_if(all(magnitude(base) ** 2 <= 2**53 for base in bases), "it may overflow")
     return element
 
 

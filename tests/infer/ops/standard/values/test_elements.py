@@ -2,9 +2,10 @@
 
 import pytest
 
-from infer.dims import holds
+import infer
+from infer.dims import evaluate, holds
 from tests.infer.ops.claims import has_value
-from tests.oracle import check
+from tests.oracle import check, parse
 
 CONSTANTS = """int64[1] one = {1}, int64[1] two = {2}, int64[1] three = {3}, int64[1] minus = {-3},
     int64[1] far = {9223372036854775807}, int64[1] big = {2305843009213693952}, int64 low = {2}, int64 high = {5},
@@ -105,3 +106,39 @@ def test_a_size_beyond_float_precision_is_assumed_away():
     analysis = computed("y = Cast<to=7>(f)")
     within = [all(holds(a.condition, {"N": n}) for a in analysis.assumptions) for n in (2**24, 2**24 + 1)]
     assert within == [True, False]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = Mul(n4, k)  y = Mod(a, k)",
+        "y = Greater(n4, minus)",
+        "y = Mul(n3, one)",
+        "a = Mul(n2, k)  y = Mul(a, k)",
+        "y = Mod<fmod=1>(n3, three)",
+        "y = Pow(n, three)",
+        "all = Concat<axis=0>(n, n, n, n)  y = ReduceProd(all)",
+        "all = Expand(n2, n)  y = ReduceSum(all)",
+        "all = Expand(n2, n)  axis = Sub(low, low)  sums = CumSum(all, axis)  y = Gather(sums, last)",
+        "a = Mul(n, k)  y = Cast<to=6>(a)",
+        "a = Cast<to=6>(n)  b = Mul(a, a)  y = Mul(a, b)",
+    ],
+)
+def test_arithmetic_that_wraps_around_at_realistic_sizes_gives_no_formula(body):
+    analysis = check(
+        f"""g(bool[N] x) => (y) <{CONSTANTS}, int64[1] k = {{1000003}}, int64[1] last = {{-1}}>
+        {{ n = Shape(x)  n2 = Mul(n, n)  n3 = Mul(n2, n)  n4 = Mul(n2, n2)  {body} }}""",
+        sizes=(1, 9, 3000, 2**21 + 1),
+    )
+    assert not has_value(analysis, "y")
+
+
+def test_the_number_of_attention_scores_has_a_formula():
+    analysis = check("g(float[B,12,S,S] x) => (y) { s = Shape(x)  y = ReduceProd(s) }")
+    assert has_value(analysis, "y") and not analysis.assumptions
+
+
+def test_a_stated_bound_makes_a_high_power_exact():
+    model = parse("g(float[N] x) => (y) { n = Size(x)  a = Mul(n, n)  y = Mul(a, a) }")
+    [element] = infer.analyze(model, assume="N <= 1000").fact("y").value.elements
+    assert evaluate(element, {"N": 1000}) == 1000**4
