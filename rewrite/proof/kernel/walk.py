@@ -29,7 +29,7 @@ from .premises import with_statements
 from .scope import Names, ProofScope
 from .side import Side, Suggested, identity, is_random, operation
 from .structure import sequences
-from .structure.bodies import branches_of, condition_of, joined_branches
+from .structure.bodies import branches_of, condition_of, joined_branches, never_iterates
 from .structure.inlining import Inlined, called_function, schema_body
 
 Results = Sequence[SymbolicTensor]
@@ -112,6 +112,8 @@ class _NodeStep:
             return None
         if node.op_type == "Identity" and operands and operands[0]:
             return [operands[0]]
+        if never_iterates(node, operands):
+            return [tensor for tensor in operands[2:] if tensor]
         if node.op_type == "Constant" and len(node.attributes) == 1:
             name, attribute = node.outputs[0], node.attributes[0]
             if attribute.HasField("sparse_tensor"):

@@ -30,6 +30,20 @@ def branches_of(node: SourceNode) -> dict[bool, GraphProto] | None:
     return found if len(fitting) == 2 and len(node.inputs) == 1 else None
 
 
+def never_iterates(node: SourceNode, operands: Operands) -> bool:
+    """Whether the node is a well-formed Loop of no iterations that stacks nothing, and so gives back its inputs."""
+    if node.op_type != "Loop" or len(operands) != 2 + len(node.outputs) or not all(operands[2:]):
+        return False
+    counts = [(len(attribute.g.input), len(attribute.g.output)) for attribute in node.attributes]
+    trips = operands[0]
+    return (
+        counts == [(len(operands), len(operands) - 1)]
+        and not operands[1]
+        and trips is not None
+        and trips.listed == (0,)
+    )
+
+
 def condition_of(operands: Operands) -> Cond | None:
     """That of an If, unless it depends on data."""
     listed = operands[0].listed if operands and operands[0] else None
