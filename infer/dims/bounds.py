@@ -237,7 +237,8 @@ def _growth_of_atom(atom: Atom) -> _Growth:
         return _Growth(Fraction(1), Counter([atom.name]))
     scale, degrees = Fraction(0), Counter[str]()
     # A quotient is no larger than its numerator, and any other atom is one of its arguments.
-    for arg in atom.args[:1] if atom.kind == "floor" else atom.args:
+    bounding = atom.args[:1] if atom.kind == "floor" else atom.args
+    for arg in bounding:
         terms = [_growth_of_term(*term) for term in terms_of(arg).items()]
         scale = max(scale, sum([term.scale for term in terms], Fraction(0)))
         for term in terms:

@@ -223,11 +223,9 @@ def test_an_operator_may_have_changed_in_an_opset_that_onnx_does_not_know(later,
 @pytest.mark.parametrize("power, proved", [("Identity(n)", True), ("Mul(square, square)", False)])
 def test_a_multiple_stays_one_only_if_it_cannot_wrap_around(power, proved):
     # In the runtime, 10000**4 * 1000003 wraps around to a number that 1000003 does not divide.
-    sizes = f"n = Size(x) square = Mul(n, n) p = {power} m = Mul(p, k)"
-    before, after = (
-        model("float[N] x", f"{sizes} y = {last}", k=np.int64(1000003)) for last in ("Mod(m, k)", "Sub(n, n)")
-    )
-    assert (session(before).run(None, feeds(before, {"N": 10000}))[0] == 0) == proved
+    sizes = f"n = Shape(x) square = Mul(n, n) p = {power} m = Mul(p, k)"
+    before, after = (model("float[N] x", f"{sizes} y = {last}", k=[1000003]) for last in ("Mod(m, k)", "Sub(n, n)"))
+    assert (session(before).run(None, feeds(before, {"N": 10000}))[0].item() == 0) == proved
     assert (verify(before, after, trials=1).verdict == "proved") == proved
 
 
