@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from onnx import ModelProto
@@ -16,6 +17,7 @@ from .explain import explained
 from .facts import Fact, TypedFact
 from .facts.display import shortened
 from .graph import ModelLike, files, model_and_folder
+from .graph.order import UndefinedTensor
 from .queries import gaps, selection
 from .queries.gaps import DataSize, Gap
 from .solver import Tensor
@@ -33,7 +35,7 @@ from .solving import (
     solve,
 )
 from .solving.declared import DeclarationMismatch
-from .writing import annotation
+from .writing import annotation, unfinished
 
 if TYPE_CHECKING:
     from .explain import Step
@@ -207,15 +209,19 @@ def infer_shapes(
     """A copy of the model with every inferred type and shape, called as `onnx.shape_inference.infer_shapes` is.
 
     Values always propagate, whatever `data_prop` says. A model that cannot run raises ConflictError under
-    `strict_mode` or `check_type`; otherwise it comes back as it was, with a warning.
+    `strict_mode` or `check_type`; otherwise it comes back as it was, with a warning. A tensor that nothing defines
+    counts as unknown, and raises ModelError under `strict_mode`.
     """
     model, folder = model_and_folder(model)
     try:
-        with PausedCollector(), explained():
-            solution = solve(model, folder=folder)
-            annotated = Analysis(solution).annotated()
-            solution.release()
-            return annotated
+        try:
+            return _annotated(model, folder)
+        except UndefinedTensor:
+            if strict_mode:
+                raise
+        annotated = _annotated(unfinished.with_missing_as_inputs(model), folder)
+        unfinished.remove_added_inputs(annotated, model)
+        return annotated
     except ConflictError as conflict:
         if strict_mode or check_type:
             raise
@@ -223,3 +229,11 @@ def infer_shapes(
     copy = ModelProto()
     copy.CopyFrom(model)
     return copy
+
+
+def _annotated(model: ModelProto, folder: Path | None) -> ModelProto:
+    with PausedCollector(), explained():
+        solution = solve(model, folder=folder)
+        annotated = Analysis(solution).annotated()
+        solution.release()
+        return annotated

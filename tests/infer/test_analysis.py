@@ -103,6 +103,26 @@ def test_a_model_that_cannot_run_raises_only_in_strict_mode():
         assert infer.infer_shapes(model) == model
 
 
+def test_an_unfinished_graph_is_annotated_as_far_as_it_goes():
+    model = parse(
+        """g (float[n,3] x, bool c) => (y, z, float[7] later) <float[3,5] declared> {
+          a = Relu(x)  b = MatMul(a, declared)  y = Add(b, missing)
+          z = If(c) <then_branch = g () => (p) { p = Add(a, inner) }, else_branch = g () => (q) { q = Neg(a) }>
+        }"""
+    )
+    annotated = infer.infer_shapes(model)
+    assert [declared_dims(annotated)[name] for name in ("a", "b", "declared", "later")] == [
+        ["n", 3],
+        ["n", 5],
+        [3, 5],
+        [7],
+    ]
+    assert annotated.graph.input == model.graph.input
+    assert annotated.graph.output[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+    with pytest.raises(infer.ModelError, match="no node, input or initializer defines"):
+        infer.infer_shapes(model, strict_mode=True)
+
+
 @pytest.mark.parametrize("placeholder", [-1, "?", "", None, "None"])
 def test_placeholders_are_sizes_of_their_own(placeholder):
     dims = infer.analyze(named_dims([placeholder, placeholder])).fact("y").dims
