@@ -26,12 +26,13 @@ def parse(text, opset=21):
     return parse_text(text if text.lstrip().startswith("<") else header + text)
 
 
-def session(model):
+def session(model, optimized=False):
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    options.enable_mem_reuse = False
+    options.enable_mem_reuse = optimized
     return Session(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 

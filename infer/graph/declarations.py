@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from onnx import TensorShapeProto, TypeProto
 
@@ -43,6 +43,18 @@ def dim_names(declared: TypeProto) -> list[str]:
     names = []
     read_type(declared, names.append)
     return names
+
+
+def declared_dims(declared: TypeProto) -> Sequence[TensorShapeProto.Dimension]:
+    """Those of a tensor, or of the tensors that a sequence, an optional or a map holds."""
+    match declared.WhichOneof("value"):
+        case "tensor_type" | "sparse_tensor_type" as field:
+            return list(getattr(declared, field).shape.dim)
+        case "sequence_type" | "optional_type" as field:
+            return declared_dims(getattr(declared, field).elem_type)
+        case "map_type":
+            return declared_dims(declared.map_type.value_type)
+    return []
 
 
 def write_type(fact: Fact, spell: Callable[[Expr], str]) -> TypeProto | None:

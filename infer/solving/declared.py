@@ -42,7 +42,8 @@ def _declarations(solution: Solution) -> dict[str, ValueInfoProto]:
     return found
 
 
-def _over_known_names(solution: Solution, text: str) -> Dim | None:
+def over_known_names(solution: Solution, text: str) -> Dim | None:
+    """What a declared dim means, if it is the name of an input's dim or a formula over such names."""
     try:
         return solution.names.declared(text) or parse_dim(text, DeclaredVocabulary(solution.names, ()))
     except (NotYet, UsageError):
@@ -51,7 +52,7 @@ def _over_known_names(solution: Solution, text: str) -> Dim | None:
 
 def trust(solution: Solution, values: Iterable[ValueInfoProto]) -> None:
     def meaning(text: str) -> Dim:
-        known = _over_known_names(solution, text)
+        known = over_known_names(solution, text)
         return solution.names.declare(text, Role.ALIAS) if known is None else known
 
     for value in values:
@@ -76,7 +77,7 @@ def fill(solution: Solution) -> list[str]:
         for tensor in candidates:
             before = tensor.current()
             engine.source = f"the declaration of '{tensor.name}'"
-            claim = read_type(declarations[tensor.name].type, partial(_over_known_names, solution))
+            claim = read_type(declarations[tensor.name].type, partial(over_known_names, solution))
             try:
                 step(solution, tensor, claim)
                 if tensor.current() != before:

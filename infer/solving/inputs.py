@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
-from onnx import ValueInfoProto
+from onnx import GraphProto, ValueInfoProto
 
 from ..constraints.store import Assumed, Constraint
 from ..constraints.symbols import Role
 from ..dims import Dim, parse_dim, symbols_of
+from ..dims.parsing import Names
 from ..errors import ModelError, ParseError
 from ..facts import Fact, InferenceFact
 from ..graph.declarations import dim_names, read_type
@@ -19,7 +21,13 @@ from ..solver import stored_state
 from .solution import Solution
 from .statements import Statement
 from .stating import stated_fact
-from .vocabulary import Vocabulary, no_such
+from .symbol_names import SymbolNames, identifier
+from .vocabulary import DeclaredVocabulary, NotYet, Vocabulary, no_such
+
+NAMES_KEY = "factoid.declared_names"
+
+FORMAT_WITH_NAMES = "1.1"
+"""As format 1, but what `NAMES_KEY` lists is a name even where it looks like a formula."""
 
 _OVERRIDABLE_DEFAULTS = 4
 """The IR version from which an input's initializer is only a default."""
@@ -58,6 +66,7 @@ def add_inputs(solution: Solution) -> None:
 
 def _replacement(solution: Solution, value: ValueInfoProto, statement: Statement) -> Fact:
     """A type alone keeps the declared shape, and a shape alone the declared type."""
+    _keep_spellings(solution, value, statement)
     fact = stated_fact(solution, statement, Role.NAMED)
     keeps_shape = not any(sign in statement.content for sign in "[(.") and fact.shape.open and not fact.shape.dims
     meanings = _dim_meanings(solution, [value]) if keeps_shape else {}
@@ -68,21 +77,56 @@ def _replacement(solution: Solution, value: ValueInfoProto, statement: Statement
     return replace(fact, type=old.type if keeps_type else fact.type, shape=old.shape if keeps_shape else fact.shape)
 
 
+def _keep_spellings(solution: Solution, value: ValueInfoProto, statement: Statement) -> None:
+    """A name such as `batch-size` that only this input had is still a name in the fact that replaces it."""
+    names = solution.names
+    for text in dim_names(value.type):
+        if (
+            not text.isidentifier()
+            and text in statement.content
+            and _formula(text, DeclaredVocabulary(names, ())) is None
+        ):
+            names.respell(text)
+
+
 def _dim_meanings(solution: Solution, values: Collection[ValueInfoProto]) -> dict[str, Dim]:
     """Exporters write `past + 1` on inputs that take any size, so only in factoid's own files is that a formula."""
     texts = dict.fromkeys([name for value in values for name in dim_names(value.type)])
-    version = next((entry.value for entry in solution.model.metadata_props if entry.key == FORMAT_KEY), None)
-    if version not in (None, FORMAT):
+    metadata = {entry.key: entry.value for entry in solution.model.metadata_props}
+    version, names = metadata.get(FORMAT_KEY), solution.names
+    if version not in (None, FORMAT, FORMAT_WITH_NAMES):
         raise ModelError(f"the model was annotated in format {version}, which needs a newer factoid")
+    if version == FORMAT_WITH_NAMES:
+        names.respelled.update(_listed_names(metadata.get(NAMES_KEY, "")))
     meanings: dict[str, Dim] = {}
     taken = frozenset(texts)
     for text in texts:
-        if version and not text.isidentifier():
-            with suppress(ParseError):
-                meanings[text] = parse_dim(text, Vocabulary(solution.names, {}, Role.NAMED))
-        if text not in meanings:
-            meanings[text] = solution.names.declare(text, Role.NAMED, taken)
+        may_be_formula = version and not text.isidentifier()
+        formula = _formula(text, Vocabulary(names, {}, Role.NAMED)) if may_be_formula else None
+        meanings[text] = names.declare(text, Role.NAMED, taken) if formula is None else formula
     return meanings
+
+
+def _formula(text: str, names: Names) -> Dim | None:
+    with suppress(ParseError, NotYet):
+        return parse_dim(text, names)
+    return None
+
+
+def _listed_names(text: str) -> dict[str, str]:
+    """The identifier of each name that an annotated model lists."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        listed = json.loads(text).items()
+        if all(name == identifier(name) and isinstance(declared, str) and declared for name, declared in listed):
+            return {declared: name for name, declared in listed}
+    raise ModelError(f"the metadata entry {NAMES_KEY} is not a list of names that factoid wrote")
+
+
+def format_of(graph: GraphProto, names: SymbolNames) -> str:
+    """The oldest format in which the dims of these inputs mean what they are meant to."""
+    texts = {text for value in graph.input for text in dim_names(value.type)} if names.respelled else ()
+    misread = [text for text in texts if (text in names.respelled) != (_formula(text, Names()) is None)]
+    return FORMAT if all(text.isidentifier() for text in misread) else FORMAT_WITH_NAMES
 
 
 def protect_caches(solution: Solution) -> None:

@@ -43,13 +43,18 @@ class SymbolNames:
         self._named_up_to = 0
 
     def declare(self, text: str, role: Role, avoid: frozenset[str] = frozenset()) -> Expr:
-        """The symbol for a name as the model or the user spells it. A respelling keeps clear of `avoid`."""
-        name = self.respelled.get(text) or identifier(text)
-        if name != text and text not in self.respelled:
-            name = self.respelled[text] = self._unused(name, avoid)
+        """The symbol for a name as the model or the user spells it."""
+        name = self.respell(text, avoid)
         if role is Role.ALIAS:
             self._aliases.append(name)
         return self._symbols.declare(name, role)
+
+    def respell(self, text: str, avoid: frozenset[str] = frozenset()) -> str:
+        """The identifier for a name. A new one keeps clear of `avoid`."""
+        name = self.respelled.get(text) or identifier(text)
+        if name != text and text not in self.respelled:
+            name = self.respelled[text] = self._unused(name, avoid.union(self.respelled.values()))
+        return name
 
     def declared(self, text: str) -> Expr | None:
         name = self.respelled.get(text, text)

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import json
-from itertools import count
 
-from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, TypeProto, ValueInfoProto
 
 from ..constraints.store import Store
-from ..dims import Expr, text
+from ..dims import Expr
 from ..graph.declarations import tensor_type, write_type
-from ..graph.files import FORMAT, FORMAT_KEY, set_metadata
-from ..graph.nesting import graphs_in
+from ..graph.files import FORMAT_KEY, set_metadata
 from ..solver import Scope, Tensor
 from ..solving import Solution
-from ..solving.symbol_names import SymbolNames
-from .portable import portable
-from .shielding import shield
-
-NAMES_KEY = "factoid.declared_names"
+from ..solving.inputs import NAMES_KEY, format_of
+from .shielding import Shields, is_shield
+from .spelling import Spelling
 
 _LENGTH_DELIMITED = 2
 """Protobuf's wire type of strings and messages."""
@@ -26,8 +22,9 @@ _LENGTH_DELIMITED = 2
 
 def annotate(solution: Solution, target: ModelProto) -> None:
     """`target` is the solution's model, or a copy of it."""
-    _annotate_graph(target.graph, solution.scope, solution.names)
-    set_metadata(target, FORMAT_KEY, FORMAT)
+    _annotate_graph(target.graph, solution.scope, Spelling(solution))
+    Shields(target).add(target.graph, solution.scope)
+    set_metadata(target, FORMAT_KEY, format_of(target.graph, solution.names))
     if respelled := solution.names.respelled:
         set_metadata(target, NAMES_KEY, json.dumps({name: declared for declared, name in respelled.items()}))
 
@@ -35,8 +32,8 @@ def annotate(solution: Solution, target: ModelProto) -> None:
 class _Types:
     """The declared type of each tensor of one scope. Tensors of one shape share the work."""
 
-    def __init__(self, store: Store, names: SymbolNames) -> None:
-        self._store, self._names = store, names
+    def __init__(self, store: Store, spelling: Spelling) -> None:
+        self._store, self._spelling = store, spelling
         self._types: dict[object, TypeProto] = {}
         self._pieces: dict[object, bytes] = {}
         self._texts: dict[Expr, str] = {}
@@ -80,20 +77,31 @@ class _Types:
     def _spell(self, dim: Expr) -> str:
         found = self._texts.get(dim)
         if found is None:
-            found = self._texts[dim] = text(self._names.dim(portable(dim, self._store), self._store))
+            found = self._texts[dim] = self._spelling.of(dim, self._store)
         return found
 
 
-def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
-    types, tensors = _Types(scope.engine.store, names), scope.tensors
+def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
+    types, tensors = _Types(scope.engine.store, spelling), scope.tensors
     done = {""}
+    for position, site in enumerate(scope.listed):
+        if site.bodies and is_shield(site):
+            done.update([site.node.inputs[0], *site.node.outputs])
+        elif site.bodies:
+            for attribute in graph.node[position].attribute:
+                if body := site.bodies.get(attribute.name):
+                    _annotate_graph(attribute.g, body, spelling)
     for value in graph.input[:]:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
             _replace(value, types.of(tensor))
+            if tensor.is_input:
+                spelling.restore_names(value)
         done.add(value.name)
     for value in graph.output:
-        if value.name not in done or scope[value.name].is_input or scope.parent:
-            _replace(value, types.of(scope[value.name]), keep_rank=scope.parent is None)
+        if scope.parent:
+            _replace(value, types.of(scope[value.name]), keep_rank=False)
+        elif value.name not in done or scope[value.name].is_input:
+            _replace_output(value, scope[value.name], types, spelling)
         done.add(value.name)
     kept = []
     for value in graph.value_info:
@@ -105,7 +113,15 @@ def _annotate_graph(graph: GraphProto, scope: Scope, names: SymbolNames) -> None
     del graph.value_info[:]
     graph.value_info.extend(kept)
     graph.MergeFromString(_encoded_value_info(scope, types, done))
-    _annotate_nodes(graph, scope, names)
+
+
+def _replace_output(value: ValueInfoProto, tensor: Tensor, types: _Types, spelling: Spelling) -> None:
+    """Of several input dims that an output's equals, the one that it named before still gives the name."""
+    declared = enumerate(zip(value.type.tensor_type.shape.dim[:], tensor.current().dims or ()))
+    kept = [(axis, entry.dim_param) for axis, (entry, dim) in declared if spelling.names_it(entry, dim)]
+    _replace(value, types.of(tensor))
+    for axis, name in kept:
+        value.type.tensor_type.shape.dim[axis].dim_param = name
 
 
 class _Varints(dict[int, bytes]):
@@ -136,33 +152,6 @@ def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> memoryvi
                 encoded += varints[len(entry)]
                 encoded += entry
     return memoryview(encoded)
-
-
-def _annotate_nodes(graph: GraphProto, scope: Scope, names: SymbolNames) -> None:
-    for position, site in enumerate(scope.listed):
-        if site.form.results is None and site.op_type != "Constant":
-            for attribute in graph.node[position].attribute:
-                if body := (site.bodies or {}).get(attribute.name):
-                    _annotate_graph(attribute.g, body, names)
-                elif site.operator.known and attribute.HasField("g"):
-                    forget_shapes(attribute.g)
-                    shield(attribute.g, scope)
-    if not scope.is_sorted:
-        position_of = dict(zip(scope.listed, count()))
-        nodes = [NodeProto() for _ in scope.sites]
-        for node, site in zip(nodes, scope.sites):
-            node.CopyFrom(graph.node[position_of[site]])
-        del graph.node[:]
-        graph.node.extend(nodes)
-
-
-def forget_shapes(graph: GraphProto) -> None:
-    """Of a subgraph that cannot run, whose declarations were never checked."""
-    for inner in graphs_in(graph):
-        del inner.value_info[:]
-        for value in inner.output:
-            if value.type.HasField("tensor_type"):
-                value.type.tensor_type.ClearField("shape")
 
 
 def _replace(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool = True) -> None:

@@ -13,6 +13,7 @@ from infer.facts import InferenceFact
 from tests.oracle import bind_symbols, exposed, feeds, input_symbols, meets, session
 
 from .builder import type_of
+from .written import refusals
 
 
 class Fault(NamedTuple):
@@ -57,6 +58,7 @@ def find_faults(model, runs, seed=0):
     for run in sorted(runs, key=lambda run: _dice(seed, sorted(run.sizes.items())).random())[:2]:
         yield from _judge("fixed", with_fixed_sizes(bare, run), [run])
         yield from _judge("backward", with_dims_erased(bare, seed + 1), [run], facts=_observed(model, run, seed))
+        yield from (Fault("refusal", view, detail) for view, detail in refusals(model, run.sizes))
 
 
 def _dice(seed, subject):

@@ -1,8 +1,13 @@
 import pytest
 
 import infer
+import rewrite
+from infer.graph import to_text
+from rewrite.proof import verify
+from tests.fuzz.written import refusals
 from tests.infer.ops.control_flow import dims, graph, sound
 from tests.oracle import feeds, parse, session
+from tests.versions import skip_on_older_runtime
 
 # The runtime's own inference loses the shape of `x` on the way; factoid does not.
 OBSCURED = "s = Shape(v) i = Mul(s, one) j = Abs(i) r = Reshape(v, j) x = Relu(r) t = Shape(x) d = Gather(t, one)"
@@ -30,3 +35,70 @@ def test_the_branch_still_fails_when_it_is_taken():
 def test_annotating_again_changes_nothing():
     once = infer.infer_shapes(parse(choice("Equal(d, one)", "Squeeze(x, at1)")))
     assert infer.infer_shapes(once) == once
+
+
+CONSTANTS = """int64[1] zero = {0}, int64[1] last = {-1}, int64[1] far = {2147483647}, float[1] by = {0.7},
+    float[3] slope = {1, 2, 3}, float[1,2] row = {1, 2}, float[2,1] column = {1, 2}, bool no = {0}, bool yes = {1}"""
+
+
+def using_t(nodes, x="float[N]", opset=17):
+    """The last size of the nodes' result `t` must suit the input `z`, and gives an output its shape."""
+    uses = "y = MatMul(t, z)  s = Shape(t)  same = ConstantOfShape(s)"
+    return parse(f"g ({x} x, float[K] z, bool flag) => (y, same) <{CONSTANTS}> {{ {nodes}  {uses} }}", opset)
+
+
+def branches(test, a, b):
+    graphs = f"then_branch = g () => (float[] a) {{ a = {a} }}, else_branch = g () => (float[] b) {{ b = {b} }}"
+    return f"t = If({test}) <{graphs}>"
+
+
+POOL = "MaxPool<kernel_shape = [2], pads = [1, 1], strides = [2], ceil_mode = 1>(x)"
+DILATED = 'MaxPool<kernel_shape = [3], dilations = [2], auto_pad = "SAME_UPPER">(x)'
+LINE = "float[1,1,N]"
+IN_FUNCTION = f"""<ir_version: 10, opset_import: ["" : 17, "mine" : 1]>
+    g ({LINE} x, float[K] z) => (y) {{ t = mine.Pool(x)  y = MatMul(t, z) }}
+    <domain: "mine", opset_import: ["" : 17]> Pool (x) => (t) {{ t = {POOL} }}"""
+MISJUDGED = {
+    "last window": (using_t(f"t = {POOL}", LINE), 5, 3),
+    "dilated window": (using_t(f"t = {DILATED}", LINE), 8, 6),
+    "in a function": (parse(IN_FUNCTION), 5, 3),
+    "in a branch": (using_t(branches("flag", POOL, POOL), LINE), 5, 3),
+    "unlike branches": (using_t(branches("no", "Concat<axis = 0>(x, x)", "Neg(x)"), opset=9), 4, 4),
+    "dead branch": (using_t(branches("flag", "MatMul(x, column)", "Neg(x)")), 4, 4),
+    "rounded scale": (using_t("t = Resize(x, , by)"), 10, 7),
+    "backwards": (using_t("t = Slice(x, last, far, last, last)"), 4, 4),
+    "wide slope": (using_t("t = PRelu(x, slope)"), 1, 3),
+    "empty part": (using_t("e = Slice(x, zero, zero)  t = Concat<axis = 0>(e, row)", "float[2,N]"), 5, 2),
+    "vector for a scalar": (using_t("n = Shape(x)  t = HannWindow(n)"), 4, 4),
+}
+
+
+@pytest.mark.parametrize("name", MISJUDGED)
+def test_written_models_load_and_run_where_the_runtimes_own_inference_is_off(name):
+    model, size, result_size = MISJUDGED[name]
+    skip_on_older_runtime("its kernels and its inference differ in other places")
+    sizes = {"N": size, "K": result_size}
+    session(model).run(None, feeds(model, sizes))
+    assert not list(refusals(model, sizes))
+    once = infer.analyze(model, sizes=sizes).annotated()
+    assert to_text(infer.infer_shapes(once)).count("Loop") == to_text(once).count("Loop") > 0
+
+
+def test_a_shield_changes_no_value_and_is_proved():
+    model, sizes = using_t(f"t = {POOL}", LINE), {"N": 5, "K": 3}
+    shielded, inputs = rewrite.optimize(model, sizes=sizes), feeds(model, sizes)
+    assert session(shielded).run(None, inputs)[0] == session(model).run(None, inputs)[0]
+    assert verify(model, shielded, sizes=sizes).verdict == "proved"
+    assert len(rewrite.optimize(shielded).graph.node) <= len(shielded.graph.node)
+
+
+def test_a_node_that_is_judged_right_gets_no_shield():
+    model = using_t(f"t = {POOL}", LINE)
+    for sizes in ({}, {"N": 4}):
+        assert infer.analyze(model, sizes=sizes).annotated().graph.node == model.graph.node
+
+
+def test_a_tensor_that_only_a_shape_and_an_inlined_branch_read_survives_folding():
+    choice = branches("yes", "Neg(r)", "Abs(r)")
+    model = parse(f"g (float[N] x) => (s, t) <{CONSTANTS}> {{ r = Relu(x)  s = Shape(r)  {choice} }}")
+    assert not list(refusals(model, {"N": 7}))
