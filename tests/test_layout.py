@@ -35,6 +35,7 @@ OFFERED_BY_INFER = {
     "infer.facts",
     "infer.graph",
     "infer.solving",
+    "infer.writing",
 }
 """The rewriter may use what these export, and nothing else of `infer`."""
 

@@ -2,60 +2,27 @@
 
 from __future__ import annotations
 
-from onnx import TensorShapeProto, ValueInfoProto
+from onnx import ModelProto, ValueInfoProto
 
-from infer.dims import Dim, eq, text
-from infer.solving import Solution, has_rule
+from infer.solving import has_rule
+from infer.writing import correct_interface, keep_loadable
 
-from .graph import Graph, Node, Value
-
-
-def correct_input(declared: ValueInfoProto, value: Value, graph: Graph) -> None:
-    """An input keeps its declaration unless a statement bears on it."""
-    statements = graph.model.solution.statements
-    if graph.owner is not None or value in graph.model.defaults:
-        return
-    was_replaced = any(entry.kind == "input" and entry.subject == value.name for entry in statements)
-    if was_replaced or any(entry.kind in ("set", "fact") for entry in statements):
-        _correct(declared, value, keep_names=not was_replaced)
+from .graph import Graph, Model, Node
 
 
-def correct_output(declared: ValueInfoProto, value: Value, graph: Graph) -> None:
-    if graph.owner is None:
-        _correct(declared, value)
-    elif graph.owner.op_type == "If" and declared.type.HasField("tensor_type"):
+def correct_declarations(written: ModelProto, model: Model) -> None:
+    """Brings the inputs and outputs up to date, and sees to it that a runtime does not stumble over their sizes."""
+    graph = model.graph
+    tensors = {value.name: value.tensor for value in graph.inputs if value not in model.defaults}
+    tensors |= {name: value.tensor for name, value in zip(graph.output_names, graph.outputs)}
+    correct_interface(written.graph, model.solution, tensors)
+    keep_loadable(written, model.solution.folder)
+
+
+def forget_branch_shape(declared: ValueInfoProto, graph: Graph) -> None:
+    """What a branch declares of its output was never checked."""
+    if graph.owner is not None and graph.owner.op_type == "If" and declared.type.HasField("tensor_type"):
         declared.type.tensor_type.ClearField("shape")
-
-
-def _correct(declared: ValueInfoProto, value: Value, keep_names: bool = True) -> None:
-    """What the facts do not bear out is replaced. The names that the model gives its sizes stay."""
-    dims = value.dims
-    if not value.dtype or declared.type.WhichOneof("value") not in (None, "tensor_type"):
-        return
-    tensor = declared.type.tensor_type
-    tensor.elem_type = value.dtype
-    if dims is None:
-        return
-    if len(tensor.shape.dim) != len(dims):
-        del tensor.shape.dim[:]
-        tensor.shape.dim.extend(TensorShapeProto.Dimension() for _ in dims)
-    tensor.shape.SetInParent()
-    for entry, dim in zip(tensor.shape.dim, dims):
-        _correct_dim(entry, dim, value.graph.model.solution, keep_names)
-
-
-def _correct_dim(entry: TensorShapeProto.Dimension, dim: Dim, solution: Solution, keep_name: bool) -> None:
-    if keep_name and entry.dim_param:
-        meant = solution.names.declared(entry.dim_param)
-        # A name that no input has claims nothing.
-        if meant is None:
-            return
-        if not isinstance(dim, int) and solution.store.decide(eq(meant, dim)):
-            return
-    if isinstance(dim, int):
-        entry.dim_value = dim
-    elif entry.HasField("value") or not keep_name:
-        entry.dim_param = text(solution.names.dim(dim, solution.store))
 
 
 def declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto]:

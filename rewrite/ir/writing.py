@@ -8,7 +8,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from infer.graph import graphs_in, subgraphs
 
-from .declarations import correct_input, correct_output, declarations_to_keep
+from .declarations import correct_declarations, declarations_to_keep, forget_branch_shape
 from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
@@ -32,6 +32,7 @@ def write_model(model: Model) -> ModelProto:
     result.functions.extend(_called_functions(model.source, result.graph))
     for domain in sorted(writer.domains & (model.opsets.keys() - model.solution.opsets.keys())):
         result.opset_import.add(domain=domain, version=model.opsets[domain])
+    correct_declarations(result, model)
     return result
 
 
@@ -94,7 +95,7 @@ class _Writer:
                 self._read(value)
             target.output.append(declared)
             target.output[-1].name = name
-            correct_output(target.output[-1], value, graph)
+            forget_branch_shape(target.output[-1], graph)
         for value, sparse in self.model.sparse.items():
             if value.graph is graph and (value.is_used or value in graph.inputs):
                 target.sparse_initializer.append(sparse)
@@ -116,7 +117,6 @@ class _Writer:
             declared = target.input.add()
             declared.CopyFrom(positional if graph.owner else by_name[value.name])
             declared.name = value.name
-            correct_input(declared, value, graph)
             if value in self.model.defaults:
                 target.initializer.append(self.model.defaults[value])
                 target.initializer[-1].name = value.name
