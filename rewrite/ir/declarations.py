@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto, TensorShapeProto, ValueInfoProto
 
 from infer.solving import has_rule
 from infer.writing import correct_interface, keep_loadable
 
-from .graph import Graph, Model, Node
+from .graph import Graph, Model, Node, Value
 
 
 def correct_declarations(written: ModelProto, model: Model) -> None:
@@ -19,10 +19,16 @@ def correct_declarations(written: ModelProto, model: Model) -> None:
     keep_loadable(written, model.solution.folder)
 
 
-def forget_branch_shape(declared: ValueInfoProto, graph: Graph) -> None:
-    """What a branch declares of its output was never checked."""
-    if graph.owner is not None and graph.owner.op_type == "If" and declared.type.HasField("tensor_type"):
-        declared.type.tensor_type.ClearField("shape")
+def correct_body_output(declared: ValueInfoProto, value: Value, graph: Graph) -> None:
+    if graph.owner is None or not declared.type.HasField("tensor_type"):
+        return
+    tensor = declared.type.tensor_type
+    if graph.owner.op_type == "If":
+        tensor.ClearField("shape")
+    elif graph.owner.op_type == "Scan" and not tensor.HasField("shape") and value.rank is not None:
+        # The runtime needs this rank, and may have had it from a node that is gone.
+        tensor.shape.SetInParent()
+        tensor.shape.dim.extend(TensorShapeProto.Dimension() for _ in range(value.rank))
 
 
 def declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto]:

@@ -8,7 +8,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from infer.graph import graphs_in, subgraphs
 
-from .declarations import correct_declarations, declarations_to_keep, forget_branch_shape
+from .declarations import correct_body_output, correct_declarations, declarations_to_keep
 from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
@@ -95,7 +95,7 @@ class _Writer:
                 self._read(value)
             target.output.append(declared)
             target.output[-1].name = name
-            forget_branch_shape(target.output[-1], graph)
+            correct_body_output(target.output[-1], value, graph)
         for value, sparse in self.model.sparse.items():
             if value.graph is graph and (value.is_used or value in graph.inputs):
                 target.sparse_initializer.append(sparse)
