@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from fractions import Fraction
 from functools import lru_cache
-from math import ceil, inf
+from math import inf
 from typing import NamedTuple, TypeAlias
 
 from .division import factors
@@ -204,9 +202,11 @@ ORDINARY = SizeLimits(2**13, 2**13)
 
 
 @lru_cache(CACHE)
-def magnitude(dim: Dim, limits: SizeLimits = REALISTIC) -> int:
+def magnitude(dim: Dim, limits: SizeLimits = REALISTIC) -> float:
     """A bound on the absolute value of a dim, at all sizes within the limits."""
-    total = Fraction(0)
+    if isinstance(dim, int):
+        return abs(dim)
+    total = 0.0
     for monomial, c in terms_of(dim).items():
         scale, degrees = _growth_of_term(monomial, c)
         # `batch*seq*seq` is bounded as `batch*seq` times `seq`.
@@ -214,35 +214,35 @@ def magnitude(dim: Dim, limits: SizeLimits = REALISTIC) -> int:
             different = sum(degree > power for degree in degrees.values())
             scale *= limits.size if different == 1 else limits.product
         total += scale
-    return ceil(total)
+    # The margin covers the rounding of the floats.
+    return total * (1 + 2**-30)
 
 
 class _Growth(NamedTuple):
     """An absolute value is at most `scale` times a product of powers of sizes, in which a size of 0 counts as 1."""
 
-    scale: Fraction
-    degrees: Counter[str]
+    scale: float
+    degrees: Mapping[str, int]
 
 
 def _growth_of_term(monomial: Monomial, coefficient: int) -> _Growth:
-    scale, degrees = Fraction(abs(coefficient)), Counter[str]()
+    scale = float(abs(coefficient)) if coefficient.bit_length() < 1000 else inf
+    degrees: dict[str, int] = {}
     for factor in map(_growth_of_atom, monomial):
-        scale, degrees = scale * factor.scale, degrees + factor.degrees
+        scale *= factor.scale
+        degrees.update({name: degrees.get(name, 0) + degree for name, degree in factor.degrees.items()})
     return _Growth(scale, degrees)
 
 
 @lru_cache(CACHE)
 def _growth_of_atom(atom: Atom) -> _Growth:
     if atom.name:
-        return _Growth(Fraction(1), Counter([atom.name]))
-    scale, degrees = Fraction(0), Counter[str]()
+        return _Growth(1, {atom.name: 1})
     # A quotient is no larger than its numerator, and any other atom is one of its arguments.
     bounding = atom.args[:1] if atom.kind == "floor" else atom.args
-    for arg in bounding:
-        terms = [_growth_of_term(*term) for term in terms_of(arg).items()]
-        scale = max(scale, sum([term.scale for term in terms], Fraction(0)))
-        for term in terms:
-            degrees |= term.degrees
+    sums = [[_growth_of_term(*term) for term in terms_of(arg).items()] for arg in bounding]
+    scale = max(sum(term.scale for term in terms) for terms in sums)
+    degrees = {name: max(term.degrees.get(name, 0) for terms in sums for term in terms) for name in atom.symbols}
     if atom.kind == "floor" and isinstance(divisor := atom.args[1], int):
-        scale = scale / abs(divisor) + (not atom.nonneg)
+        scale = scale / min(abs(divisor), MAX_SIZE) + (not atom.nonneg)
     return _Growth(scale, degrees)

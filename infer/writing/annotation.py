@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from itertools import compress, count
+from operator import attrgetter
 
 from onnx import GraphProto, ModelProto, TypeProto, ValueInfoProto
 
@@ -84,13 +86,14 @@ class _Types:
 def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
     types, tensors = _Types(scope.engine.store, spelling), scope.tensors
     done = {""}
-    for position, site in enumerate(scope.listed):
-        if site.bodies and is_shield(site):
+    for position in compress(count(), map(attrgetter("bodies"), scope.listed)):
+        site = scope.listed[position]
+        if is_shield(site):
             done.update([site.node.inputs[0], *site.node.outputs])
-        elif site.bodies:
-            for attribute in graph.node[position].attribute:
-                if body := site.bodies.get(attribute.name):
-                    _annotate_graph(attribute.g, body, spelling)
+            continue
+        for attribute in graph.node[position].attribute:
+            if body := (site.bodies or {}).get(attribute.name):
+                _annotate_graph(attribute.g, body, spelling)
     for value in graph.input[:]:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
             _replace(value, types.of(tensor))
@@ -124,20 +127,28 @@ def _replace_output(value: ValueInfoProto, tensor: Tensor, types: _Types, spelli
         value.type.tensor_type.shape.dim[axis].dim_param = name
 
 
-class _Varints(dict[int, bytes]):
-    """Numbers as protobuf encodes them: seven bits to a byte, the lowest first."""
+class _Heads(dict[int, bytes]):
+    """By the length of a string or a message, what protobuf puts before it: its field's tag, and that length."""
 
-    def __missing__(self, number: int) -> bytes:
-        self[number] = bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + self[number >> 7]
-        return self[number]
+    def __init__(self, field_number: int) -> None:
+        self._tag = _varint(field_number << 3 | _LENGTH_DELIMITED)
+
+    def __missing__(self, length: int) -> bytes:
+        head = self[length] = self._tag + _varint(length)
+        return head
 
 
-def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> memoryview:
+def _varint(number: int) -> bytes:
+    """Seven bits to a byte, the lowest first."""
+    return bytes((number,)) if number < 0x80 else bytes((number & 0x7F | 0x80,)) + _varint(number >> 7)
+
+
+def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> bytes:
     """A serialized graph that declares the nodes' other outputs. Parsing it is faster than adding them one by one."""
-    varints, declarations = _Varints(), dict[object, bytes]()
-    name_tag = varints[ValueInfoProto.NAME_FIELD_NUMBER << 3 | _LENGTH_DELIMITED]
-    entry_tag = varints[GraphProto.VALUE_INFO_FIELD_NUMBER << 3 | _LENGTH_DELIMITED]
-    encoded = bytearray()
+    name_heads = _Heads(ValueInfoProto.NAME_FIELD_NUMBER)
+    entry_heads = _Heads(GraphProto.VALUE_INFO_FIELD_NUMBER)
+    declarations: dict[object, bytes] = {}
+    parts: list[bytes] = []
     for site in scope.sites:
         for tensor in site.results:
             state = tensor.state
@@ -147,11 +158,10 @@ def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> memoryvi
                 declaration = declarations[key] = types.encoded(tensor)
             if declaration and tensor.name not in done:
                 name = tensor.name.encode()
-                entry = b"".join((name_tag, varints[len(name)], name, declaration))
-                encoded += entry_tag
-                encoded += varints[len(entry)]
-                encoded += entry
-    return memoryview(encoded)
+                entry = name_heads[len(name)] + name + declaration
+                parts.append(entry_heads[len(entry)])
+                parts.append(entry)
+    return b"".join(parts)
 
 
 def _replace(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool = True) -> None:

@@ -7,7 +7,7 @@ is slow, the ordinary uses of the common operators are taken on trust.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from onnx import NodeProto, TensorProto, TypeProto, helper, shape_inference
 from onnx.checker import ValidationError
@@ -24,30 +24,52 @@ def _dims(tensor: Tensor) -> tuple[object, ...]:
 
 
 def _has_odd_window(node: Site) -> bool:
-    return bool(node.attr("ceil_mode", 0)) or node.attr("auto_pad", "NOTSET") not in ("NOTSET", "VALID")
+    return bool(node.attr("ceil_mode", 0)) or (
+        _pads_itself(node) and any(step != 1 for step in node.attr("dilations", ()))
+    )
+
+
+def _pads_itself(node: Site) -> bool:
+    return node.attr("auto_pad", "NOTSET") not in ("NOTSET", "VALID")
 
 
 def _joins_an_empty_part(node: Site) -> bool:
     """Only then can the parts differ on another axis than the joined one."""
-    rank = len(node.output.state.dims or ())
+    rank = len(node.results[0].state.dims or ())
     if rank < 2:
         return False
     axis = node.attr("axis", 1) % rank
-    return len({(*dims[:axis], *dims[axis + 1 :]) for dims in map(_dims, node.operands) if len(dims) == rank}) > 1
+    return len({dims[:axis] + dims[axis + 1 :] for dims in map(_dims, node.operands) if len(dims) == rank}) > 1
 
 
-def _steps_backwards(node: Site) -> bool:
-    steps = node.operands[4].state.elements if len(node.operands) == 5 else None
-    return any(type(step) is int and step < 0 for step in steps or ())
+def _keeps_a_zero(node: Site) -> bool:
+    flag = node.form.attributes.get("allowzero")
+    return flag is not None and flag.i != 0 and not all(_dims(node.results[0]))
+
+
+def _expands_to_nothing(node: Site) -> bool:
+    """The runtime takes an Expand from 1 to 0 for one that does nothing, and removes it."""
+    dims = _dims(node.results[0])
+    return not all(dims) and all(_dims(node.operands[0]))
+
+
+def _steps_back_to_the_far_end(node: Site) -> bool:
+    if len(node.operands) < 5:
+        return False
+    ends, steps = node.operands[2].state.elements or (), node.operands[4].state.elements or ()
+    return steps != (1,) and any(
+        type(end) is type(step) is int and step < 0 and end >= 2**31 - 1 for end, step in zip(ends, steps)
+    )
 
 
 def _scales_by_a_fraction(node: Site) -> bool:
     scales = node.attr("scales", None) or [item for tensor in node.operands[1:] for item in tensor.elements or ()]
-    return "keep_aspect_ratio_policy" in node.attributes or any(type(s) is float and s % 0.125 for s in scales)
+    keeps_ratio = node.attr("keep_aspect_ratio_policy", "stretch") != "stretch"
+    return keeps_ratio or any(type(s) is float and s % 0.125 for s in scales)
 
 
 def _has_odd_flags(node: Site) -> bool:
-    return any(node.attr(flag, 0) not in (0, 1) for flag in ("keepdims", "noop_with_empty_axes"))
+    return any(flag.i not in (0, 1) for flag in node.attributes.values())
 
 
 def _has_odd_axes(node: Site) -> bool:
@@ -63,14 +85,14 @@ def _has_fewer_labels(node: Site) -> bool:
 
 
 _ALWAYS_AGREED = """Abs Add And BatchNormalization Cast CastLike Ceil Clip Constant ConstantOfShape Cos CumSum
-    DequantizeLinear Div DynamicQuantizeLinear Equal Erf Exp Expand Floor Gather GatherElements GatherND Gelu
+    DequantizeLinear Div DynamicQuantizeLinear Equal Erf Exp Floor Gather GatherElements GatherND Gelu
     GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual GRU HardSigmoid HardSwish Identity InstanceNormalization
     IsNaN LayerNormalization LeakyRelu Less LessOrEqual Log LSTM MatMul MatMulInteger Max Min Mod Mul Neg NonZero Not Or
     Pad Pow QuantizeLinear RandomNormalLike Reciprocal Relu ScatterND Shape Sigmoid Sin Size Softmax Softplus Split Sqrt
     Sub Tanh Transpose Unsqueeze Where"""
 _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 
-TRUSTED = frozenset(_ALWAYS_AGREED.split())
+_TRUSTED = frozenset(_ALWAYS_AGREED.split())
 """The operators that onnx and the kernels agree on."""
 
 _IS_UNUSUAL: dict[str, Callable[[Site], bool]] = {
@@ -79,29 +101,38 @@ _IS_UNUSUAL: dict[str, Callable[[Site], bool]] = {
     **dict.fromkeys(["Resize", "Upsample"], _scales_by_a_fraction),
     "Concat": _joins_an_empty_part,
     "Conv": lambda node: "pads" in node.attributes and node.attr("auto_pad", "NOTSET") != "NOTSET",
-    "ConvTranspose": lambda node: "output_shape" in node.attributes or _has_odd_window(node),
+    "ConvTranspose": lambda node: "output_shape" in node.attributes or _pads_itself(node),
+    "Expand": _expands_to_nothing,
     "Flatten": lambda node: node.opset < 11 and node.attr("axis", 1) < 0,
     "Gemm": lambda node: node.operands[0].known_rank == 1,
     "PRelu": lambda node: _dims(node.output) != _dims(node.operands[0]),
     "Range": lambda node: any(bound.known_rank for bound in node.operands),
-    "Reshape": lambda node: "allowzero" in node.attributes and 0 in _dims(node.output),
-    "Slice": _steps_backwards,
+    "Reshape": _keeps_a_zero,
+    "Slice": _steps_back_to_the_far_end,
     "Squeeze": _has_odd_axes,
 }
 """For other common operators, a quick test that each misjudged node passes."""
 
 _IS_MISJUDGED: dict[str, Callable[[Site], bool]] = {
+    "Expand": _expands_to_nothing,
     "ImageScaler": lambda node: _dims(node.output) != _dims(node.operands[0]),
     "QLinearConcat": _joins_an_empty_part,
     "SoftmaxCrossEntropyLoss": _has_fewer_labels,
 }
-"""Where onnx cannot be asked: the runtime's own operators, and one that it expands as it loads."""
+"""Where onnx cannot be asked: the runtime's own operators, and those that it replaces as it loads."""
+
+
+def suspects(sites: Iterable[Site]) -> list[tuple[int, Site]]:
+    """Those that are not taken on trust, with their positions."""
+    return [
+        (position, site)
+        for position, site in enumerate(sites)
+        if site.op_type not in _TRUSTED and (site.op_type not in _IS_UNUSUAL or _passes(site, _IS_UNUSUAL))
+    ]
 
 
 def operands_to_hide(node: Site) -> list[Tensor]:
-    """Those whose shapes the runtime must not see if it is to judge the node right. Mostly there are none."""
-    if node.op_type in _IS_UNUSUAL and not _passes(node, _IS_UNUSUAL):
-        return []
+    """Those whose shapes the runtime must not see if it is to judge a suspect right. Mostly there are none."""
     if node.op_type == "If":
         return _lost_by_folding(node)
     candidates = [tensor for tensor in dict.fromkeys(node.inputs) if tensor.dtype and tensor.known_rank is not None]
@@ -126,7 +157,7 @@ def _passes(node: Site, tests: Mapping[str, Callable[[Site], bool]]) -> bool:
 
 
 def _holds_misjudged_node(node: Site) -> bool:
-    sites = [site for body in (node.bodies or {}).values() for site in body.sites if site.op_type not in TRUSTED]
+    sites = [site for body in (node.bodies or {}).values() for _, site in suspects(body.sites)]
     return any(_holds_misjudged_node(site) if site.bodies else operands_to_hide(site) for site in sites)
 
 

@@ -22,7 +22,7 @@ from ..graph.nesting import free_names, graphs_in, subgraphs
 from ..graph.schemas import find_schema
 from ..solver import Scope, Site, Tensor
 from ..solving import PausedCollector, solve
-from .loader import TRUSTED, has_unlike_branches, operands_to_hide
+from .loader import has_unlike_branches, operands_to_hide, suspects
 
 MARK = "factoid.unshaped"
 
@@ -49,9 +49,7 @@ class Shields:
     def add(self, graph: GraphProto, scope: Scope) -> None:
         """To a graph and those inside it. It leaves the nodes in evaluation order."""
         ahead: dict[Site, list[NodeProto]] = {}
-        for position, site in enumerate(scope.listed):
-            if site.op_type in TRUSTED and not site.bodies:
-                continue
+        for position, site in suspects(scope.listed):
             if site.form.results is None and not is_shield(site):
                 self._add_to_bodies(graph.node[position], site)
             if operands := operands_to_hide(site):
@@ -138,7 +136,7 @@ def _forget_shapes(graph: GraphProto, op_type: str) -> None:
     """Of a subgraph that cannot run, whose declarations were never checked."""
     for inner in graphs_in(graph):
         del inner.value_info[:]
-        if inner is graph and op_type == "Loop":
+        if inner is graph and op_type != "If":
             # With no iteration, a stacked output has the shape that the body declares.
             continue
         for value in inner.output:

@@ -20,6 +20,7 @@ from ..solving import Solution, solve
 from .portable import portable
 
 _IDENTIFIER = re.compile(r"\b[^\W\d]\w*")
+_ONE_WORD = re.compile(r"[^\W\d][\w.]*")
 
 
 class Spelling:
@@ -30,7 +31,7 @@ class Spelling:
         self._respelled = solution.names.respelled
         self._originals = {name: declared for declared, name in self._respelled.items()}
         self._kept: dict[str, dict[int, str]] = {}
-        """For each input, the names that stay, by axis."""
+        """For each input, the names that stay although the size equals another dim, by axis."""
         self._meanings: dict[str, Dim] = {}
         self._names: dict[Dim, str] = {}
         """The name for each dim that equals a named dim of an input."""
@@ -46,10 +47,11 @@ class Spelling:
         for axis, dim in enumerate(fact.shape.dims):
             if isinstance(dim, Expr) and dim.atom and (name := dim.atom.name):
                 value, declared = self._solution.store.simplify(dim), self._originals.get(name, name)
-                if value is dim or not self._is_replaced(name, declared, value):
+                if value is dim:
+                    self._meanings[declared], self._names[value] = value, declared
+                elif not self._is_replaced(name, declared, value):
                     kept[axis], self._meanings[declared] = declared, value
-                    if value is dim or value not in self._names:
-                        self._names[value] = declared
+                    self._names.setdefault(value, declared)
         return kept
 
     def _is_replaced(self, name: str, declared: str, value: Dim) -> bool:
@@ -82,9 +84,11 @@ class Spelling:
 
         def as_declared(match: re.Match[str]) -> str:
             declared = self._originals.get(match[0], match[0])
-            return declared if re.fullmatch(r"[\w.]+", declared) else f"({declared})"
+            return declared if _ONE_WORD.fullmatch(declared) else f"({declared})"
 
         formula = _IDENTIFIER.sub(as_declared, plain)
+        if all(_ONE_WORD.fullmatch(declared) and not declared.isidentifier() for declared in self._respelled):
+            return formula
         with suppress(UsageError):
             if parse_dim(formula, _Respelled(self._respelled)) == parse_dim(plain):
                 return formula

@@ -98,7 +98,24 @@ def test_a_node_that_is_judged_right_gets_no_shield():
         assert infer.analyze(model, sizes=sizes).annotated().graph.node == model.graph.node
 
 
+def test_an_expand_to_nothing_is_not_optimized_away():
+    model = parse("g (float[1,N] x) => (y) <int64[2] to = {0, 4}> { e = Expand(x, to)  y = Relu(e) }")
+    assert not list(refusals(model, {"N": 4}))
+
+
 def test_a_tensor_that_only_a_shape_and_an_inlined_branch_read_survives_folding():
     choice = branches("yes", "Neg(r)", "Abs(r)")
     model = parse(f"g (float[N] x) => (s, t) <{CONSTANTS}> {{ r = Relu(x)  s = Shape(r)  {choice} }}")
     assert not list(refusals(model, {"N": 7}))
+
+
+def test_a_scan_still_has_the_rank_of_its_output_without_the_node_that_told_it():
+    model = parse(
+        """g (float[N] x) => (y) <int64 once = {1}, bool go = {1}, int64[0] none = {}> {
+          v = Loop(once, go, x) <body = g (int64 i, bool c, float[] a) => (bool[] d, float[] b)
+            { d = Identity(c)  b = Neg(a) }>
+          y = Scan(v) <num_scan_inputs = 1, body = g (float[] p) => (float[] q) { r = Relu(p)  q = Reshape(r, none) }>
+        }"""
+    )
+    session(model).run(None, feeds(model, {"N": 3}))
+    assert not list(refusals(model, {"N": 3}))

@@ -211,7 +211,7 @@ def power_(node: Application) -> Element:
         node.only_if(node.dtype == TensorProto.INT64 and node.input(0).listed, "its type is not covered")
         node.only_if(exponent is not None and exponent.number in (1, 2), "its exponent is not covered")
         bases = [node.space.dim(base) for base in node.input(0).listed or () if not isinstance(base, Condition)]
-        node.only_if(all(magnitude(base) ** 2 <= 2**53 for base in bases), "it may overflow")
+        node.only_if(all(magnitude(base * base) <= 2**53 for base in bases), "it may overflow")
     return element
 
 
