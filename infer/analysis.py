@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, TypeVar
 from onnx import ModelProto
 
 from .dims import Cond, Dim
-from .errors import ConflictError
+from .errors import ConflictError, ModelError
 from .explain import explained
 from .facts import Fact, TypedFact
 from .facts.display import shortened
-from .graph import ModelLike, files, model_and_folder
-from .graph.order import UndefinedTensor
+from .graph import ModelLike, files, free_names, model_and_folder
 from .queries import gaps, selection
 from .queries.gaps import DataSize, Gap
 from .solver import Tensor
@@ -216,8 +215,8 @@ def infer_shapes(
     try:
         try:
             return _annotated(model, folder)
-        except UndefinedTensor:
-            if strict_mode:
+        except ModelError:
+            if strict_mode or not free_names(model.graph):
                 raise
         annotated = _annotated(unfinished.with_missing_as_inputs(model), folder)
         unfinished.remove_added_inputs(annotated, model)

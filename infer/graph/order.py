@@ -19,10 +19,6 @@ class Cycle(ModelError):
         self.items = items
 
 
-class UndefinedTensor(ModelError):
-    """A tensor is read that nothing defines."""
-
-
 def topological_order(
     roots: Iterable[Item | None],
     needs: Callable[[Item], Iterable[Item | None]],
@@ -87,10 +83,10 @@ def _makers(nodes: Sequence[SourceNode]) -> dict[str, SourceNode]:
     return makers
 
 
-def undefined_error(name: str, reader: SourceNode | None) -> UndefinedTensor:
+def undefined_error(name: str, reader: SourceNode | None) -> ModelError:
     """Without a reader, the name is an output of the graph."""
     reads = "the graph's outputs include" if reader is None else f"{reader} reads"
-    return UndefinedTensor(f"{reads} '{name}', which no node, input or initializer defines")
+    return ModelError(f"{reads} '{name}', which no node, input or initializer defines")
 
 
 def cycle_error(cycle: Sequence[SourceNode]) -> ModelError:
