@@ -24,9 +24,8 @@ def _dims(tensor: Tensor) -> tuple[object, ...]:
 
 
 def _has_odd_window(node: Site) -> bool:
-    return bool(node.attr("ceil_mode", 0)) or (
-        _pads_itself(node) and any(step != 1 for step in node.attr("dilations", ()))
-    )
+    is_dilated = any(step != 1 for step in node.attr("dilations", ()))
+    return bool(node.attr("ceil_mode", 0)) or (is_dilated and _pads_itself(node))
 
 
 def _pads_itself(node: Site) -> bool:
@@ -34,17 +33,23 @@ def _pads_itself(node: Site) -> bool:
 
 
 def _joins_an_empty_part(node: Site) -> bool:
-    """Only then can the parts differ on another axis than the joined one."""
+    """Only then can the parts differ on another axis than the joined one, and only a number misleads the runtime."""
     rank = len(node.results[0].state.dims or ())
     if rank < 2:
         return False
     axis = node.attr("axis", 1) % rank
-    return len({dims[:axis] + dims[axis + 1 :] for dims in map(_dims, node.operands) if len(dims) == rank}) > 1
+    parts = [part for part in node.operands if len(part.state.dims or ()) == rank]
+    # Simplifying the dims is the slow part, and those that are equal already stay so.
+    if len({dims[:axis] + dims[axis + 1 :] for part in parts if (dims := part.state.dims)}) == 1:
+        return False
+    columns = [set(column) for index, column in enumerate(zip(*map(_dims, parts))) if index != axis]
+    return any(len(column) > 1 and int in map(type, column) for column in columns)
 
 
-def _keeps_a_zero(node: Site) -> bool:
-    flag = node.form.attributes.get("allowzero")
-    return flag is not None and flag.i != 0 and not all(_dims(node.results[0]))
+def _infers_a_size_beside_a_zero(node: Site) -> bool:
+    # Unlike a search of a tuple, one of a set does not compare formulas, which is slow.
+    infers = "allowzero" in node.form.attributes and -1 in set(node.operands[1].state.elements or ())
+    return infers and not all(_dims(node.results[0]))
 
 
 def _expands_to_nothing(node: Site) -> bool:
@@ -100,14 +105,14 @@ _IS_UNUSUAL: dict[str, Callable[[Site], bool]] = {
     **dict.fromkeys([f"Reduce{kind}" for kind in _REDUCTIONS.split()], _has_odd_flags),
     **dict.fromkeys(["Resize", "Upsample"], _scales_by_a_fraction),
     "Concat": _joins_an_empty_part,
-    "Conv": lambda node: "pads" in node.attributes and node.attr("auto_pad", "NOTSET") != "NOTSET",
+    "Conv": lambda node: node.attr("auto_pad", "NOTSET") != "NOTSET" and "pads" in node.attributes,
     "ConvTranspose": lambda node: "output_shape" in node.attributes or _pads_itself(node),
     "Expand": _expands_to_nothing,
     "Flatten": lambda node: node.opset < 11 and node.attr("axis", 1) < 0,
     "Gemm": lambda node: node.operands[0].known_rank == 1,
     "PRelu": lambda node: _dims(node.output) != _dims(node.operands[0]),
     "Range": lambda node: any(bound.known_rank for bound in node.operands),
-    "Reshape": _keeps_a_zero,
+    "Reshape": _infers_a_size_beside_a_zero,
     "Slice": _steps_back_to_the_far_end,
     "Squeeze": _has_odd_axes,
 }

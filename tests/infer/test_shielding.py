@@ -98,6 +98,14 @@ def test_a_node_that_is_judged_right_gets_no_shield():
         assert infer.analyze(model, sizes=sizes).annotated().graph.node == model.graph.node
 
 
+def test_a_reshape_may_infer_a_size_beside_a_zero():
+    model = parse(
+        """g (float[N,M] x) => (y) <int64[1] rest = {-1}>
+        { n = Shape<end = 1>(x)  to = Concat<axis = 0>(n, rest)  y = Reshape<allowzero = 1>(x, to) }"""
+    )
+    assert not list(refusals(model, {"N": 0, "M": 3}))
+
+
 def test_an_expand_to_nothing_is_not_optimized_away():
     model = parse("g (float[1,N] x) => (y) <int64[2] to = {0, 4}> { e = Expand(x, to)  y = Relu(e) }")
     assert not list(refusals(model, {"N": 4}))
