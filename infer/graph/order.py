@@ -40,9 +40,12 @@ def topological_order(
                 if item in path:
                     waiting = list(path)
                     raise Cycle(waiting[waiting.index(item) :])
-                path[item] = pending
-                pending = iter(needs(item))
-                break
+                if needed := needs(item):
+                    path[item] = pending
+                    pending = iter(needed)
+                    break
+                done.add(item)
+                order.append(item)
         else:
             if not path:
                 return order

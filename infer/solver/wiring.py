@@ -134,7 +134,7 @@ def _in_evaluation_order(
     def needs(site: Site) -> Iterable[Site | None]:
         if site.form.captures:
             return [*map(_producer, site.operands), *makers(reversed(site.form.captures))]
-        return map(_producer, site.operands)
+        return site.operands and map(_producer, site.operands)
 
     placed = set(outside)
     try:

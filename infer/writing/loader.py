@@ -16,7 +16,7 @@ from ..graph.declarations import tensor_type
 from ..graph.order import topological_order
 from ..graph.schemas import find_schema
 from ..ops.control.functions import BODY
-from ..solver import Site, Tensor
+from ..solver import Site, State, Tensor
 
 
 def _dims(tensor: Tensor) -> tuple[object, ...]:
@@ -129,11 +129,20 @@ _IS_MISJUDGED: dict[str, Callable[[Site], bool]] = {
 
 def suspects(sites: Iterable[Site]) -> list[tuple[int, Site]]:
     """Those that are not taken on trust, with their positions."""
-    return [
-        (position, site)
-        for position, site in enumerate(sites)
-        if site.op_type not in _TRUSTED and (site.op_type not in _IS_UNUSUAL or _passes(site, _IS_UNUSUAL))
-    ]
+    found = []
+    ordinary: dict[int, State] = {}
+    for position, site in enumerate(sites):
+        if site.op_type in _TRUSTED or not site.results:
+            continue
+        # Most nodes repeat an earlier one on the same facts, and the solver has given them that one's very result.
+        result = site.results[0].state
+        if id(result) in ordinary:
+            continue
+        if site.op_type not in _IS_UNUSUAL or _passes(site, _IS_UNUSUAL):
+            found.append((position, site))
+        elif result.dims is not None:
+            ordinary[id(result)] = result
+    return found
 
 
 def operands_to_hide(node: Site) -> list[Tensor]:
