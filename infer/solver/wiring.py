@@ -134,7 +134,7 @@ def _in_evaluation_order(
     def needs(site: Site) -> Iterable[Site | None]:
         if site.form.captures:
             return [*map(_producer, site.operands), *makers(reversed(site.form.captures))]
-        return site.operands and map(_producer, site.operands)
+        return map(_producer, site.operands) if site.operands else ()
 
     placed = set(outside)
     try:

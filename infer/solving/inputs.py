@@ -81,11 +81,8 @@ def _keep_spellings(solution: Solution, value: ValueInfoProto, statement: Statem
     """A name such as `batch-size` that only this input had is still a name in the fact that replaces it."""
     names = solution.names
     for text in dim_names(value.type):
-        if (
-            not text.isidentifier()
-            and text in statement.content
-            and _formula(text, DeclaredVocabulary(names, ())) is None
-        ):
+        is_repeated = not text.isidentifier() and text in statement.content
+        if is_repeated and _formula(text, DeclaredVocabulary(names, ())) is None:
             names.respell(text)
 
 

@@ -35,13 +35,8 @@ def never_iterates(node: SourceNode, operands: Operands) -> bool:
     if node.op_type != "Loop" or len(operands) != 2 + len(node.outputs) or not all(operands[2:]):
         return False
     counts = [(len(attribute.g.input), len(attribute.g.output)) for attribute in node.attributes]
-    trips = operands[0]
-    return (
-        counts == [(len(operands), len(operands) - 1)]
-        and not operands[1]
-        and trips is not None
-        and trips.listed == (0,)
-    )
+    trips = operands[0].listed if operands[0] and not operands[1] else None
+    return trips == (0,) and counts == [(len(operands), len(operands) - 1)]
 
 
 def condition_of(operands: Operands) -> Cond | None:
