@@ -12,7 +12,9 @@ from onnx import numpy_helper
 import rewrite
 from infer import ConflictError
 from infer.dims import holds, symbols_of
+from infer.graph import graphs_in
 from infer.solving import assumed
+from infer.writing.shielding import MARK
 from rewrite.replay import without_claims
 from tests.fuzz.campaign import CPU_SECONDS, Outcome, outcomes
 from tests.fuzz.faults import Fault, real_runs, with_dims_erased, with_fixed_sizes
@@ -74,6 +76,11 @@ def _frozen(model, run):
     return copy
 
 
+def _nodes_outside_shields(model):
+    nodes = [node for graph in graphs_in(model) for node in graph.node]
+    return sum(node.op_type != "Constant" and not node.output[0].startswith(MARK) for node in nodes)
+
+
 def find_faults(model, runs, seed=0):
     """The seed picks what factoid is shown: the model, less than it declares, fixed sizes, or fixed inputs.
 
@@ -101,7 +108,7 @@ def find_faults(model, runs, seed=0):
     yield from (Fault("raised", "", warning) for warning in result.warnings if " failed" in warning)
     if result.model.ByteSize() > model.ByteSize() + 16384:
         yield Fault("is larger", "", f"{model.ByteSize()} bytes became {result.model.ByteSize()} {result.fired}")
-    if result.after.total() > result.before.total() + result.fired["share_tables"]:
+    if _nodes_outside_shields(result.model) > result.before.total() + result.fired["share_tables"]:
         yield Fault("grew", "", fired)
     try:
         runner = session(result.model)

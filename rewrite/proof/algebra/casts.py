@@ -78,6 +78,20 @@ def wrapped(term: Term, dtype: int) -> Term:
     term = mapped(term, unwrapped)
     if term.number is not None:
         return number((term.number - low) % (high - low + 1) + low)
+    return term if _cannot_overflow(term, dtype) else atom("wrapped", dtype, args=[term])
+
+
+def accumulated(term: Term, dtype: int) -> Term:
+    """The result of a reduction. Outside its type's range it is unknown, as runtimes either wrap or saturate."""
+    if dtype not in INTEGERS or _cannot_overflow(term, dtype):
+        return term
+    return atom("truncated", dtype, args=[term])
+
+
+def _cannot_overflow(term: Term, dtype: int) -> bool:
+    low, high = INTEGERS[dtype]
+    if term.number is not None:
+        return low <= term.number <= high
     dim = as_dim(term) if dtype == INT64 else None
     of_sizes = dim is not None and max(map(size_of, term.parts.values())) < 2**31 and magnitude(dim) <= high
-    return term if of_sizes or _fits(term, dtype) else atom("wrapped", dtype, args=[term])
+    return of_sizes or _fits(term, dtype)

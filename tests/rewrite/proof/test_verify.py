@@ -236,3 +236,24 @@ def test_a_part_without_elements_says_nothing_of_its_other_dims():
     assert verify(of_z, of_x).verdict == "refuted"
     same = verify(of_result, of_x)
     assert same.verdict == "proved" and not same.assumes
+
+
+@pytest.mark.parametrize(
+    "reduction, steps",
+    [
+        ("ReduceSumSquare", "s = Mul(x, x) y = ReduceSum(s)"),
+        ("ReduceL2", "s = Mul(x, x) t = ReduceSum(s) f = Cast<to=1>(t) r = Sqrt(f) y = Cast<to=6>(r)"),
+        ("ReduceSum", "a, b = Split<num_outputs=2>(x) y = Add(a, b)"),
+    ],
+)
+def test_an_integer_reduction_is_not_its_steps_which_wrap_around(reduction, steps):
+    before, after = (model("int32[2] x", nodes, 18) for nodes in (f"y = {reduction}(x)", steps))
+    assert verify(before, after).verdict != "proved"
+
+
+@pytest.mark.parametrize("element, proved", [(2 * 10**8, True), (2 * 10**9, False)])
+def test_a_sum_of_integer_constants_is_known_only_while_it_fits(element, proved):
+    wrapped = np.full(2, element).sum(dtype=np.int32)
+    before = model("int32[1] x", "s = ReduceSum(c) y = Add(x, s)", c=("int32[2]", f"{element}, {element}"))
+    after = model("int32[1] x", "y = Add(x, s)", s=("int32[1]", str(wrapped)))
+    assert (verify(before, after).verdict == "proved") == proved

@@ -9,6 +9,7 @@ from onnx import FunctionProto, NodeProto, TypeProto, helper
 
 from infer.graph import SourceNode, find_schema, schema_function
 
+from ...algebra.casts import PRECISION
 from ...semantics import SymbolicTensor
 from ..side import Operands, Side
 
@@ -33,6 +34,9 @@ def called_function(node: SourceNode, side: Side, operands: Operands) -> Inlined
 def schema_body(node: SourceNode, side: Side, operands: Operands) -> Inlined | None:
     schema = find_schema(node.domain, node.op_type, side.opset(node))
     if schema is None or not all(tensor.is_typed for tensor in operands if tensor):
+        return None
+    if node.op_type.startswith("Reduce") and not any(tensor and tensor.dtype in PRECISION for tensor in operands):
+        # The body's integer steps wrap around, where the runtime's kernel works in double precision.
         return None
     types = [_declared_type(tensor) if tensor else TypeProto() for tensor in operands]
     try:

@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 from infer.dims import Dim, implies, product
 
-from ...algebra.casts import INTEGERS, PRECISION, wrapped
+from ...algebra.casts import INTEGERS, PRECISION, accumulated, wrapped
 from ...algebra.scalars import exp, inverse, log, sqrt
 from ...algebra.space import Index
 from ...algebra.terms import ONE, Term, Unsupported, atom, number
@@ -91,7 +91,7 @@ def reduction(node: Application) -> Element:
     if (dtype, kind) == (TensorProto.BOOL, "greatest"):
         node.needs(*[x.dims[axis] >= 1 for axis in axes])
     elif dtype not in PRECISION:
-        node.only_if(dtype in INTEGERS and (kind == "greatest" or before is after is same), "its type is not covered")
+        node.only_if(dtype in INTEGERS and (kind == "greatest" or after is same), "its type is not covered")
 
     def element(at: Reader, point: Index) -> Term:
         point = _widened(point, axes, x.rank)
@@ -105,7 +105,7 @@ def reduction(node: Application) -> Element:
             extreme = number(INTEGERS.get(dtype, (0, 1))[name == "ReduceMin"])
             return at.within(filled, lambda: after(along(at, kind, x, point, axes, before)), extreme)
         result = after(along(at, kind, x, point, axes, before))
-        return wrapped(result, dtype) if kind != "greatest" else result
+        return accumulated(result, dtype) if kind != "greatest" else result
 
     return element
 
