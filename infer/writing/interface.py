@@ -1,4 +1,4 @@
-"""Bringing the declared inputs and outputs of an edited model up to date, without annotating the rest."""
+"""Bringing the declarations of an edited model up to date, without adding any."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ Entry: TypeAlias = TensorShapeProto.Dimension
 
 
 def correct_interface(graph: GraphProto, solution: Solution, tensors: Mapping[str, Tensor]) -> None:
-    """`graph` was made from the solution's model, and `tensors` has the facts of its outputs and free inputs."""
+    """`graph` was made from the solution's model, and `tensors` has the facts of its declared, computed values
+    and of its free inputs. A declaration in `value_info` without facts is taken at its word.
+    """
     spelling = Spelling(solution)
     replaced = {entry.subject for entry in solution.statements if entry.kind == "input"}
     bears_on_all = any(entry.kind != "input" for entry in solution.statements)
@@ -30,8 +32,7 @@ def correct_interface(graph: GraphProto, solution: Solution, tensors: Mapping[st
     claims = _Claims(graph, solution, spelling)
     for declared in graph.output:
         claims.correct(declared, tensors[declared.name])
-    for declared in graph.value_info:
-        claims.restate(declared)
+    claims.confirm_inner(graph, tensors)
 
 
 def _correct_input(
@@ -80,6 +81,41 @@ class _Claims:
                 self._restate_dim(entry)
             elif not self._write(entry, dim) and (self._claims_a_size(entry) or self._uses_gone_name(entry)):
                 entry.ClearField("value")
+
+    def confirm_inner(self, graph: GraphProto, tensors: Mapping[str, Tensor]) -> None:
+        """Keeps what the facts bear out of `value_info`, in its own words: a runtime chooses its fusions by that."""
+        meanings: dict[str, Dim] = {}
+        for output in graph.output:
+            for entry, dim in zip(output.type.tensor_type.shape.dim, tensors[output.name].current().dims or ()):
+                meanings.setdefault(entry.dim_param, dim)
+        kept = []
+        for declared in graph.value_info:
+            if declared.name not in tensors:
+                self.restate(declared)
+            elif not self._confirm(declared, tensors[declared.name], meanings):
+                continue
+            kept.append(declared)
+        del graph.value_info[:]
+        graph.value_info.extend(kept)
+
+    def _confirm(self, declared: ValueInfoProto, tensor: Tensor, meanings: dict[str, Dim]) -> bool:
+        """False unless the type and the rank are right. A name that no input has means the first dim that bore it."""
+        claim, dims = declared.type.tensor_type, tensor.current().dims
+        if dims is None or (claim.elem_type, len(claim.shape.dim)) != (tensor.dtype, len(dims)):
+            return False
+        for entry, dim in zip(claim.shape.dim, dims):
+            name = entry.dim_param
+            if name in self._names:
+                is_true = self._spelling.names_it(entry, dim)
+            elif name:
+                is_true = not self._uses_gone_name(entry) and meanings.setdefault(name, dim) == dim
+            else:
+                is_true = entry.dim_value == dim or not entry.HasField("dim_value")
+            if not is_true:
+                entry.ClearField("value")
+                if isinstance(dim, int):
+                    entry.dim_value = dim
+        return True
 
     def restate(self, declared: ValueInfoProto) -> None:
         for entry in declared_dims(declared.type):

@@ -115,6 +115,8 @@ _IS_UNUSUAL: dict[str, Callable[[Site], bool]] = {
     "Reshape": _infers_a_size_beside_a_zero,
     "Slice": _steps_back_to_the_far_end,
     "Squeeze": _has_odd_axes,
+    # The newest onnx refuses a signal of rank 2, which the runtime loads.
+    "STFT": lambda node: node.operands[0].known_rank != 2,
 }
 """For other common operators, a quick test that each misjudged node passes."""
 

@@ -11,9 +11,11 @@ from .graph import Graph, Model, Node, Value
 
 
 def correct_declarations(written: ModelProto, model: Model) -> None:
-    """Brings the inputs and outputs up to date, and sees to it that a runtime does not stumble over their sizes."""
+    """Brings them up to date, and sees to it that a runtime does not stumble over their sizes."""
     graph = model.graph
     tensors = {value.name: value.tensor for value in graph.inputs if value not in model.defaults}
+    inner = [value for node in graph.compact() if not _is_unknown(node) for value in node.outputs]
+    tensors |= {value.name: value.tensor for value in inner if written.graph.value_info}
     tensors |= {name: value.tensor for name, value in zip(graph.output_names, graph.outputs)}
     correct_interface(written.graph, model.solution, tensors)
     keep_loadable(written, model.solution.folder)
@@ -32,10 +34,13 @@ def correct_body_output(declared: ValueInfoProto, value: Value, graph: Graph) ->
 
 
 def declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto]:
-    """Those after an operator without a rule: nothing else can tell a runtime what it gives."""
+    """Of a subgraph, only those after an operator without a rule: nothing else can tell a runtime what it gives."""
     declared = {value.name: value for value in graph.source.value_info}
     if not declared:
         return []
-    unknown = [node for node in nodes if node.domain and not has_rule(node.domain, node.op_type)]
-    made = [value for node in unknown for value in node.outputs]
+    made = [value for node in nodes if graph.owner is None or _is_unknown(node) for value in node.outputs]
     return [declared[value.name] for value in made if value.name in declared and not value.exits]
+
+
+def _is_unknown(node: Node) -> bool:
+    return bool(node.domain) and not has_rule(node.domain, node.op_type)

@@ -110,14 +110,23 @@ def _ignores_sign(node: Node) -> bool:
     return not node.domain and node.op_type in _IGNORE_SIGN_OF_ZERO
 
 
+def _divides_by(node: Node, position: int) -> bool:
+    if node.operator == "Pow":
+        exponent = node.operands[-1]
+        return position == 0 and not (exponent.size == 1 and (exponent.uniform or 0) > 0)
+    return (node.operator, position) in (("Div", 1), ("Reciprocal", 0))
+
+
+def _hands_on_a_signed_zero(node: Node) -> bool:
+    """A sum picks the sign of its own zero, and a root is taken of what is not negative."""
+    return node.op_type in _CARRY_SIGN_OF_ZERO and node.op_type not in (*SUMMING, "Sqrt") and not _ignores_sign(node)
+
+
 def _shows_sign(node: Node, position: int) -> bool:
     if node.domain:
         return amplifies_rounding(node.domain, node.op_type, position, node.output.dtype)
-    if node.op_type == "Div":
-        return position == 1
-    if node.op_type == "Pow":
-        exponent = node.operands[-1]
-        return position == 0 and not (exponent.size == 1 and (exponent.uniform or 0) > 0)
+    if node.op_type in ("Div", "Pow"):
+        return _divides_by(node, position)
     if node.op_type == "Cast":
         return node.output.dtype == TensorProto.STRING
     return not _ignores_sign(node) and node.op_type not in _CARRY_SIGN_OF_ZERO
@@ -125,6 +134,8 @@ def _shows_sign(node: Node, position: int) -> bool:
 
 _ROUNDING = _Question(_amplifies, lambda node: True)
 _DIVISION = _Question(_shows_sign, lambda node: not _ignores_sign(node))
+_DIVISOR = _Question(_divides_by, _hands_on_a_signed_zero)
+"""Other arithmetic may give a zero the other sign, and so a quotient the other infinity."""
 _RETURNED = _Question(
     lambda node, position: False, lambda node: not _ignores_sign(node) and node.op_type not in SUMMING, True
 )
@@ -135,7 +146,7 @@ def why_rounding_matters(value: Value) -> str | None:
     """None if the last bits of the value may change."""
     if value.graph.model.limits.exact:
         return "every bit must stay"
-    reason = _reason(value, _ROUNDING)
+    reason = _reason(value, _ROUNDING) or _reason(value, _DIVISOR)
     return f"{reason} may amplify that" if reason else None
 
 

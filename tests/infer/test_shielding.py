@@ -127,3 +127,10 @@ def test_a_scan_still_has_the_rank_of_its_output_without_the_node_that_told_it()
     )
     session(model).run(None, feeds(model, {"N": 3}))
     assert not list(refusals(model, {"N": 3}))
+
+
+def test_a_signal_without_a_channel_axis_needs_no_shield():
+    model = parse("""g (float[1,N] x) => (y) <int64 step = {5}, int64 length = {20}> { y = STFT(x, step, , length) }""")
+    annotated = infer.infer_shapes(model)
+    assert [node.op_type for node in annotated.graph.node] == ["STFT"]
+    assert session(annotated).run(None, feeds(model, {"N": 100}))[0].shape == (1, 17, 11, 2)

@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -84,7 +85,7 @@ def _nodes_outside_shields(model):
 def find_faults(model, runs, seed=0):
     """The seed picks what factoid is shown: the model, less than it declares, fixed sizes, or fixed inputs.
 
-    Every third seed asks for an exact rewrite.
+    Every third seed asks for an exact rewrite, and some add onnx's declarations of the inner tensors.
     """
     if not runs or not model.graph.output:
         return
@@ -95,6 +96,9 @@ def find_faults(model, runs, seed=0):
         runs = runs[seed % len(runs) :][:1]
         model = with_fixed_sizes(model, runs[0]) if view == "fixed" else _frozen(model, runs[0])
         options = {"skip": ["fold_known_values"] * (view == "frozen")}
+    if seed % 7 < 3:
+        with suppress(onnx.shape_inference.InferenceError):
+            model = onnx.shape_inference.infer_shapes(model)
     options["exact"] = seed % 3 == 0
     try:
         result = rewrite.run(model, **options)

@@ -134,8 +134,16 @@ def test_defaults_are_constants_if_frozen_or_before_ir_4():
 def test_false_declarations_are_neither_believed_nor_kept():
     text = """(float[N,3] x) => (float[7] y) <float[2,3] r, int64[2] s = {2,3}> { r = Relu(x) y = Transpose(r) }"""
     graph = optimized(text).model.graph
-    assert not graph.value_info
+    assert [dim.dim_value for dim in graph.value_info[0].type.tensor_type.shape.dim] == [0, 3]
     assert [dim.dim_value for dim in graph.output[0].type.tensor_type.shape.dim] == [3, 0]
+
+
+def test_inner_declarations_keep_their_names_as_far_as_those_are_true():
+    text = """(float[N,M] x) => (float[?,?] y) <float[N,u] a, float[u,v] b, float[u,N] c, float[N] d, int64[N,M] e>
+        { a = Exp(x) b = Transpose(a) s = Sin(b) c = Transpose(s) d = Erf(c) e = Tanh(d) y = Cos(e) }"""
+    declared = rewrite.optimize(parse(text), stop_after=0).graph.value_info
+    names = {value.name: [dim.dim_param for dim in value.type.tensor_type.shape.dim] for value in declared}
+    assert names == {"a": ["N", "u"], "b": ["u", "v"], "c": ["", ""]}
 
 
 def test_an_unknown_operator_stays_and_its_declaration_is_not_built_in():

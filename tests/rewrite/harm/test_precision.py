@@ -77,6 +77,14 @@ def test_they_are_merged_ahead_of_smooth_operators(rest):
     np.testing.assert_allclose(after, before, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("quotient", ["Div(one, t)", "Reciprocal(t)"])
+def test_a_factor_stays_outside_a_sum_whose_zero_is_divided_by(quotient):
+    text = f"(float[N,1] x) => (y) {{ m = MatMul(x, w) t = Mul(m, a) y = {quotient} }}"
+    before, after, _ = both(model_of(text, w=F([[-2, 3]]), a=F([-5, -7]), one=F(1)), {"x": np.zeros((2, 1))})
+    assert np.isinf(before).all()
+    assert same_bits(before, after)
+
+
 def test_an_amplifier_is_seen_after_its_input_was_merged_with_another():
     nodes = """k = Mul(x, b) m = Mul(k, b) p = Neg(x) q = Neg(x) s = Sin(q)
         r = Add(p, m) y = Add(r, s)"""
