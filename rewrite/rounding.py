@@ -114,17 +114,23 @@ def fuses_constant(op_type: str) -> bool:
 
 
 def amplifies_rounding(
-    domain: str, op_type: str, position: int, output_type: int, largest: Callable[[], float] = lambda: inf
+    domain: str, op_type: str, position: int, output_type: int, largest: Callable[[int], float] = lambda at: inf
 ) -> bool:
     """Whether a change in the last bit of a float input can move an output by far more than that.
 
     That holds for whatever makes integers, truth values or floats of a few bits, and for an operator of which nothing
-    is known. An `output_type` of 0 is unknown. `largest` gives a bound on the magnitude of the input.
+    is known. An `output_type` of 0 is unknown. `largest` gives a bound on the magnitude of the input at a position.
     """
     if domain:
         return domain != "com.microsoft" or op_type not in _SMOOTH_CONTRIB
     if op_type in ("Sin", "Cos"):
-        return not largest() <= _LARGEST_ANGLE
+        return not largest(0) <= _LARGEST_ANGLE
+    if op_type in ("Add", "Sub") and (bits := PRECISION.get(output_type)):
+        # Such a term leaves few bits for the fraction, which is a known way to round. Masks are far larger.
+        return 2 ** (bits * 2 / 3) < largest(1 - position) <= 2**bits
+    if (op_type, position) == ("Pow", 1):
+        # A negative base has whole powers only.
+        return True
     if op_type in ("IsInf", "IsNaN", "Shape", "Size") or (op_type, position) == ("CastLike", 1):
         return False
     if op_type in _STEPS or (op_type in _PLACED_BY_FLOATS and position > 0) or (op_type == "OneHot" and position < 2):

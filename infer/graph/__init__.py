@@ -6,7 +6,7 @@ from .arrays import MAX_ARRAY_RANK, from_array, holds_bit_patterns, to_array
 from .atomic import replacing
 from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
 from .declarations import read_type, write_type
-from .external import absent_identity, data_file, refusals, with_data
+from .external import absent_identity, data_file, place_of, refusals, with_data
 from .files import ModelLike, load, load_with_folder, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
@@ -48,6 +48,7 @@ __all__ = [
     "numpy_type",
     "opset_versions",
     "parse_text",
+    "place_of",
     "read_array",
     "read_elements",
     "read_type",

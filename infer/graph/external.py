@@ -116,6 +116,11 @@ def absent_identity(name: str, tensor: TensorProto) -> Hashable:
     return "absent", tensor.data_type, tuple(tensor.dims), *sorted(entries.items()), "offset" in entries or name
 
 
+def place_of(tensor: TensorProto) -> Hashable:
+    """Where an external tensor's data starts."""
+    return location_of(tensor), _entries(tensor).get("offset", "0")
+
+
 def _entries(tensor: TensorProto) -> dict[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from math import gcd
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ _WORTH_TRIMMING = 0.005
 """The share of a file below which unread weights are not worth a new file."""
 
 _ALIGNMENT = 64
+"""Tensors whose length is a multiple of this come first, then of its half, and so on. That aligns without padding."""
 
 _Extents: TypeAlias = dict[tuple[int, int], list[TensorProto]]
 """The tensors that read each offset and length of one file."""
@@ -48,9 +50,10 @@ def _extents(model: ModelProto, folder: Path) -> dict[str, _Extents]:
 
 
 def _write(extents: _Extents, folder: Path, target: Path) -> str:
+    ordered = sorted(extents.items(), key=lambda item: -gcd(item[0][1], _ALIGNMENT))
+
     def pieces() -> Iterator[bytes]:
-        for (_, length), tensors in extents.items():
-            yield with_data(tensors[0], folder).raw_data + bytes(-length % _ALIGNMENT)
+        return (with_data(tensors[0], folder).raw_data for _, tensors in ordered)
 
     candidates = file_names(target, f"{target.name}.data")
     path = next(path for path in candidates if not os.path.lexists(path) or _holds(path, pieces()))
@@ -58,12 +61,12 @@ def _write(extents: _Extents, folder: Path, target: Path) -> str:
         with replacing(path) as stream:
             stream.writelines(pieces())
     offset = 0
-    for (_, length), tensors in extents.items():
+    for (_, length), tensors in ordered:
         for tensor in tensors:
             del tensor.external_data[:]
             for key, value in (("location", path.name), ("offset", offset), ("length", length)):
                 tensor.external_data.add(key=key, value=str(value))
-        offset += length + -length % _ALIGNMENT
+        offset += length
     return path.name
 
 

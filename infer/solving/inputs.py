@@ -93,12 +93,12 @@ def _dim_meanings(solution: Solution, values: Collection[ValueInfoProto]) -> dic
     version, names = metadata.get(FORMAT_KEY), solution.names
     if version not in (None, FORMAT, FORMAT_WITH_NAMES):
         raise ModelError(f"the model was annotated in format {version}, which needs a newer factoid")
-    if version == FORMAT_WITH_NAMES:
-        names.respelled.update(_listed_names(metadata.get(NAMES_KEY, "")))
+    listed = _listed_names(metadata.get(NAMES_KEY, "")) if version == FORMAT_WITH_NAMES else {}
+    names.respelled.update(listed)
     meanings: dict[str, Dim] = {}
     taken = frozenset(texts)
     for text in texts:
-        may_be_formula = version and not text.isidentifier()
+        may_be_formula = version and not text.isidentifier() and text not in listed
         formula = _formula(text, Vocabulary(names, {}, Role.NAMED)) if may_be_formula else None
         meanings[text] = names.declare(text, Role.NAMED, taken) if formula is None else formula
     return meanings

@@ -98,6 +98,9 @@ class _ContractNames(Names):
             for tensor, axis in axes:
                 if tensor in solution.scope.tensors:
                     return self.axis(tensor, axis)
+            if axes and self._statement.contract and solution.names.lookup(name) is None:
+                # Its tensor is gone, but what is said of it may bear on the sizes that are left.
+                return solution.names.declare(name, Role.ALIAS)
         size = self._vocabulary.size(name)
         if self._statement.contract and solution.store.symbols.role(size) > Role.ALIAS:
             raise UsageError(f"the made-up name '{name}' may have stood for another size before the rewrite")

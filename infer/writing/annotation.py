@@ -15,7 +15,7 @@ from ..graph.files import FORMAT_KEY, set_metadata
 from ..solver import Scope, Tensor
 from ..solving import Solution
 from ..solving.inputs import NAMES_KEY, format_of
-from .shielding import Shields, is_shield
+from .shielding import Shields, is_shield, tensors_of_shield
 from .spelling import Spelling
 
 _LENGTH_DELIMITED = 2
@@ -89,7 +89,7 @@ def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None
     for position in compress(count(), map(attrgetter("bodies"), scope.listed)):
         site = scope.listed[position]
         if is_shield(site):
-            done.update([site.node.inputs[0], *site.node.outputs])
+            done.update(tensors_of_shield(site))
             continue
         for attribute in graph.node[position].attribute:
             if body := (site.bodies or {}).get(attribute.name):

@@ -26,6 +26,8 @@ from .loader import has_unlike_branches, operands_to_hide, suspects
 
 MARK = "factoid.unshaped"
 
+_WIDE_IN, _WIDE_OUT = ":wide", ":wide_out"
+
 
 def keep_loadable(model: ModelProto, folder: Path | None) -> None:
     """Adds the shields that a model needs, going by its own declarations as a runtime does."""
@@ -37,7 +39,13 @@ def keep_loadable(model: ModelProto, folder: Path | None) -> None:
 
 
 def is_shield(site: Site) -> bool:
-    return site.op_type == "Loop" and site.node.proto.doc_string == MARK
+    return site.op_type in ("Loop", "Cast") and site.node.proto.doc_string == MARK
+
+
+def tensors_of_shield(loop: Site) -> list[str]:
+    """Those that must stay undeclared, with the results of its Casts."""
+    names = [name.removesuffix(_WIDE_OUT) for name in loop.node.outputs]
+    return [loop.node.inputs[0], *loop.node.outputs, *names, *[name + _WIDE_IN for name in names]]
 
 
 class Shields:
@@ -95,7 +103,7 @@ class Shields:
             return {}, []
         stem = next(self._stems)
         hidden = {name: f"{stem}/{name}" for name in types}
-        return hidden, _passed_through(stem, hidden, types)
+        return hidden, _shield(stem, hidden, types)
 
     @cached_property
     def _stems(self) -> Iterator[str]:
@@ -158,10 +166,25 @@ def _rename_reads(nodes: Iterable[NodeProto], names: Mapping[str, str]) -> None:
             _rename_reads(inner.node, {name: names[name] for name in free_names(inner) & names.keys()})
 
 
-def _passed_through(stem: str, hidden: dict[str, str], types: dict[str, int]) -> list[NodeProto]:
+def _shield(stem: str, hidden: dict[str, str], types: dict[str, int]) -> list[NodeProto]:
+    """Half precision passes in single, as the runtime carries it from node to node. It would be rounded otherwise."""
+    before, after, through = [], [], dict[str, tuple[str, int]]()
+    for name, result in hidden.items():
+        if types[name] == TensorProto.FLOAT16:
+            wide, passed = result + _WIDE_IN, result + _WIDE_OUT
+            before.append(helper.make_node("Cast", [name], [wide], doc_string=MARK, to=TensorProto.FLOAT))
+            after.append(helper.make_node("Cast", [passed], [result], doc_string=MARK, to=types[name]))
+            through[wide] = passed, TensorProto.FLOAT
+        else:
+            through[name] = result, types[name]
+    return [*before, *_passed_through(stem, through), *after]
+
+
+def _passed_through(stem: str, through: Mapping[str, tuple[str, int]]) -> list[NodeProto]:
+    """`through` has the name and the type that each tensor comes out with."""
     declare = helper.make_tensor_value_info
     carried: list[tuple[str, int, list[int] | None]] = [(f"{stem}:go", TensorProto.BOOL, [])]
-    carried += [(hidden[name], dtype, None) for name, dtype in types.items()]
+    carried += [(result, dtype, None) for result, dtype in through.values()]
     body = helper.make_graph(
         [helper.make_node("Identity", [f"{name}:in"], [f"{name}:out"]) for name, _, _ in carried],
         MARK,
@@ -171,8 +194,8 @@ def _passed_through(stem: str, hidden: dict[str, str], types: dict[str, int]) ->
         ],
         [declare(f"{name}:out", dtype, None) for name, dtype, _ in carried],
     )
-    trips = f"{stem}:trips"
+    trips, results = f"{stem}:trips", [result for result, _ in through.values()]
     return [
         helper.make_node("Constant", [], [trips], value=helper.make_tensor(trips, TensorProto.INT64, [], [0])),
-        helper.make_node("Loop", [trips, "", *hidden], list(hidden.values()), doc_string=MARK, body=body),
+        helper.make_node("Loop", [trips, "", *through], results, doc_string=MARK, body=body),
     ]

@@ -11,7 +11,7 @@ import numpy as np
 
 from infer import InferenceFact, UsageError
 from infer.facts import ValueFactoid
-from infer.graph import from_array, is_constant, numpy_type
+from infer.graph import from_array, graphs_in, is_constant, numpy_type
 from infer.solving import Tensor, no_such, value_in
 
 from ..errors import Rejected, Skipped
@@ -54,14 +54,18 @@ def drop_unused_inputs(graph: Graph, dropped: Collection[Value]) -> None:
 
 
 def ignored_inputs(graph: Graph) -> Iterator[str]:
-    """A warning for each input that was specialised to a value, and that the model still takes but does not read."""
+    """A warning for each input that the model still takes but does not read, since values were stated."""
     stated = graph.model.solution.stated_values
-    for value in graph.inputs:
-        if value.name in stated and not value.is_used:
-            yield (
-                f"the model now ignores its input '{value.name}', and answers as if it were {stated[value.name]}; "
-                f"--drop-input {value.name} removes it"
-            )
+    unread = [value.name for value in graph.inputs if stated and not value.is_used]
+    nodes = [node for inner in graphs_in(graph.source) for node in inner.node] if unread else []
+    were_read = {name for node in nodes for name in node.input}
+    for name in unread:
+        remedy = f"--drop-input {name} removes it"
+        if name in were_read:
+            as_if = f", and answers as if it were {stated[name]}" if name in stated else ""
+            yield f"the model now ignores its input '{name}'{as_if}; {remedy}"
+        elif name in stated:
+            yield f"the model does not read its input '{name}', so the value stated for it has no effect; {remedy}"
 
 
 def _why_needed(value: Value) -> str:

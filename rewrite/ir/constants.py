@@ -33,6 +33,8 @@ class Stored:
             self._array, self.dtype, self.dims = _read_only(data), type_number(data.dtype), data.shape
         self.count: int = prod(self.dims)
         self.folder = folder
+        self.shares_data = False
+        """Whether another tensor reads the same bytes of a file, so that removing this one frees none."""
 
     @property
     def external(self) -> bool:

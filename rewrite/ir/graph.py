@@ -5,7 +5,7 @@ Values, nodes, graphs and the model all refer to each other, which is why they s
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
 from operator import attrgetter
@@ -17,7 +17,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, Tenso
 from infer.constraints import Store
 from infer.dims import Cond, Dim, Expr, product
 from infer.facts import Fact, InferenceFact, TypedFact
-from infer.graph import BOOL, INTEGER_RANGES, attribute_value, topological_order
+from infer.graph import BOOL, INTEGER_RANGES, attribute_value, place_of, topological_order
 from infer.solving import Engine, Solution, Tensor, no_such
 
 from ..contract import Contract
@@ -385,6 +385,7 @@ class Model:
         self.pinned_constants: list[Value] = []
         self.limits = Limits()
         self.guard = EditGuard()
+        self._places: dict[Hashable, Stored] = {}
         self._small: dict[tuple[Any, ...], Value] = {}
         self._assumed = {entry.condition for entry in solution.store.log if entry.assumed}
         self._names = UniqueNames()
@@ -412,6 +413,9 @@ class Model:
         name = self.claim(wanted)
         value = Value(name, self.graph, Tensor(name, self.graph.engine, None, stored.state()))
         value.stored = stored
+        if stored.proto is not None and stored.external:
+            first = self._places.setdefault(place_of(stored.proto), stored)
+            first.shares_data = stored.shares_data = first is not stored
         if value.is_pinned:
             self.pinned_constants.append(value)
         return value

@@ -56,7 +56,7 @@ class _GraphReader:
 
     def _connect(self, node: Node, names: list[str]) -> None:
         inputs = [self._find(name) if name else None for name in names]
-        while inputs and inputs[-1] is None:
+        while inputs and inputs[-1] is None and len(inputs) > node.schema.fewest_inputs:
             inputs.pop()
         node.inputs = inputs
         for value in node.operands:

@@ -37,6 +37,8 @@ class Schema(NamedTuple):
     attributes: dict[str, Any]
     """The type of each attribute, by its name."""
     defaults: dict[str, Any]
+    fewest_inputs: int = 0
+    """So many must be listed, even those that are left out."""
 
     def input_type(self, position: int) -> str:
         """The last input of a schema may repeat. Empty if there is no schema."""
@@ -58,6 +60,7 @@ def schema(domain: str, op_type: str, version: int) -> Schema:
         [formal.type_str for formal in declared.inputs],
         {name: attribute.type for name, attribute in attributes.items()},
         {name: attribute_value(entry.default_value) for name, entry in attributes.items() if entry.default_value.type},
+        declared.min_input,
     )
 
 

@@ -29,7 +29,8 @@ def constant_bytes_of(value: Value) -> int | None:
 
 def freed_bytes(nodes: Collection[Node], kept: Collection[Value] = ()) -> int:
     """Of nodes that go, and of the constants that only they read, but for the `kept` ones."""
-    constants = {value for node in nodes for value in node.operands if value.stored and value not in kept}
+    operands = {value for node in nodes for value in node.operands if value not in kept}
+    constants = [value for value in operands if value.stored and not value.stored.shares_data]
     return sum(map(node_bytes, nodes)) + total_bytes(value for value in constants if _only_read_by(value, nodes))
 
 

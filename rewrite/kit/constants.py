@@ -52,5 +52,5 @@ def _outputs(node: Node) -> list[Array] | None:
     if computed.exact or node in node.graph.model.limits.planned:
         return computed.arrays
     # A chain in half precision would be rounded after each step here, and only at its end in the runtime.
-    rounds_early = node.output.dtype == CARRIED_WIDER and node.op_type not in ("Cast", "CastLike")
+    rounds_early = node.output.dtype == CARRIED_WIDER
     return None if computed.loss or rounds_early or rounding_matters(node.output) else computed.arrays

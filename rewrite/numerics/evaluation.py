@@ -203,7 +203,9 @@ def _arithmetic(node: Node, inputs: list[Array | None]) -> Computed:
         raise Undefined
     exact = is_plain or not floats or node.op_type in SELECTING or _only_copies(node)
     if node.op_type == "Pow" and floats:
-        exact = bool((result == wide).all() and (operands[1] % 0.5 == 0).all())
+        # Only a power with bits to spare in double precision was not rounded there.
+        with np.errstate(all="ignore"):
+            exact = bool((result.astype(np.float32) == wide).all() and (operands[1] % 0.5 == 0).all())
     if node.op_type in SUMMING or (node.op_type in ("Add", "Sub") and floats):
         terms = _magnitude(node, inputs)
         if not floats and terms > _integer_limit(result):
@@ -267,6 +269,8 @@ _DEPARTURES: dict[str, Callable[[Any], Any]] = {
     # The runtime's error on these two is absolute, so their small results have few right digits.
     "Elu": lambda x: (x > -0.01) & (x < 0),
     "Sigmoid": lambda x: x < -4,
+    # In double precision the runtime takes the exponential first, which overflows.
+    "Softplus": lambda x: x > 700,
     # A square or a partial product may leave the range of the type, and the reference evaluator wraps integers.
     "ReduceL2": lambda x: (_exponents(x) > 50) | (x.dtype.kind != "f"),
     "ReduceSumSquare": lambda x: _exponents(x) > 50,

@@ -6,7 +6,6 @@ Each question is answered for all values at once, by walking back from the nodes
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 from onnx import TensorProto
@@ -91,7 +90,9 @@ def note_patch(model: Model, nodes: list[Node], replacements: list[tuple[Value, 
 
 
 def _amplifies(node: Node, position: int) -> bool:
-    largest = partial(largest_magnitude, node.operands[0], _source)
+    def largest(at: int) -> float:
+        return largest_magnitude(node.operands[at], _source)
+
     # The indices of a MaxPool do not count where nothing reads them.
     types = {value.dtype for value in node.outputs if value.is_used} or {node.output.dtype}
     return any(amplifies_rounding(node.domain, node.op_type, position, dtype, largest) for dtype in types)

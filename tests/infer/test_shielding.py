@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import infer
@@ -134,3 +135,14 @@ def test_a_signal_without_a_channel_axis_needs_no_shield():
     annotated = infer.infer_shapes(model)
     assert [node.op_type for node in annotated.graph.node] == ["STFT"]
     assert session(annotated).run(None, feeds(model, {"N": 100}))[0].shape == (1, 17, 11, 2)
+
+
+def test_a_shield_does_not_round_half_precision():
+    model = parse(
+        """g (float16[1,1,10,10] x) => (y) <float[4] by = {1, 1, 0.7, 0.7}>
+        { a = Mul(x, x)  p = Resize<mode = "linear">(a, , by)  y = Sqrt(p) }"""
+    )
+    annotated, data = infer.infer_shapes(model), {"x": np.full((1, 1, 10, 10), 300, np.float16)}
+    assert "Loop" in [node.op_type for node in annotated.graph.node]
+    assert np.array_equal(session(annotated).run(None, data)[0], session(model).run(None, data)[0])
+    assert infer.infer_shapes(annotated) == annotated

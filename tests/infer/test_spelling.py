@@ -61,6 +61,11 @@ def test_an_annotated_model_annotates_to_itself(name):
     assert infer.infer_shapes(once) == once
 
 
+@pytest.mark.parametrize("name", ["1", " k"])
+def test_a_name_that_reads_as_a_number_or_as_another_name_stays_a_size_of_its_own(name):
+    assert infer.analyze(annotated(doubling(name)), sizes={"k": 3}, facts={"x": "[5, ?]"}).fact("z").dims == (10, 3)
+
+
 def test_a_formula_is_written_in_the_inputs_names(write):
     assert dims(write(doubling("n")))["z"] == ["2*n", "k"]
     assert dims(write(doubling("batch-size")))["z"] == ["2*(batch-size)", "k"]

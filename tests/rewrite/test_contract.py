@@ -122,6 +122,20 @@ def test_an_input_that_is_ignored_is_warned_of():
     assert not rewrite.run(parse(RATES), inputs=HIGH, drop_inputs=["sr"]).warnings
 
 
+def test_a_value_stated_for_an_input_that_was_ignored_already_is_said_to_have_no_effect():
+    model = parse("(float[N] x, int64 sr) => (y) { y = Relu(x) }")
+    (warning,) = rewrite.run(model, inputs=HIGH).warnings
+    assert "has no effect" in warning
+
+
+def test_a_condition_on_a_dropped_input_still_bounds_the_others():
+    model = parse("(float[N] x, float[K] m) => (y) { y = Relu(x) }")
+    special = rewrite.optimize(model, assume=["N <= K", "K <= 4"], drop_inputs=["m"])
+    assert infer.analyze(special).solve(largest=True).sizes["N"] == 4
+    with pytest.raises(ConflictError):
+        infer.analyze(special, sizes={"N": 5})
+
+
 X = np.float32([[1, -2], [3, 4]])
 SCALED = "(float[N,2] x, float[2] w) => (y) { y = Mul(x, w) }"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...errors import Harmful
 from ..patch import Patch
 from .growth import growth, planned_nodes
-from .loading import missing_kernel, unwritable_output
+from .loading import failing_fusion, missing_kernel, unwritable_output
 from .precision import lost_precision
 
 
@@ -23,7 +23,7 @@ def assess(patch: Patch, plans_folding: bool) -> None:
     patch.growth = growth(patch)
     if patch.growth > limits.room:
         _found(patch, f"it makes the model {patch.growth:,} bytes larger", limits.max_growth is not None)
-    _found(patch, missing_kernel(patch), is_asked_for=False)
+    _found(patch, missing_kernel(patch) or failing_fusion(patch), is_asked_for=False)
     _found(patch, lost_precision(patch), limits.exact)
 
 

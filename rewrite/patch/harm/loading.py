@@ -66,6 +66,18 @@ def missing_kernel(patch: Patch) -> str | None:
     return None
 
 
+def failing_fusion(patch: Patch) -> str | None:
+    """The runtime fuses a Relu with the Clip after it as it loads a model, and gives up on most types as it does so."""
+    clipped = [node.operands[0] for node in patch.nodes if node.operator == "Clip"]
+    for old, new in patch.replacements:
+        if not old.made_by("Relu") and any(user.operator == "Clip" for user in old.users):
+            clipped.append(new)
+    for value in clipped:
+        if value.made_by("Relu") and value.dtype not in (FLOAT, CARRIED_WIDER):
+            return f"ONNX Runtime would fail to fuse a Relu and a Clip for {type_name(value.dtype)}"
+    return None
+
+
 def unwritable_output(patch: Patch) -> str | None:
     """An output whose name no node can take is written as an Identity, which does not take everything."""
     named: set[Value] = set()

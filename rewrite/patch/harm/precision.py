@@ -8,7 +8,7 @@ from ...ir.constants import Array
 from ...ir.graph import Node, Value
 from ...numerics.evaluation import evaluate
 from ...numerics.sensitivity import why_rounding_matters, why_sign_of_zero_matters
-from ...rounding import CARRIED_WIDER, MOVING, PRECISION, Change, change_by, fuses_constant, packs_constant
+from ...rounding import CARRIED_WIDER, MOVING, PRECISION, SELECTING, Change, change_by, fuses_constant, packs_constant
 from ..checks import same_by_construction
 from ..patch import Patch
 
@@ -52,7 +52,10 @@ def _changes(patch: Patch) -> Iterator[tuple[Value, Change]]:
 def _rearranged_by_runtime(folded: Value) -> Iterator[Node]:
     """The nodes that the runtime may compute in another way once a value is a constant."""
     for user in folded.users:
-        if any(value is folded and packs_constant(user.op_type, at) for at, value in enumerate(user.inputs)):
+        # A function, or an operator of another domain, may hold a product.
+        is_opaque = not user.schema.exists and folded.dtype in PRECISION
+        positions = [at for at, value in enumerate(user.inputs) if value is folded]
+        if is_opaque or any(packs_constant(user.op_type, at) for at in positions):
             yield user
     # The runtime's optimizer folds what it can, so only a constant that it could not have found is news to it.
     if _runtime_folds(folded, set()):
@@ -78,7 +81,7 @@ def _runtime_folds(value: Value, known: set[Value], depth: int = _CONSTANT_DEPTH
 
 
 def _change(patch: Patch) -> Change:
-    if patch.inlined or all(old.is_constant or same_by_construction(old, new) for old, new in patch.replacements):
+    if patch.inlined or all(old.is_constant or _has_same_bits(old, new) for old, new in patch.replacements):
         return Change.NOTHING
     if patch.rule.exact and all(new.is_constant and new not in patch.root.inputs for _, new in patch.replacements):
         return Change.NOTHING  # `fold` has asked the policy itself.
@@ -88,6 +91,12 @@ def _change(patch: Patch) -> Change:
     replaced = [old.node for old, _ in patch.replacements if old.node]
     bypassed = [node for node in patch.matched if not any(value in patch.taps for value in node.outputs)]
     return change_by(_on_floats([*replaced, *bypassed]), new, patch.rule.exact)
+
+
+def _has_same_bits(old: Value, new: Value) -> bool:
+    """Of two zeros, Max and Min pick by the order of their inputs."""
+    is_swapped = old.node and new.node and old.node.op_type in SELECTING and old.node.inputs != new.node.inputs
+    return not is_swapped and same_by_construction(old, new)
 
 
 def _on_floats(nodes: Iterable[Node]) -> list[str]:

@@ -6,7 +6,6 @@ What a node of the old side requires becomes known. What a node of the new side 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from infer.constraints import Assumed, Constraint, Role, Store
 from infer.dims import Cond, Dim, any_of, eq, negate
@@ -131,14 +130,17 @@ def follow_rounding(
     """The rounding of a folded constant may pass through a new node, but not be turned into a whole step."""
     if not side.new or scope.basis.rounded.isdisjoint(operands):
         return
-    rounded = [(at, operand) for at, operand in enumerate(operands) if operand and operand in scope.basis.rounded]
+    rounded = [at for at, operand in enumerate(operands) if operand and operand in scope.basis.rounded]
+
+    def largest(at: int) -> float:
+        return largest_magnitude([*filter(None, operands)][at], _source)
+
     # The nodes of a function have been followed one by one.
     is_call = (node.domain, node.op_type, node.proto.overload) in side.functions
     for tensor in results:
         if tensor.listed is not None or is_call:
             continue
-        for position, operand in rounded:
-            largest = partial(largest_magnitude, operand, _source)
+        for position in rounded:
             if amplifies_rounding(node.domain, node.op_type, position, tensor.dtype, largest):
                 scope.object_to(node, side, "may turn the rounding of a folded constant into a whole step")
                 break

@@ -126,3 +126,35 @@ def test_a_changed_weight_leaves_the_data_file(tmp_path, folder):
     assert source.with_name("a.data").read_bytes() == data
     np.testing.assert_allclose(outputs(onnx.load(target), ROW)[0], expected, rtol=1e-4)
     assert verify(source, target)
+
+
+def bytes_after_rewrite(model, tmp_path):
+    """Of the files in the folder `in`, once the model is saved there, and of those that its rewrite writes."""
+    onnx.save(model, tmp_path / "in" / "a.onnx")
+    (tmp_path / "out").mkdir()
+    rewrite.run(tmp_path / "in" / "a.onnx").save(tmp_path / "out" / "a.onnx")
+    return [sum(path.stat().st_size for path in (tmp_path / name).iterdir()) for name in ("in", "out")]
+
+
+def stored_outside(model, tmp_path):
+    (tmp_path / "in").mkdir()
+    onnx.save(model, tmp_path / "in" / "a.onnx", save_as_external_data=True, location="a.onnx.data", size_threshold=0)
+    return onnx.load(tmp_path / "in" / "a.onnx", load_external_data=False)
+
+
+def test_a_table_that_two_tensors_read_from_one_place_stays_one(tmp_path):
+    nodes = "g = Gather(e, i) t = Transpose(w) y = MatMul(g, t)"
+    model = stored_outside(model_of(f"(int64[N] i) => (y) {{ {nodes} }}", e=noise(1000, 64)), tmp_path)
+    model.graph.initializer.append(model.graph.initializer[0])
+    model.graph.initializer[1].name = "w"
+    before, after = bytes_after_rewrite(model, tmp_path)
+    assert after < before + 200
+
+
+def test_a_trimmed_data_file_has_no_padding(tmp_path):
+    slopes = {f"k{i}": noise(5, seed=i) for i in range(100)}
+    chain = " ".join(f"a{i + 1} = PRelu(a{i}, k{i})" for i in range(100))
+    text = f"(float[N,64] x) => (a100) {{ g = MatMul(x, v) a0 = Mul(g, two) {chain} }}"
+    model = stored_outside(model_of(text, v=noise(64, 5), two=np.float32(2), **slopes), tmp_path)
+    bytes_after_rewrite(model, tmp_path)
+    assert (tmp_path / "out" / "a.onnx.data").stat().st_size == 100 * 5 * 4

@@ -82,3 +82,18 @@ def test_a_tensor_that_an_annotation_names_stays(name):
     assert name in {"y", *(read for node in graph.node for read in node.input)}
     assert name != "w" or np.array_equal(stored["w"], noise(2, 2))
     np.testing.assert_allclose(after, before, rtol=1e-5)
+
+
+def test_a_loop_without_a_condition_or_carried_values_keeps_its_two_inputs():
+    body = "g (int64 i, bool c) => (bool d, float[N] v) { d = Identity(c) v = Neg(x) }"
+    model = model_of(f"(float[N] x, int64 n) => (y) {{ y = Loop(n) <body = {body}> }}")
+    model.graph.node[0].input.append("")
+    before, after, result = both(model, {"x": [1, 2], "n": 2}, prove="strict")
+    assert after.tolist() == before.tolist() == [[-1, -2], [-1, -2]]
+    assert result.outcome.verdict == "proved"
+
+
+def test_an_integer_relu_does_not_meet_a_clip():
+    nodes = "r = Relu(x) m = Reshape(r, flat) y = Clip(m, low, high)"
+    model = model_of(f"(int32[N] x) => (y) {{ {nodes} }}", flat=[-1], low=np.int32(1), high=np.int32(6))
+    assert outputs(rewrite.optimize(model), {"x": [-3, 4, 9]}, optimizing=True)[0].tolist() == [1, 4, 6]

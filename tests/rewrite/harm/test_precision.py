@@ -43,7 +43,7 @@ def after_factors(rest):
 def test_an_operator_amplifies_rounding_where_it_jumps(op_type, point, attributes, output_type):
     model = model_of(f"opset17 (float[2] x) => (y) {{ y = {op_type}{attributes}(x) }}")
     below, above = outputs(model, {"x": [np.nextafter(F(point), F(side)) for side in (-np.inf, np.inf)]})[0]
-    assert amplifies_rounding("", op_type, 0, output_type, lambda: point) == (abs(float(above) - float(below)) > 0.1)
+    assert amplifies_rounding("", op_type, 0, output_type, lambda at: point) == (abs(float(above) - float(below)) > 0.1)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +169,24 @@ CASES = {
         model_of("(float[1,1,L] x) => (y) { p = MaxPool<kernel_shape=[1]>(x) y = Neg(p) }"),
         {"x": [[[-np.inf, 1]]]},
     ),
+    "swapped Max": (
+        model_of("(float[N] a, float[N] b) => (y) { p = Max(a, b) q = Max(b, a) c = Concat<axis=0>(p, q) y = Neg(c) }"),
+        {"a": np.zeros(16), "b": -np.zeros(16)},
+    ),
+    "exponent of a negative base": (
+        model_of("(float[N] x) => (y) { p = Mul(x, a) q = Mul(p, b) y = Pow(m, q) }", a=F(1 / 41), b=F(41), m=F(-1)),
+        {"x": np.arange(-200, 200)},
+    ),
+    "rounding by a large term": (
+        model_of(
+            "(float[N] x) => (y) { p = Mul(x, a) q = Mul(p, b) s = Add(q, m) y = Sub(s, m) }",
+            a=F(1 / 41), b=F(41), m=F(3 * 2**22),
+        ),
+        {"x": np.arange(-200, 200) + 0.5},
+    ),
+    "constant cast to half": (
+        model_of("(float16[N] x) => (y) { c = Cast<to=10>(k) y = Sub(x, c) }", k=F(1000.2)), {"x": [1000]}
+    ),
     "zero added": (model_of("(float[N] x) => (y) { p = Add(x, z) y = Neg(p) }", z=F(0)), {"x": [-0.0]}),
     "rounding between views": (
         model_of("(float16[3] x) => (y) { p = Mul(x, k) q = Identity(p) r = Identity(q) y = Sin(r) }", k=H(0.866)),
@@ -192,6 +210,19 @@ def test_half_precision_is_folded_where_no_step_rounds():
     before, after, result = both(*constant_case("q = Mul(c, c) y = Add(q, c)", c=H([1.5, 3])))
     assert ops(result.model) == []
     assert after.tolist() == before.tolist() == [3.75, 12]
+
+
+def test_exact_folds_no_power_that_rounds_in_double_precision():
+    before, after, _ = both(*constant_case("y = Pow(c, e)", c=noise(100, dtype=np.float64), e=3.0), exact=True)
+    assert same_bits(before, after)
+
+
+def test_exact_leaves_the_weight_of_a_function_computed():
+    text = """<ir_version: 10, opset_import: ["" : 18, "own" : 1]>
+        g (float[N,600] x) => (y) { t = Transpose(w) y = own.F(x, t) }
+        <domain: "own", opset_import: ["" : 18]> F (u, k) => (v) { v = MatMul(u, k) }"""
+    before, after, _ = both(model_of(text, w=noise(50, 600)), {"x": noise(1, 600)}, exact=True)
+    assert same_bits(before, after)
 
 
 def test_exact_keeps_every_bit_and_still_simplifies(factoid, tmp_path):
