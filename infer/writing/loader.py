@@ -89,6 +89,21 @@ def _has_fewer_labels(node: Site) -> bool:
     return any(type(a) is type(b) is int and a != b for a, b in zip((*scores[:1], *scores[2:]), labels))
 
 
+def _mistyped_bounds(node: Site) -> list[Tensor]:
+    """Of a Range. The runtime follows a fixed size through a Cast of the whole shape, and takes it for an int64."""
+    picked = [(bound, bound.producer) for bound in node.operands if bound.dtype != TensorProto.INT64]
+    return [
+        bound
+        for bound, site in picked
+        if site and site.op_type in ("Gather", "Squeeze") and _is_fixed_cast(site.operands[0], bound)
+    ]
+
+
+def _is_fixed_cast(source: Tensor, picked: Tensor) -> bool:
+    is_cast = source.producer is not None and source.producer.op_type == "Cast"
+    return is_cast and _visible_data(picked) is not None
+
+
 _ALWAYS_AGREED = """Abs Add And BatchNormalization Cast CastLike Ceil Clip Constant ConstantOfShape Cos CumSum
     DequantizeLinear Div DynamicQuantizeLinear Equal Erf Exp Floor Gather GatherElements GatherND Gelu
     GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual GRU HardSigmoid HardSwish Identity InstanceNormalization
@@ -111,7 +126,7 @@ _IS_UNUSUAL: dict[str, Callable[[Site], bool]] = {
     "Flatten": lambda node: node.opset < 11 and node.attr("axis", 1) < 0,
     "Gemm": lambda node: node.operands[0].known_rank == 1,
     "PRelu": lambda node: _dims(node.output) != _dims(node.operands[0]),
-    "Range": lambda node: any(bound.known_rank for bound in node.operands),
+    "Range": lambda node: any(bound.known_rank for bound in node.operands) or bool(_mistyped_bounds(node)),
     "Reshape": _infers_a_size_beside_a_zero,
     "Slice": _steps_back_to_the_far_end,
     "Squeeze": _has_odd_axes,
@@ -151,6 +166,8 @@ def operands_to_hide(node: Site) -> list[Tensor]:
     """Those whose shapes the runtime must not see if it is to judge a suspect right. Mostly there are none."""
     if node.op_type == "If":
         return _lost_by_folding(node)
+    if node.op_type == "Range" and (bounds := _mistyped_bounds(node)):
+        return bounds
     candidates = [tensor for tensor in dict.fromkeys(node.inputs) if tensor.dtype and tensor.known_rank is not None]
     # Some operators need their small constants in sight, so those come last.
     candidates.sort(key=lambda tensor: bool(tensor.elements))

@@ -146,3 +146,12 @@ def test_a_shield_does_not_round_half_precision():
     assert "Loop" in [node.op_type for node in annotated.graph.node]
     assert np.array_equal(session(annotated).run(None, data)[0], session(model).run(None, data)[0])
     assert infer.infer_shapes(annotated) == annotated
+
+
+@pytest.mark.parametrize("pick", ["Squeeze(f, at)", "Gather(f, first)"])
+def test_a_range_may_end_at_a_fixed_size_that_was_cast_with_its_shape(pick):
+    model = parse(
+        f"""g (float[N] x) => (y) <int64[1] at = {{0}}, int64 first = {{0}}, float step = {{0.5}}>
+        {{ s = Shape(x)  f = Cast<to = 1>(s)  end = {pick}  y = Range(step, end, step) }}"""
+    )
+    assert not list(refusals(model, {"N": 6}))
