@@ -257,3 +257,10 @@ def test_a_sum_of_integer_constants_is_known_only_while_it_fits(element, proved)
     before = model("int32[1] x", "s = ReduceSum(c) y = Add(x, s)", c=("int32[2]", f"{element}, {element}"))
     after = model("int32[1] x", "y = Add(x, s)", s=("int32[1]", str(wrapped)))
     assert (verify(before, after).verdict == "proved") == proved
+
+
+@pytest.mark.parametrize("keepdims", [0, 1])
+def test_a_keepdims_of_two_means_what_the_runtime_takes_it_for(keepdims):
+    odd, plain = (model("float[N,2] x", f"y = ReduceSum<keepdims={flag}>(x, a)", a=[0]) for flag in (2, keepdims))
+    shapes = {session(side).run(None, feeds(side, {"N": 3}))[0].shape for side in (odd, plain)}
+    assert verify(odd, plain).verdict == ("proved" if len(shapes) == 1 else "refuted")

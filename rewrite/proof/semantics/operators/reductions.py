@@ -65,15 +65,20 @@ def _widened(point: Index, axes: Sequence[int], rank: int) -> Index:
     return point if len(point) == rank else tuple(0 if axis in axes else next(places) for axis in range(rank))
 
 
+def _keeps_dims(node: Application) -> bool:
+    """The runtime takes any other number for 0."""
+    return bool(node.attr("keepdims", 1) == 1)
+
+
 def _gives_reduced(node: Application, axes: Sequence[int]) -> Index:
-    keep = node.attr("keepdims", 1)
+    keep = _keeps_dims(node)
     return node.gives([1 if axis in axes else dim for axis, dim in enumerate(node.dims(0)) if keep or axis not in axes])
 
 
 def _reduced_axes(node: Application) -> list[int]:
     """States the dims of a reduction, as far as that can be done where its axes depend on data."""
     dims = node.dims(0)
-    if not node.has_ints(1, "axes") and node.attr("keepdims", 1):
+    if not node.has_ints(1, "axes") and _keeps_dims(node):
         node.gives([1 if dim == 1 else None for dim in dims])
     elif not node.has_ints(1, "axes") and len(node.entries(1, "axes") or ()) == 1:
         node.gives([None] * (len(dims) - 1))
@@ -91,13 +96,16 @@ def reduction(node: Application) -> Element:
     if (dtype, kind) == (TensorProto.BOOL, "greatest"):
         node.needs(*[x.dims[axis] >= 1 for axis in axes])
     elif dtype not in PRECISION:
-        node.only_if(dtype in INTEGERS and (kind == "greatest" or after is same), "its type is not covered")
+        node.only_if(dtype in INTEGERS, "its type is not covered")
 
     def element(at: Reader, point: Index) -> Term:
         point = _widened(point, axes, x.rank)
         if name == "ReduceMean" and dtype in INTEGERS:
             whole, count = along(at, kind, x, point, axes), at.index(product(x.dims[axis] for axis in axes))
             return whole if count == ONE else atom("integer mean", dtype, args=(whole, count))
+        if after is log and dtype in INTEGERS:
+            # The runtime rounds each step in its own way, but the sum decides the result.
+            return atom(f"integer {name}", dtype, args=[along(at, kind, x, point, axes, before)])
         if name == "ReduceMean":
             return mean(at, x, point, axes)
         if kind == "greatest" and dtype not in PRECISION:
