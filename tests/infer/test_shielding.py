@@ -139,10 +139,10 @@ def test_a_signal_without_a_channel_axis_needs_no_shield():
 
 def test_a_shield_does_not_round_half_precision():
     model = parse(
-        """g (float16[1,1,10,10] x) => (y) <float[4] by = {1, 1, 0.7, 0.7}>
-        { a = Mul(x, x)  p = Resize<mode = "linear">(a, , by)  y = Sqrt(p) }"""
+        """<ir_version: 8, opset_import: ["" : 17]> g (float16[1,1,5] x) => (y) { a = Mul(x, x)
+        p = AveragePool<kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>(a)  y = Sqrt(p) }"""
     )
-    annotated, data = infer.infer_shapes(model), {"x": np.full((1, 1, 10, 10), 300, np.float16)}
+    annotated, data = infer.infer_shapes(model), {"x": np.full((1, 1, 5), 300, np.float16)}
     assert "Loop" in [node.op_type for node in annotated.graph.node]
     assert np.array_equal(session(annotated).run(None, data)[0], session(model).run(None, data)[0])
     assert infer.infer_shapes(annotated) == annotated
