@@ -89,6 +89,12 @@ class Stored:
             return array.item(0)
         return None
 
+    @cached_property
+    def extremes(self) -> Array | None:
+        """Its least and its greatest number, if it has any. None if its file is absent."""
+        array = self.read()
+        return array if array is None or array.size <= 2 else np.array([array.min(), array.max()])
+
     def content(self) -> bytes | None:
         """Equal for equal tensors of one type and shape. None for strings and for data in a file."""
         if self.external:

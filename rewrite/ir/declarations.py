@@ -14,8 +14,9 @@ def correct_declarations(written: ModelProto, model: Model) -> None:
     """Brings them up to date, and sees to it that a runtime does not stumble over their sizes."""
     graph = model.graph
     tensors = {value.name: value.tensor for value in graph.inputs if value not in model.defaults}
-    inner = [value for node in graph.compact() if not _is_unknown(node) for value in node.outputs]
-    tensors |= {value.name: value.tensor for value in inner if written.graph.value_info}
+    if written.graph.value_info:
+        inner = [value for node in graph.nodes if not _is_unknown(node) for value in node.outputs]
+        tensors |= {value.name: value.tensor for value in inner}
     tensors |= {name: value.tensor for name, value in zip(graph.output_names, graph.outputs)}
     correct_interface(written.graph, model.solution, tensors)
     keep_loadable(written, model.solution.folder)

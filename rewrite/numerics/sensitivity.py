@@ -20,6 +20,8 @@ _IGNORE_SIGN_OF_ZERO = frozenset(
 )
 _CARRY_SIGN_OF_ZERO = (UNARY | BROADCASTING | MOVING | SELECTING | SUMMING | {"Resize"}) - {"Reciprocal"}
 """The sign of a zero in an input changes at most the sign of a zero in their output."""
+_KEEP_SIGN_OF_ZERO = _CARRY_SIGN_OF_ZERO - SUMMING - {"Sqrt"}
+"""A sum picks the sign of its own zero, and a root is taken of what is not negative."""
 
 
 class _Question(NamedTuple):
@@ -99,8 +101,9 @@ def _amplifies(node: Node, position: int) -> bool:
 
 
 def _source(value: Value) -> Source[Value]:
-    if value.is_constant:
-        return value.array
+    """Two numbers bound a weight as well as all of them, and need not be read again in each sweep."""
+    if value.stored:
+        return value.stored.extremes
     return (value.node.op_type, value.node.operands) if value.node and not value.node.domain else None
 
 
@@ -119,8 +122,7 @@ def _divides_by(node: Node, position: int) -> bool:
 
 
 def _hands_on_a_signed_zero(node: Node) -> bool:
-    """A sum picks the sign of its own zero, and a root is taken of what is not negative."""
-    return node.op_type in _CARRY_SIGN_OF_ZERO and node.op_type not in (*SUMMING, "Sqrt") and not _ignores_sign(node)
+    return node.op_type in _KEEP_SIGN_OF_ZERO and not _ignores_sign(node)
 
 
 def _shows_sign(node: Node, position: int) -> bool:

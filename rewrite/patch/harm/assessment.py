@@ -37,7 +37,8 @@ def _lost_annotation(patch: Patch) -> str | None:
     """A tensor that is annotated must keep its name and its readers."""
     if not patch.graph.model.pinned:
         return None
-    read = {value for node in patch.nodes if node not in planned_nodes(patch) for value in node.operands}
+    folded = planned_nodes(patch)
+    read = {value for node in patch.nodes if node not in folded for value in node.operands}
     read.update(new for _, new in patch.replacements)
     lost = [value for node in (*patch.old_nodes, *patch.removed) for value in (*node.operands, *node.outputs)]
     for value in (*[old for old, _ in patch.replacements], *lost):

@@ -245,3 +245,11 @@ def test_the_rule_of_a_user_is_held_to_the_policy_only_under_exact():
     assert result.fired
     assert "Sin node 'y' may amplify" in result.warnings[0]
     assert not rewrite.run(after_factors("y = Tanh(t)"), passes=[other_order], exact=True).fired
+
+
+@pytest.mark.parametrize(("entry", "merges"), [(3, True), (-3 * 2**22, False)])
+def test_a_large_term_is_seen_among_the_rows_of_a_table(entry, merges):
+    table = noise(500, 8)
+    table[7, 3] = entry
+    text = "(float[N,8] x, int64[N] i) => (y) { p = Mul(x, a) t = Mul(p, b) e = Gather(w, i) y = Add(t, e) }"
+    assert bool(rewrite.run(model_of(text, a=F(3), b=F(7), w=table)).fired["merge_factors"]) == merges
