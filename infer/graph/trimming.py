@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from math import gcd
 from pathlib import Path
@@ -11,9 +10,8 @@ from typing import TypeAlias
 from onnx import ModelProto, TensorProto
 
 from ..errors import ModelError
-from .atomic import replacing
 from .external import data_file, extent_of, location_of, with_data
-from .weights import external_tensors, file_names
+from .weights import external_tensors, file_beside, point_to
 
 _WORTH_TRIMMING = 0.005
 """The share of a file below which unread weights are not worth a new file."""
@@ -55,24 +53,9 @@ def _write(extents: _Extents, folder: Path, target: Path) -> str:
     def pieces() -> Iterator[bytes]:
         return (with_data(tensors[0], folder).raw_data for _, tensors in ordered)
 
-    candidates = file_names(target, f"{target.name}.data")
-    path = next(path for path in candidates if not os.path.lexists(path) or _holds(path, pieces()))
-    if not os.path.lexists(path):
-        with replacing(path) as stream:
-            stream.writelines(pieces())
-    offset = 0
+    path, offset = file_beside(target, f"{target.name}.data", pieces), 0
     for (_, length), tensors in ordered:
         for tensor in tensors:
-            del tensor.external_data[:]
-            for key, value in (("location", path.name), ("offset", offset), ("length", length)):
-                tensor.external_data.add(key=key, value=str(value))
+            point_to(tensor, path, offset, length)
         offset += length
     return path.name
-
-
-def _holds(path: Path, pieces: Iterator[bytes]) -> bool:
-    """A link of either kind does not count, as onnx refuses to load it."""
-    if path.is_symlink() or not path.is_file() or path.stat().st_nlink > 1:
-        return False
-    with path.open("rb") as stream:
-        return all(stream.read(len(piece)) == piece for piece in pieces) and not stream.read(1)

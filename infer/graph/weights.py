@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import filecmp
 import os
-import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -20,6 +19,8 @@ MAX_INLINE_BYTES = 2**31 - 2**27
 """A protobuf message must stay under 2 GiB."""
 
 _WORTH_MOVING = 1024
+
+_BLOCK = 1 << 20
 
 
 def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:
@@ -69,23 +70,40 @@ def bring_along(model: ModelProto, source_folder: Path, target: Path, there: Col
             continue
         if stays and source.is_relative_to(target.parent):
             continue
-        copy = _copy_beside(target, source, Path(location).name)
+        copy = file_beside(target, Path(location).name, partial(_blocks, source))
         for entry in entries:
             entry.value = copy.name
     return notes
 
 
-def _copy_beside(target: Path, source: Path, name: str) -> Path:
-    copy = next(path for path in file_names(target, name) if not os.path.lexists(path) or _is_copy(path, source))
-    if not os.path.lexists(copy):
-        with replacing(copy) as stream, source.open("rb") as original:
-            shutil.copyfileobj(original, stream)
-    return copy
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        yield from iter(partial(stream.read, _BLOCK), b"")
 
 
-def _is_copy(path: Path, source: Path) -> bool:
-    """A link of either kind is none, as onnx refuses to load it."""
-    return not path.is_symlink() and path.stat().st_nlink == 1 and filecmp.cmp(source, path, shallow=False)
+def file_beside(target: Path, name: str, pieces: Callable[[], Iterator[bytes]]) -> Path:
+    """A file next to `target` with this content: one that has it already, or else a new one."""
+    path = next(path for path in _file_names(target, name) if not os.path.lexists(path) or _holds(path, pieces()))
+    if not os.path.lexists(path):
+        with replacing(path) as stream:
+            stream.writelines(pieces())
+    return path
+
+
+def _holds(path: Path, pieces: Iterator[bytes]) -> bool:
+    """A link of either kind does not count, as onnx refuses to load it."""
+    if path.is_symlink() or not path.is_file() or path.stat().st_nlink > 1:
+        return False
+    with path.open("rb") as stream:
+        return all(stream.read(len(piece)) == piece for piece in pieces) and not stream.read(1)
+
+
+def point_to(tensor: TensorProto, path: Path, offset: int, length: int) -> None:
+    """Makes a tensor name these bytes of a file beside its model."""
+    del tensor.external_data[:]
+    for key, value in (("location", path.name), ("offset", offset), ("length", length)):
+        tensor.external_data.add(key=key, value=str(value))
+    tensor.data_location = TensorProto.EXTERNAL
 
 
 def is_too_large(model: ModelProto) -> bool:
@@ -95,21 +113,19 @@ def is_too_large(model: ModelProto) -> bool:
 
 def move_out(model: ModelProto, target: Path) -> None:
     """Moves the model's larger tensors to a new file next to `target`."""
-    path = next(path for path in file_names(target, f"{target.name}.data") if not os.path.lexists(path))
+    path = next(path for path in _file_names(target, f"{target.name}.data") if not os.path.lexists(path))
     with replacing(path) as stream:
         for tensor, size in _worth_moving(model):
-            for key, value in (("location", path.name), ("offset", stream.tell()), ("length", size)):
-                tensor.external_data.add(key=key, value=str(value))
+            point_to(tensor, path, stream.tell(), size)
             stream.write(tensor.raw_data)
             tensor.ClearField("raw_data")
-            tensor.data_location = TensorProto.EXTERNAL
 
 
 def _worth_moving(model: ModelProto) -> list[tuple[TensorProto, int]]:
     return [(tensor, size) for tensor in stored_tensors(model) if (size := len(tensor.raw_data)) >= _WORTH_MOVING]
 
 
-def file_names(target: Path, name: str) -> Iterator[Path]:
+def _file_names(target: Path, name: str) -> Iterator[Path]:
     """Next to `target`: the name, and then the name with ever higher numbers."""
     for number in count(1):
         path = target.with_name(name if number == 1 else f"{name}.{number}")
