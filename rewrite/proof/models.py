@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
@@ -18,6 +18,7 @@ from infer.solving import FactLike, Solution, collect
 from ..replay import MAX_TRIALS, Counterexample, CustomOps, ExtraOperators, Refuter, libraries
 from .corrections import CORRECTIONS
 from .kernel import VACUOUS
+from .labels import labels_by_run
 from .pair import SECOND_CONTRACT, ModelPair
 from .strategy import Labels
 from .verdict import Outcome
@@ -82,7 +83,7 @@ def _decide(pair: ModelPair, trials: int, custom_ops: CustomOps) -> Outcome:
 def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
     if found := refuter.quick_search():
         return _refuted(pair, found, refuter)
-    outcome, assumptions, hints = _prove(pair, _labels_by_run(refuter))
+    outcome, assumptions, hints = _prove(pair, labels_by_run(refuter))
     if refuter.obstacle and not outcome:
         return replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
     # Few inputs may meet what is stated of inner tensors, and a proof should be held against some run.
@@ -99,22 +100,6 @@ def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
 
 def _refuted(pair: ModelPair, found: Counterexample, refuter: Refuter) -> Outcome:
     return Outcome("refuted", assumes=refuter.notes, counterexample=replace(found, folders=pair.folders))
-
-
-def _labels_by_run(refuter: Refuter) -> Labels:
-    fingerprints = refuter.fingerprints()
-
-    def labels(new: bool, name: str) -> list[Hashable]:
-        """Of the tensors that look alike, the namesake comes first.
-
-        A run shows nothing of a branch, so a tensor that was moved out of one is only found by its name.
-        """
-        own = fingerprints[new]
-        if name not in own:
-            return [name]
-        return [(name, own[name]), own[name], *([name] if new and name not in fingerprints[False] else [])]
-
-    return labels
 
 
 def _prove(pair: ModelPair, labels: Labels) -> ModelProof:

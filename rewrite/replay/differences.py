@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..ir.constants import Array
 from .counterexample import Difference
-
-_MOST_SAMPLED = 251
-_MASK_MAGNITUDE = 1e8
-"""Larger values stand for a mask, and say nothing about the scale of a tensor."""
 
 
 class Tolerance(NamedTuple):
@@ -81,27 +76,3 @@ def _form(value: Any) -> str:
     if isinstance(value, dict):
         return f"a map with the keys {sorted(value)}"
     return type(value).__name__
-
-
-def fingerprints(trace: Mapping[str, Any], seen: dict[str, list[Array]]) -> dict[str, Hashable]:
-    """A mark for every tensor of real numbers. Tensors that look alike have the same, in all runs that share `seen`."""
-    marks: dict[str, Hashable] = {}
-    for name, value in trace.items():
-        if isinstance(value, np.ndarray) and value.dtype.kind not in "OUc":
-            form = _form(value)
-            marks[name] = form, _position_among(seen.setdefault(form, []), value)
-    return marks
-
-
-def _position_among(samples: list[Array], value: Array) -> int:
-    """The index of the latest sample that the value is close to. If there is none, its own is added."""
-    sample = value.ravel()[:: value.size // _MOST_SAMPLED + 1].astype(np.float64)
-    sample = np.nan_to_num(sample, nan=0.5, posinf=1e300, neginf=-1e300)
-    ordinary = np.abs(sample[np.abs(sample) < _MASK_MAGNITUDE])
-    typical = float(ordinary.mean()) if ordinary.size else 0.0
-    bound = (1e-4 if value.dtype.itemsize > 2 else 1e-2) * (np.abs(sample) + typical)
-    for at in reversed(range(len(samples))):
-        if (np.abs(samples[at] - sample) <= bound).all():
-            return at
-    samples.append(sample)
-    return len(samples) - 1

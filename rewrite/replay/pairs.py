@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,9 +11,9 @@ from onnx import ModelProto
 
 from infer.solving import Solution
 
-from ..ir.constants import Array
 from .counterexample import Counterexample, Difference
-from .differences import fingerprints, first_difference
+from .differences import first_difference
+from .fingerprints import Fingerprint
 from .noise import NOISE
 from .programs import Program
 from .restrictions import Restrictions
@@ -103,11 +103,9 @@ class ProgramPair:
                 suspects.update(node.inputs, node.captures)
         return earliest
 
-    def fingerprints(self, feeds: Feeds) -> list[dict[str, Hashable]]:
-        """For each model, a mark for each tensor. Tensors that look alike in this run have the same."""
+    def fingerprints(self, feeds: Feeds) -> list[dict[str, Fingerprint]]:
+        """For each model, those of its tensors in this run."""
         if not self.after.random_nodes:
             with suppress(Failure, Unavailable):
-                # A trace may take gigabytes, so only one is held at a time.
-                seen: dict[str, list[Array]] = {}
-                return [fingerprints(program.trace(feeds), seen) for program in (self.before, self.after)]
+                return [program.fingerprints(feeds) for program in (self.before, self.after)]
         return [{}, {}]

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import ModelProto
 
+from .fingerprints import Fingerprint, fingerprint
 from .preparing import embed_weights, in_double_precision, seed_random_nodes, sort_nodes, without_claims
 from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Feeds, Unavailable, load, runtimes
 from .trips import guard_loops, trip_limit
@@ -50,6 +51,10 @@ class Program:
     def trace(self, feeds: Feeds) -> dict[str, Any]:
         """Every tensor that a node of the main graph makes."""
         return self._trace(feeds)
+
+    def fingerprints(self, feeds: Feeds) -> dict[str, Fingerprint]:
+        """Of every tensor of numbers that a node of the main graph makes."""
+        return {name: found for name, value in self.trace(feeds).items() if (found := fingerprint(value))}
 
     def runner_of(self, names: Sequence[str]) -> Runner:
         """A function from the inputs to these tensors of the main graph."""

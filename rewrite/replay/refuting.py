@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from onnx import ModelProto
 
@@ -19,6 +19,7 @@ from infer.graph import MAX_ARRAY_RANK
 from infer.solving import Solution, State, Statement, Tensor, remove_contract, required, solve
 
 from .counterexample import Counterexample
+from .fingerprints import Fingerprint
 from .pairs import ProgramPair
 from .restrictions import Restrictions
 from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Unavailable, runtimes
@@ -104,11 +105,20 @@ class Refuter:
                 return found
         return None
 
-    def fingerprints(self) -> list[dict[str, Hashable]]:
-        """For each model, a mark for each tensor. Those that looked alike in an earlier search have the same."""
+    def fingerprints(self) -> list[dict[str, Fingerprint]]:
+        """For each model, those of its tensors on the first inputs that an earlier search found to be valid."""
         if self._runner is None or self._runner.valid_feeds is None:
             return [{}, {}]
         return self._runner.pair.fingerprints(self._runner.valid_feeds)
+
+    def values(self, new: bool, names: Sequence[str]) -> dict[str, Any]:
+        """These tensors of one model's main graph, in the run that gave the fingerprints. Empty if there is none."""
+        if self._runner is not None and (feeds := self._runner.valid_feeds) is not None:
+            program = self._runner.pair.after if new else self._runner.pair.before
+            with suppress(Failure, Unavailable):
+                fed = {name: feeds[name] for name in names if name in feeds}
+                return fed | program.runner_of([name for name in names if name not in fed])(feeds)
+        return {}
 
     def full_search(self, hints: Sequence[Hint], assumptions: Sequence[Cond], proved: bool) -> Counterexample | None:
         """Searches what a proof left open: the sizes that its `assumptions` exclude and, unless `proved`, all."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from onnx import SparseTensorProto, TensorProto
 
+from infer.dims import Dim
 from infer.facts import type_number
 from infer.graph import absent_identity, data_file, read_array
 
@@ -43,6 +44,10 @@ class Pool:
     def add_array(self, name: str, array: Array, dtype: int = 0) -> SymbolicTensor:
         dtype = dtype or type_number(array.dtype)
         return self.interned(constants.digest(array), constants.constant(name, array, dtype))
+
+    def add_sizes(self, space: Space, dims: Sequence[Dim]) -> SymbolicTensor:
+        facts = TensorFacts(TensorProto.INT64, (len(dims),), tuple(dims))
+        return self.folded(space, SymbolicTensor("sizes", facts.simplified(space)))
 
     def add_stored(self, name: str, stored: TensorProto, folder: Path | None) -> SymbolicTensor:
         unread = SymbolicTensor(name, TensorFacts(stored.data_type, tuple(stored.dims)))

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from onnx import GraphProto, NodeProto
 
@@ -17,7 +18,8 @@ from infer.constraints import Contradiction
 from infer.dims import negate
 from infer.graph import MAX_NESTING, SourceNode, constant_tensor, evaluation_order, subgraphs
 
-from ..semantics import SymbolicTensor, TensorFacts, define
+from ..algebra.terms import Unsupported
+from ..semantics import SymbolicTensor, TensorFacts, body_of, define
 from .advice import OpaqueNode
 from .basis import Basis
 from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
@@ -30,7 +32,7 @@ from .scope import Names, ProofScope
 from .side import Side, Suggested, identity, is_random, operation
 from .structure import sequences
 from .structure.bodies import branches_of, condition_of, joined_branches, never_iterates
-from .structure.inlining import Inlined, called_function, schema_body
+from .structure.inlining import Inlined, called_function, composite_body, schema_body
 
 Results = Sequence[SymbolicTensor]
 
@@ -204,6 +206,14 @@ class _NodeStep:
         if results is not None and definition.gap is None:
             conditions.settle(self.operands, definition)
             return [scope.pool.folded(scope.space, tensor) for tensor in results]
+        gap = definition.gap
+        try:
+            composed = body_of(node, side.opset(node), self.operands, conditions) if can_be_matched else None
+        except Unsupported as error:
+            composed, gap = None, str(error)
+        if composed:
+            conditions.prove(composed.node.needed)
+            return _add_inlined(scope, composite_body(composed, side, partial(scope.pool.add_sizes, scope.space)))
         suggested = None
         if results is None:
             suggested = ask_shape_rule(scope, node, side, self.names)
@@ -214,8 +224,8 @@ class _NodeStep:
             return _add_inlined(scope, body)
         if suggested:
             results = self._unknown_tensors(borrow_facts(scope, node, suggested))
-        assert results is not None and definition.gap
-        return self._unmatched(results, definition.gap) if can_be_matched else results
+        assert results is not None and gap
+        return self._unmatched(results, gap) if can_be_matched else results
 
     def _usable_schema_body(self, shapes: Sequence[TensorFacts]) -> Inlined | None:
         """If all its nodes have semantics, are sure to run, and give the shapes that the node is thought to have."""

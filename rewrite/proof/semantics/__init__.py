@@ -5,6 +5,7 @@ None of it comes from `infer.ops`. The two say the same things twice on purpose,
 
 from . import operators  # noqa: F401
 from .application import MAX_LISTED, SEMANTICS, Conditions, Risk
+from .composites import COMPOSITES, OPSET, Composition, body_of
 from .definition import COMMUTATIVE, Definition, define
 from .formulas import corners
 from .reader import MAX_EFFORT, Mode, Reader, Reading
@@ -12,9 +13,12 @@ from .tensors import SymbolicTensor, TensorFacts
 
 __all__ = [
     "COMMUTATIVE",
+    "COMPOSITES",
     "MAX_EFFORT",
     "MAX_LISTED",
+    "OPSET",
     "SEMANTICS",
+    "Composition",
     "Conditions",
     "Definition",
     "Mode",
@@ -23,6 +27,7 @@ __all__ = [
     "Risk",
     "SymbolicTensor",
     "TensorFacts",
+    "body_of",
     "corners",
     "define",
 ]

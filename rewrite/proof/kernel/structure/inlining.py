@@ -1,16 +1,18 @@
-"""Nodes that stand for other nodes: calls of functions, and operators whose schema has a body."""
+"""Nodes that stand for other nodes: calls of functions, composites, and operators whose schema has a body."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from onnx import FunctionProto, NodeProto, TypeProto, helper
 
+from infer.dims import Dim
 from infer.graph import SourceNode, find_schema, schema_function
 
 from ...algebra.casts import PRECISION
-from ...semantics import SymbolicTensor
+from ...semantics import OPSET, Composition, SymbolicTensor
 from ..side import Operands, Side
 
 
@@ -44,6 +46,13 @@ def schema_body(node: SourceNode, side: Side, operands: Operands) -> Inlined | N
     except (RuntimeError, ValueError):
         return None
     return None if function is None else _call(function, node, side, operands)
+
+
+def composite_body(body: Composition, side: Side, sizes: Callable[[Sequence[Dim]], SymbolicTensor]) -> Inlined:
+    names = {body.input(at): tensor for at, tensor in enumerate(body.node.operands) if tensor}
+    names |= {name: sizes(dims) for name, dims in body.size_lists.items()}
+    inside = replace(side.nested(), opsets={"": OPSET}, functions={}, bindings=None, named=False)
+    return Inlined(body.nodes, names, body.outputs, inside)
 
 
 def _declared_type(tensor: SymbolicTensor) -> TypeProto:
