@@ -36,7 +36,7 @@ def read_model(path: Path) -> tuple[ModelProto, Path]:
     return model, folder
 
 
-def check_outputs(folders: Iterable[Path], other: Path | None, model_output: Path | None = None) -> None:
+def check_outputs(folders: Iterable[Path | None], other: Path | None, model_output: Path | None = None) -> None:
     """To be called before the work, with the folders of all models that are read and all files that will be written."""
     from infer import graph
 

@@ -63,7 +63,7 @@ def analysis(result: Analysis) -> dict[str, Any]:
 
 def outcome(result: Outcome) -> dict[str, Any]:
     data: dict[str, Any] = {"verdict": result.verdict, "given": result.contract, "assumes": result.assumes}
-    data["from_contract"] = result.from_contract
+    data |= {"from_contract": result.from_contract, "notes": result.notes}
     if result.grade is not None:
         data |= {"equality": result.grade.name.lower(), "rounding": result.rounding}
     elif found := result.counterexample:
@@ -73,6 +73,7 @@ def outcome(result: Outcome) -> dict[str, Any]:
             "output": _difference(found.output),
             "failure": found.failure,
             "runtime": found.runtime,
+            "loads": found.loads,
         }
     else:
         data |= {"reason": result.reason, "region": result.region}

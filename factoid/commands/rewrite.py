@@ -225,6 +225,7 @@ def _print_verification(outcome: Outcome) -> None:
     output.say(f"Whole model: {outcome.verdict}; {describe_result(outcome)}", color, bold=True)
     label = "note" if outcome.verdict == "refuted" else "assumes"
     output.table([(label, text) for text in outcome.assumes], _MOST_ROWS)
+    output.table([("note", text) for text in outcome.notes])
 
 
 def _as_json(result: Result, proved: bool, explain: str | None, written: Path | None) -> dict[str, Any]:

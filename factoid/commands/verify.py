@@ -48,10 +48,16 @@ def command(
     Exit status: 0 proved, 1 refuted, 3 undecided.
     """
     from rewrite.proof import verify
+    from rewrite.replay import WeightFile, start_worker
 
     from .. import json_form
 
-    (first, first_folder), (second, second_folder) = map(files.read_model, (before, after))
+    start_worker()
+    # The weights of the first model leave memory before the second is read.
+    file = WeightFile()
+    (first, first_folder), (second, second_folder) = (
+        file.lightened(*files.read_model(path)) for path in (before, after)
+    )
     files.check_outputs([first_folder, second_folder], save_inputs)
     stated = StatementOptions(inputs=inputs, facts=facts, sizes=sizes).arguments(first)
     outcome = verify(
@@ -78,6 +84,7 @@ def _print(outcome: Outcome, saved: Path | None) -> None:
     rows: list[tuple[str, object]] = []
     if found := outcome.counterexample:
         detail = "the outputs differ" if found.output else "the second model fails where the first runs"
+        detail = detail if found.loads else "the second model does not load"
         rows += _counterexample_rows(found, saved)
     if outcome.rounding:
         rows.append(("rounding", f"folded constants agree to a relative {outcome.rounding:.1e}"))
@@ -87,6 +94,7 @@ def _print(outcome: Outcome, saved: Path | None) -> None:
         rows.append(("tried", f"{output.count(outcome.trials, 'input')}, without finding a difference"))
     rows += [("given", text + " (contract)" * (text in outcome.from_contract)) for text in outcome.contract]
     rows += [("note" if found else "assumes", text) for text in outcome.assumes]
+    rows += [("note", text) for text in outcome.notes]
     output.say(f"{outcome.verdict}: {detail}", output.VERDICTS[outcome.verdict][1], bold=True)
     output.table(rows)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from threading import Event, Thread
 from typing import Any, NamedTuple
 
 from ..dims import MAX_SIZE, Cond, Condition, Expr, holds, substitute_in, symbol, symbols_of, to_z3
@@ -11,6 +12,7 @@ from ..dims.conditions import Comparison, conjuncts
 from ..dims.expr import from_atom
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
+from .deadline import check_time
 
 RESOURCE_LIMIT = 2_000_000
 """z3's own count of work per question. Unlike a time limit, it gives the same answer on every machine."""
@@ -18,6 +20,7 @@ RESOURCE_LIMIT = 2_000_000
 _STARTS = (1, 2, 0, 7, 64)
 _REPAIRS = 8
 _ROUNDS = 4
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Satisfiability(NamedTuple):
@@ -29,6 +32,7 @@ class Satisfiability(NamedTuple):
 
 def satisfy(conditions: Iterable[Cond], effort: int = RESOURCE_LIMIT) -> Satisfiability:
     """`effort` limits z3; at 0 it is not asked."""
+    check_time()
     parts = [part for condition in conditions for part in conjuncts(condition)]
     if any(part is False for part in parts):
         return Satisfiability(False, {})
@@ -161,10 +165,38 @@ def z3_solver(conditions: Iterable[Cond]) -> Any:
     conditions = list(conditions)
     solver = z3.Solver(ctx=z3.Context())
     solver.set("rlimit", RESOURCE_LIMIT)
+    # z3 would take Ctrl-C for a reason to answer "unknown", and its handler of the signal can crash.
+    solver.set("ctrl_c", False)
     solver.add(*[to_z3(condition, solver.ctx) for condition in conditions])
     for name in sorted({name for condition in conditions for name in symbols_of(condition)}):
         solver.add(z3.Int(name, solver.ctx) >= 0, z3.Int(name, solver.ctx) <= MAX_SIZE)
     return solver
+
+
+def z3_check(solver: Any) -> Any:
+    """z3 works in a thread of its own, so that this one can see Ctrl-C and the time limit."""
+    results: list[Any] = []
+    done = Event()
+
+    def check() -> None:
+        try:
+            results.append(solver.check())
+        except Exception as error:
+            results.append(error)
+        done.set()
+
+    thread = Thread(target=check, daemon=True)
+    try:
+        thread.start()
+        while not done.wait(_SECONDS_BETWEEN_LOOKS):
+            check_time()
+    finally:
+        while thread.is_alive() and not done.is_set():
+            solver.ctx.interrupt()
+            done.wait(_SECONDS_BETWEEN_LOOKS)
+    if isinstance(results[0], Exception):
+        raise results[0]
+    return results[0]
 
 
 def _by_z3(conditions: list[Condition], effort: int = RESOURCE_LIMIT) -> Satisfiability:
@@ -172,7 +204,7 @@ def _by_z3(conditions: list[Condition], effort: int = RESOURCE_LIMIT) -> Satisfi
 
     solver = z3_solver(conditions)
     solver.set("rlimit", effort)
-    answer = solver.check()
+    answer = z3_check(solver)
     if answer != z3.sat:
         return Satisfiability(False if answer == z3.unsat else None, {})
     model, names = solver.model(), sorted({name for condition in conditions for name in condition.symbols})

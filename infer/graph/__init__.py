@@ -6,7 +6,7 @@ from .arrays import MAX_ARRAY_RANK, from_array, holds_bit_patterns, to_array
 from .atomic import replacing
 from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
 from .declarations import read_type, write_type
-from .external import absent_identity, data_file, place_of, refusals, with_data
+from .external import ModelFolder, absent_identity, data_file, location_of, place_of, refusals, with_data
 from .files import ModelLike, load, load_with_folder, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
@@ -14,7 +14,7 @@ from .order import evaluation_order, topological_order
 from .outputs import check_outputs
 from .schemas import find_schema, is_beyond_schemas, opset_versions, schema_function
 from .text import parse_text, to_text
-from .weights import stored_tensors
+from .weights import external_tensors, point_to, stored_tensors
 
 __all__ = [
     "BOOL",
@@ -25,6 +25,7 @@ __all__ = [
     "MAX_ARRAY_RANK",
     "MAX_NESTING",
     "STRING",
+    "ModelFolder",
     "ModelLike",
     "SourceNode",
     "absent_identity",
@@ -35,6 +36,7 @@ __all__ = [
     "data_file",
     "element_limit",
     "evaluation_order",
+    "external_tensors",
     "find_schema",
     "free_names",
     "from_array",
@@ -44,11 +46,13 @@ __all__ = [
     "is_constant",
     "load",
     "load_with_folder",
+    "location_of",
     "model_and_folder",
     "numpy_type",
     "opset_versions",
     "parse_text",
     "place_of",
+    "point_to",
     "read_array",
     "read_elements",
     "read_type",

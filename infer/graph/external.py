@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from math import prod
 from pathlib import Path
+from types import MappingProxyType
 
 from onnx import TensorProto
 
@@ -25,11 +26,22 @@ class ModelFolder(type(Path())):  # type: ignore[misc]
     """Where the model really is, behind any link."""
     locations: tuple[str, ...] = ()
     """The data files that the model names."""
+    files: Mapping[str, os.PathLike[str]] = MappingProxyType({})
+    """By location, data files that factoid has written or checked itself. They may lie anywhere."""
 
     @classmethod
     def of(cls, folder: Path, model_file: Path | None, locations: Iterable[str]) -> ModelFolder:
         made = cls(folder)
         made.model_file, made.locations = model_file, tuple(locations)
+        return made
+
+    @classmethod
+    def with_files(cls, folder: Path | None, files: Mapping[str, os.PathLike[str]]) -> ModelFolder:
+        """Without a `folder`, no other file is found."""
+        made = cls(folder or os.devnull)
+        if isinstance(folder, ModelFolder):
+            made.model_file, made.locations, made.files = folder.model_file, folder.locations, folder.files
+        made.files = {**made.files, **files}
         return made
 
 
@@ -44,6 +56,8 @@ def real_path(path: str | os.PathLike[str]) -> Path:
 
 def locate(location: str, folder: Path) -> Path:
     """The real path of a data file, if it is one that may be read. Raises ModelError."""
+    if isinstance(folder, ModelFolder) and location in folder.files:
+        return Path(folder.files[location])
     subject = f"the weights file {location!r}"
     # Protobuf lets a damaged string through, as bytes.
     if not isinstance(location, str) or not os.path.basename(location) or "\0" in location:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto, SparseTensorProto, StringStringEntryProto, TensorProto
+from onnx import FunctionProto, GraphProto, ModelProto, SparseTensorProto, StringStringEntryProto, TensorProto
 
 from ..errors import ModelError
 from .atomic import replacing
@@ -30,11 +30,10 @@ def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:
         if isinstance(body, GraphProto):
             yield from body.initializer
             sparse += body.sparse_initializer
-        for node in body.node:
-            for attribute in node.attribute:
-                yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
-                if attribute.HasField("sparse_tensor"):
-                    sparse.append(attribute.sparse_tensor)
+        defaults = body.attribute_proto if isinstance(body, FunctionProto) else ()
+        for attribute in chain(defaults, *[node.attribute for node in body.node]):
+            yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
+            sparse += [attribute.sparse_tensor] if attribute.HasField("sparse_tensor") else attribute.sparse_tensors
         for tensor in sparse:
             yield from (tensor.values, tensor.indices)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
+from ..constraints.deadline import check_time
 from ..constraints.store import Assumed, Constraint, Contradiction, Source, Store
 from ..constraints.symbols import NamedValue, Role, Symbols
 from ..dims import Cond, Dim, Expr, eq, symbol
@@ -106,6 +107,7 @@ class Engine:
         """To a fixed point."""
         queue, outer = self.queue, self.source
         while queue:
+            check_time()
             queue.popleft().run()
         self.source = outer
 

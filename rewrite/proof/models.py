@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
@@ -15,7 +15,19 @@ from infer.dims import Cond, Dim
 from infer.graph import ModelLike, model_and_folder
 from infer.solving import FactLike, Solution, collect
 
-from ..replay import MAX_TRIALS, Counterexample, CustomOps, ExtraOperators, Refuter, libraries
+from ..replay import (
+    MAX_TRIALS,
+    Counterexample,
+    CustomOps,
+    ExtraOperators,
+    LoadCheck,
+    Refuter,
+    WeightFile,
+    check_loading,
+    checker_notes,
+    libraries,
+    start_worker,
+)
 from .corrections import CORRECTIONS
 from .kernel import VACUOUS
 from .labels import labels_by_run
@@ -50,7 +62,8 @@ def verify(
     """
     if isinstance(folders, str | PathLike):
         folders = Path(folders), Path(folders)
-    (first, first_folder), (second, second_folder) = map(model_and_folder, (before, after), folders)
+    start_worker()
+    (first, first_folder), (second, second_folder) = _light_models((before, after), folders)
     custom_ops = libraries(custom_ops)
     try:
         pair = ModelPair(first, second, collect(inputs, facts, sizes, assume), (first_folder, second_folder))
@@ -66,18 +79,38 @@ def verify_rewrite(
 
     `renamed` has the names that the outputs of the random nodes of `after` had before.
     """
-    folders = (solution.folder, solution.folder)
-    pair = ModelPair(
-        solution.model, after, solution.statements, folders, solution.trust, is_rewrite=True, renamed=renamed
-    )
+    start_worker()
+    (first, first_folder), (second, second_folder) = _light_models((solution.model, after), [solution.folder] * 2)
+    folders = first_folder, second_folder
+    pair = ModelPair(first, second, solution.statements, folders, solution.trust, is_rewrite=True, renamed=renamed)
     return _decide(pair, MAX_TRIALS, custom_ops)
+
+
+def _light_models(
+    models: Sequence[ModelLike], folders: Sequence[Path | None]
+) -> Iterator[tuple[ModelProto, Path | None]]:
+    """Each with its large weights in one temporary file. No two that are read here are in memory together."""
+    file = WeightFile.of(folders[0])
+    return (file.lightened(*model_and_folder(model, folder)) for model, folder in zip(models, folders))
 
 
 def _decide(pair: ModelPair, trials: int, custom_ops: CustomOps) -> Outcome:
     extras = ExtraOperators(libraries(custom_ops), CORRECTIONS)
-    refuter = Refuter(pair.solution, pair.after, pair.folders[1], trials=trials, extras=extras, renamed=pair.renamed)
-    outcome = _proved_or_refuted(pair, refuter)
+    loading = check_loading(pair.shipped, pair.folders, extras)
+    refuter = Refuter(
+        pair.solution, pair.after, pair.folders[1], (), trials, extras, pair.renamed, refusal=loading.refusal
+    )
+    outcome = _not_loaded(pair, refuter, loading) if loading.refusal else _proved_or_refuted(pair, refuter)
+    if outcome:
+        outcome = replace(outcome, notes=(*filter(None, [loading.unchecked]), *checker_notes(*pair.shipped)))
     return replace(outcome, contract=pair.texts, from_contract=pair.from_contract, trials=refuter.trials)
+
+
+def _not_loaded(pair: ModelPair, refuter: Refuter, loading: LoadCheck) -> Outcome:
+    """With inputs on which the first model runs, if any are found."""
+    if found := refuter.quick_search() or refuter.full_search([], [], proved=False):
+        return _refuted(pair, found, refuter)
+    return Outcome("refuted", reason=f"the second model does not load: {loading.refusal}")
 
 
 def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:

@@ -43,6 +43,8 @@ class ModelPair:
         check_all_shadowing(after)
         contract = recorded_contract(after)
         self._trust = contract.trust if trust == "inputs" else trust
+        self.shipped = before, after
+        """Both with all that they declare."""
         self.before = without_claims(before) if self._trust == "inputs" else before
         self.after, self.folders = without_claims(after), folders
         # What the first model requires is for the prover to find out, and not for a file to tell.

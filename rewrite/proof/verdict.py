@@ -30,6 +30,8 @@ class Outcome:
     """How many inputs both models were run on."""
     from_contract: tuple[str, ...] = ()
     """The part of `contract` that only a model's metadata stated."""
+    notes: tuple[str, ...] = ()
+    """What was not checked, and what onnx's checker finds wrong. Neither changes the verdict."""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -49,7 +51,7 @@ def gist(outcome: Outcome, new_side_fails: str = "the second model fails") -> st
         return str(outcome.grade)
     if outcome.verdict == "unknown" or found is None:
         return outcome.reason
-    return found.describe(new_side_fails)
+    return found.describe(new_side_fails if found.loads else f"{new_side_fails} to load")
 
 
 def outcome_of(obstacle: Obstacle | None, basis: Basis) -> Outcome:

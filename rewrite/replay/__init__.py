@@ -3,15 +3,18 @@
 from .checking import RunCheck, check_rewrite
 from .counterexample import Counterexample, Difference
 from .fingerprints import Fingerprint, Marks, fingerprint
+from .loading import LoadCheck, check_loading, checker_notes
 from .preparing import without_claims
 from .programs import Program
 from .refuting import Hint, Refuter, declared_inputs
 from .restrictions import Restrictions
 from .runtimes import CustomOps, ExtraOperators, libraries, require_runtime
-from .trials import MAX_TRIALS
+from .search.trials import MAX_TRIALS
+from .sessions.weights import WeightFile
+from .worker import start_worker
 
 __all__ = [
-    "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint", "Hint", "Marks",
-    "Program", "Refuter", "Restrictions", "RunCheck", "check_rewrite", "declared_inputs", "fingerprint", "libraries",
-    "require_runtime", "without_claims",
+    "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint", "Hint", "LoadCheck",
+    "Marks", "Program", "Refuter", "Restrictions", "RunCheck", "WeightFile", "check_loading", "check_rewrite",
+    "checker_notes", "declared_inputs", "fingerprint", "libraries", "require_runtime", "start_worker", "without_claims",
 ]  # fmt: skip

@@ -15,9 +15,21 @@ from ..ir.schemas import NUMPY_TYPES
 from ..wording import counted
 from .counterexample import Counterexample
 from .differences import Tolerance, first_difference
+from .loading import check_loading
 from .pairs import Inconclusive, ProgramPair, RuledOut
-from .runtimes import RUNTIME, CustomOps, ExtraOperators, Failure, Feeds, Unavailable, libraries, require_runtime
+from .runtimes import (
+    RUNTIME,
+    CustomOps,
+    Exhausted,
+    ExtraOperators,
+    Failure,
+    Feeds,
+    Unavailable,
+    libraries,
+    require_runtime,
+)
 from .samples import MODERATE, Fill, Sampler
+from .sessions.weights import WeightFile
 from .thresholds import thresholds
 
 TOLERANCE = Tolerance(1e-3, half=1e-2, plus_element=True)
@@ -54,10 +66,15 @@ def check_rewrite(
             return RunCheck("undecided", f"input '{name}' is not a tensor of numbers with a known rank", [])
         if len(state.dims) > MAX_ARRAY_RANK:
             return RunCheck("undecided", f"input '{name}' has rank {len(state.dims)}, which no array can have", [])
+    extras, file = ExtraOperators(libraries(custom_ops)), WeightFile()
+    models, folders = zip(*[file.lightened(model, solution.folder) for model in (solution.model, after)])
     try:
-        pair = ProgramPair(solution, after, solution.folder, RUNTIME, ExtraOperators(libraries(custom_ops)), renamed)
+        refusal = check_loading(models, folders, extras).refusal
+        pair = ProgramPair(solution, models[1], folders[1], RUNTIME, extras, renamed, refusal)
     except (Failure, Unavailable) as error:
         return RunCheck("undecided", f"ONNX Runtime does not load the original: {error}", [])
+    if isinstance(pair.load_error, Exhausted):
+        return RunCheck("undecided", f"the rewritten model was not loaded: {pair.load_error}", [])
     if pair.load_error:
         return RunCheck("different", f"ONNX Runtime loads only the original: {pair.load_error}", [])
     values = {name: value_in(solution.store, value) for name, value in pair.restrictions.input_values().items()}
@@ -72,6 +89,8 @@ def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:
         named = {solution.names.name(name): size for name, size in sizes.items()}
         try:
             found = _compare(pair, named, (sampler.feeds(sizes, fill, seed) for fill in _fills(sampler)))
+        except Exhausted as error:
+            return RunCheck("undecided", f"the rewritten model was not run to its end: {error}", compared)
         except Inconclusive as error:
             obstacle = f"the original ran on none of the inputs: {error}"
             continue
@@ -100,6 +119,8 @@ def _compare(pair: ProgramPair, sizes: dict[str, int], candidates: Iterable[Feed
             return pair.compare(sizes, feeds, partial(first_difference, tolerance=TOLERANCE))
         except RuledOut:
             continue
+        except Exhausted:
+            raise
         except Unavailable as error:
             # A rewrite must not need a kernel that the original does without.
             return Counterexample(sizes, dict(feeds), RUNTIME, failure=str(error))

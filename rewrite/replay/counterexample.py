@@ -42,6 +42,8 @@ class Counterexample:
     failure: str | None = None
     folders: Sequence[Path | None] = field(default=(), compare=False)
     """Those of the two models, whose files `save` must not overwrite."""
+    loads: bool = True
+    """If not, `failure` is the reason for which the runtime refuses the second model."""
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the inputs as a `.npz` file, from which `numpy.load` reads them back by name."""

@@ -17,7 +17,8 @@ from .fingerprints import Fingerprint
 from .noise import NOISE
 from .programs import Program
 from .restrictions import Restrictions
-from .runtimes import ExtraOperators, Failure, Feeds, Unavailable
+from .runtimes import SEARCH_LIMITS, Crash, ExtraOperators, Failure, Feeds, Unavailable
+from .sessions.weights import WeightFile
 
 Judge: TypeAlias = Callable[[str, Any, Any], Difference | None]
 """Finds a difference that matters, given the name of an output and its two values."""
@@ -45,16 +46,25 @@ class ProgramPair:
         runtime: str,
         extras: ExtraOperators,
         renamed: Mapping[str, str] | None = None,
+        refusal: str = "",
     ) -> None:
-        """`renamed` has the names that the outputs of the second model's random nodes have in the first."""
+        """`renamed` has the names that the outputs of the second model's random nodes have in the first.
+
+        `refusal` says why the second does not load, if that is known already.
+        """
         self.runtime = runtime
         self.restrictions = Restrictions(solution)
-        self.before = Program(solution.model, solution.folder, runtime, extras)
+        # What the two models have in common is then stored once.
+        before, folder = WeightFile.of(after_folder).lightened(solution.model, solution.folder)
+        self.before = Program(before, folder, runtime, extras, limits=SEARCH_LIMITS)
         self._inner = self.before.runner_of(self.restrictions.inner) if self.restrictions.inner else None
         self.load_error: Failure | Unavailable | None = None
         """Why the second model does not load. `after` is then the first model."""
         try:
-            self.after = Program(after, after_folder, runtime, extras, renamed, _MORE_TRIPS * self.before.max_trips)
+            if refusal:
+                raise Failure(refusal)
+            max_trips = _MORE_TRIPS * self.before.max_trips
+            self.after = Program(after, after_folder, runtime, extras, renamed, max_trips, SEARCH_LIMITS)
         except (Failure, Unavailable) as error:
             self.after, self.load_error = self.before, error
 
@@ -73,18 +83,24 @@ class ProgramPair:
                 raise RuledOut("they break what is stated")
             before = self.before.run(feeds)
         except (Failure, Unavailable) as error:
-            raise Inconclusive(str(error)) from None
+            raise Inconclusive(str(error)) from error
         try:
-            if self.load_error:
-                raise self.load_error
-            after = self.after.run(feeds)
+            after = self._run_second(feeds)
         except Failure as failure:
-            return Counterexample(sizes, dict(feeds), self.runtime, failure=str(failure))
+            return Counterexample(sizes, dict(feeds), self.runtime, failure=str(failure), loads=not self.load_error)
         for name in self.before.outputs:
             if difference := judge(name, before[name], after[name]):
                 first = self._earliest_difference(name, feeds) if locate else None
                 return Counterexample(sizes, dict(feeds), self.runtime, difference, first or difference)
         return None
+
+    def _run_second(self, feeds: Feeds) -> dict[str, Any]:
+        if self.load_error:
+            raise self.load_error
+        with suppress(Crash):
+            return self.after.run(feeds)
+        # Another model may have damaged the worker. A crash counts only if it happens again in the new one.
+        return self.after.run(feeds)
 
     def _earliest_difference(self, output: str, feeds: Feeds) -> Difference | None:
         """Going back from an output through tensors that differ or that only one model names, the first to differ."""

@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
+from math import prod
 from pathlib import Path
 from zlib import crc32
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
-from infer.graph import SourceNode, absent_identity, evaluation_order, from_array, graphs_in, numpy_type, to_array
+from infer.graph import (
+    SourceNode,
+    absent_identity,
+    data_file,
+    evaluation_order,
+    from_array,
+    graphs_in,
+    numpy_type,
+    read_array,
+    to_array,
+)
 
-from ..ir.constants import Array, Stored
+from ..ir.constants import Array
 from ..operators import may_be_random
+from .sessions.weights import LARGE, WeightFile
 
 
 def named_constants(model: ModelProto) -> Iterator[tuple[str, TensorProto]]:
@@ -38,19 +51,25 @@ def without_claims(model: ModelProto) -> ModelProto:
     return bare
 
 
-def embed_weights(model: ModelProto, folder: Path | None) -> set[Hashable]:
-    """Reads external data into the model. Returns the tensors whose file is absent, which are filled with noise."""
+def fill_absent_weights(model: ModelProto, folder: Path | None, file: WeightFile) -> set[Hashable]:
+    """Gives noise to the tensors whose file is absent, and returns what identifies them."""
     absent = set()
     for name, tensor in named_constants(model):
-        if tensor.data_location != TensorProto.EXTERNAL:
-            continue
-        array = Stored(tensor, folder).read()
-        if array is None:
-            identity = absent_identity(name, tensor)
-            absent.add(identity)
-            array = _noise(tensor, seed=crc32(repr(identity).encode()))
-        tensor.CopyFrom(from_array(array, tensor.name))
+        if tensor.data_location == TensorProto.EXTERNAL and data_file(tensor, folder) is None:
+            absent.add(identity := absent_identity(name, tensor))
+            file.store(tensor, identity, partial(_noise_data, tensor, seed=crc32(repr(identity).encode())))
     return absent
+
+
+def embed_small_weights(model: ModelProto, folder: Path | None) -> None:
+    """The runtime's shape inference reads no file."""
+    for _, tensor in named_constants(model):
+        if tensor.data_location == TensorProto.EXTERNAL and prod(tensor.dims) <= LARGE:
+            tensor.CopyFrom(from_array(read_array(tensor, folder), tensor.name))
+
+
+def _noise_data(tensor: TensorProto, seed: int) -> bytes:
+    return from_array(_noise(tensor, seed)).raw_data
 
 
 def _noise(tensor: TensorProto, seed: int) -> Array:
@@ -85,7 +104,7 @@ def seed_random_nodes(model: ModelProto, renamed: Mapping[str, str]) -> set[tupl
 
 
 def _is_false(tensor: TensorProto) -> bool:
-    return tensor.data_type == TensorProto.BOOL and not to_array(tensor).any()
+    return tensor.data_type == TensorProto.BOOL and not tensor.external_data and not to_array(tensor).any()
 
 
 def _is_random(node: NodeProto, false_constants: set[str]) -> bool:
@@ -107,13 +126,15 @@ def sort_nodes(graph: GraphProto) -> list[SourceNode]:
     return nodes
 
 
-def in_double_precision(model: ModelProto) -> ModelProto:
+def in_double_precision(model: ModelProto, folder: Path | None, file: WeightFile) -> ModelProto:
     """A copy with doubles wherever the model has floats. A cast to single precision still rounds."""
     wide = ModelProto()
     wide.CopyFrom(model)
     for _, tensor in named_constants(wide):
         if tensor.data_type == TensorProto.FLOAT:
-            tensor.CopyFrom(from_array(to_array(tensor).astype(np.float64), tensor.name))
+            data = read_array(tensor, folder).astype("<f8")
+            tensor.CopyFrom(TensorProto(name=tensor.name, data_type=TensorProto.DOUBLE, dims=tensor.dims))
+            file.add(tensor, data.tobytes())
     for graph in graphs_in(wide.graph):
         for value in (*graph.input, *graph.output):
             if value.type.tensor_type.elem_type == TensorProto.FLOAT:

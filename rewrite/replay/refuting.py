@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,8 +23,8 @@ from .pairs import ProgramPair
 from .restrictions import Restrictions
 from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Unavailable, runtimes
 from .samples import MODERATE, PLAIN, Sampler, costs
+from .search.trials import MAX_TRIALS, Trial, TrialRunner
 from .thresholds import NUMBER_TYPES, thresholds
-from .trials import MAX_TRIALS, Trial, TrialRunner
 
 _MAX_HINTS = 12
 _MAX_EXCLUDED_CASES = 24
@@ -45,6 +44,7 @@ class Refuter:
 
     Only runs that meet the solution's statements and the `stated` conditions count, and at most `trials` inputs are
     tried in all searches together. `renamed` has the earlier names of the outputs of the random nodes of `after`.
+    With a `refusal`, the reason why `after` does not load, any inputs on which the first model runs will do.
     """
 
     def __init__(
@@ -56,9 +56,11 @@ class Refuter:
         trials: int = MAX_TRIALS,
         extras: ExtraOperators = NO_EXTRAS,
         renamed: Mapping[str, str] | None = None,
+        refusal: str = "",
     ) -> None:
         restrictions = Restrictions(solution)
         self._solution, self._after, self._stated = solution, after, [*stated, *restrictions.on_sizes()]
+        self._after_folder = after_folder
         self._accepted = [*_input_conditions(solution), *self._stated]
         """The conditions under which the first model should run."""
         self._runner: TrialRunner | None = None
@@ -66,7 +68,9 @@ class Refuter:
         """Why the models cannot be run, if they cannot. Every search then finds nothing."""
         try:
             sampler = self._sampler(restrictions)
-            pair = _comparable_pair(partial(ProgramPair, solution, after, after_folder, extras=extras, renamed=renamed))
+            pair = _comparable_pair(
+                lambda runtime: ProgramPair(solution, after, after_folder, runtime, extras, renamed, refusal)
+            )
         except Unavailable as error:
             self.obstacle = str(error)
         else:
@@ -177,7 +181,8 @@ class Refuter:
         if len(self._after.graph.node) <= _MAX_NODES_TO_COST:
             with suppress(Contradiction, FactoidError):
                 work += costs(solve(self._after, folder=solution.folder))
-        return Sampler(inputs, thresholds([solution.model, self._after]), work, restrictions.input_values())
+        marks = thresholds([solution.model, self._after], [solution.folder, self._after_folder])
+        return Sampler(inputs, marks, work, restrictions.input_values())
 
     def _must_fail(self, sampler: Sampler, sizes: dict[str, int]) -> bool:
         """Whether inference, assuming nothing, finds that the second model cannot run at these sizes."""

@@ -2,41 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto
 
 from infer import UsageError
+from infer.graph import data_file, external_tensors, location_of
 
 from ..ir.constants import Array
-from ..reference import EvaluationError, Evaluator, Override
-from .trips import GUARD
+from ..reference import Override
+from .sessions.errors import Crash, Exhausted, Failure, Unavailable, one_line
+from .sessions.onnx_runtime import RuntimeSession, session_options
+from .sessions.reference import ReferenceSession
+from .sessions.stages import mapped_bytes
+from .worker import Remote, WorkerLost
+
+__all__ = [
+    "NO_EXTRAS", "NO_LIMITS", "REFERENCE", "RUNTIME", "SEARCH_LIMITS", "Crash", "CustomOps", "Exhausted",
+    "ExtraOperators", "Failure", "Feeds", "Loaded", "RunLimits", "Unavailable", "libraries", "load", "require_runtime",
+    "runs_empty_tensors", "runtimes",
+]  # fmt: skip
 
 RUNTIME, REFERENCE = "ONNX Runtime", "onnx.reference"
 
 Feeds: TypeAlias = Mapping[str, Array]
-Loaded: TypeAlias = Callable[[Feeds], list[Any]]
 CustomOps: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 """The path of a shared library of custom operators for ONNX Runtime, or several."""
 
 FIRST_WITH_EMPTY_TENSORS = (1, 32)
 """Earlier releases of ONNX Runtime crash on some empty tensors, and give the wrong shape for others."""
 
-_FATAL_ONLY = 4
-_LONGEST_MESSAGE = 400
+
+class RunLimits(NamedTuple):
+    """What one run may take, beyond the model's weights."""
+
+    memory: int | None = None
+    """In bytes."""
+    seconds: float | None = None
 
 
-class Unavailable(Exception):
-    """The runtime cannot tell what the model does."""
-
-
-class Failure(Exception):
-    """The model fails on these inputs."""
+NO_LIMITS = RunLimits()
+SEARCH_LIMITS = RunLimits(2 * 2**30, 120)
+"""For inputs that factoid makes up, on which a size that depends on data can be anything."""
 
 
 @dataclass(frozen=True)
@@ -78,87 +91,77 @@ def libraries(custom_ops: CustomOps) -> tuple[Path, ...]:
             raise UsageError(f"there is no custom-operator library at {path}")
         require_runtime("a custom-operator library")
         try:
-            _session_options([path])
+            session_options([path])
         except Exception as error:  # the runtime's exceptions share no base of their own
-            raise UsageError(f"ONNX Runtime cannot load {path} as custom operators: {_one_line(error)}") from None
+            raise UsageError(f"ONNX Runtime cannot load {path} as custom operators: {one_line(error)}") from None
     return paths
 
 
-def load(model: ModelProto, names: list[str], runtime: str, extras: ExtraOperators) -> Loaded:
+class Loaded:
+    """A function from inputs to some tensors of a model, which the worker computes. Raises Failure or Unavailable."""
+
+    def __init__(
+        self,
+        model: ModelProto,
+        names: Sequence[str],
+        runtime: str,
+        extras: ExtraOperators,
+        folder: Path | None,
+        limits: RunLimits,
+    ) -> None:
+        self._runtime, self._limits = runtime, limits
+        self._folder = folder
+        """It keeps its temporary files alive."""
+        external = list(external_tensors(model))
+        by_location = {location_of(tensor): tensor for tensor in external}
+        files = {name: path for name, tensor in by_location.items() if (path := data_file(tensor, folder))}
+        data, weights = model.SerializeToString(), mapped_bytes(external)
+        make: Callable[[], object]
+        if runtime == RUNTIME:
+            make = partial(RuntimeSession, data, names, files, extras.libraries)
+        else:
+            make = partial(ReferenceSession, data, names, files, extras.corrections)
+        self._remote = Remote(make, limits.memory and limits.memory + weights, limits.seconds)
+
+    def check(self, optimized: bool = False) -> None:
+        """Has the runtime load the model. Only ONNX Runtime can be asked for its `optimized` form."""
+        self._call("load", *[True] * optimized)
+
+    def __call__(self, feeds: Feeds, afresh: bool = False) -> list[Any]:
+        """`afresh` starts the random numbers anew, which otherwise go on from run to run."""
+        return list(self._call("run", self._allowed(feeds), afresh))
+
+    def summaries(self, feeds: Feeds, names: Sequence[str], summary: Callable[[Any], Any]) -> list[Any]:
+        """What a module's function `summary` makes of each of these tensors, which stay in the worker."""
+        return list(self._call("summaries", self._allowed(feeds), names, summary))
+
+    def _allowed(self, feeds: Feeds) -> Feeds:
+        is_empty = any(getattr(value, "size", None) == 0 for value in feeds.values())
+        if is_empty and self._runtime == RUNTIME and not runs_empty_tensors():
+            from onnxruntime import __version__
+
+            raise Unavailable(f"ONNX Runtime {__version__} cannot be trusted with an empty input")
+        return dict(feeds)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._remote.call(method, *arguments)
+        except WorkerLost as loss:
+            raise (Crash if loss.crashed else Exhausted)(f"{self._runtime} {loss}") from None
+        except MemoryError:
+            limit = f"its limit of {memory / 2**30:g} GiB" if (memory := self._limits.memory) else "there is"
+            raise Exhausted(f"{self._runtime} needed more memory than {limit}") from None
+
+
+def load(
+    model: ModelProto,
+    names: Sequence[str],
+    runtime: str,
+    extras: ExtraOperators,
+    folder: Path | None = None,
+    limits: RunLimits = NO_LIMITS,
+) -> Loaded:
     """A function from inputs to the tensors `names`. Both it and this raise Failure or Unavailable."""
-    if runtime == RUNTIME:
-        return _load_in_runtime(model, names, extras.libraries)
-    return _load_in_reference(model, names, extras.corrections)
-
-
-def _session_options(paths: Iterable[Path]) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = _FATAL_ONLY
-    options.intra_op_num_threads = 1
-    options.enable_mem_reuse = False
-    # An arena would keep the memory of every tensor of a trace for as long as the model is loaded.
-    options.enable_cpu_mem_arena = False
-    for path in paths:
-        options.register_custom_ops_library(str(path))
-    return options
-
-
-def _load_in_runtime(model: ModelProto, names: list[str], paths: Iterable[Path]) -> Loaded:
-    import onnxruntime
-
-    # The runtime only hands out graph outputs. They are added in place, as a copy would double the weights.
-    declared = [value.name for value in model.graph.output]
-    model.graph.output.extend(ValueInfoProto(name=name) for name in names if name not in declared)
-    try:
-        options = _session_options(paths)
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    except Exception as error:
-        if "InferenceError" in str(error):
-            raise Failure(_one_line(error)) from None
-        raise Unavailable(_one_line(error)) from None
-    finally:
-        del model.graph.output[len(declared) :]
-
-    def run(feeds: Feeds) -> list[Any]:
-        if not runs_empty_tensors() and any(array.size == 0 for array in feeds.values()):
-            raise Unavailable(f"ONNX Runtime {onnxruntime.__version__} cannot be trusted with an empty input")
-        try:
-            return list(session.run(names, feeds)) if names else []
-        except Exception as error:
-            if GUARD in str(error):
-                raise Unavailable("a loop was cut off, as it made too many trips") from None
-            if _is_fault_of_model(str(error)):
-                raise Failure(_one_line(error)) from None
-            raise Unavailable(_one_line(error)) from None
-
-    return run
-
-
-def _is_fault_of_model(message: str) -> bool:
-    """As opposed to a missing kernel, a lack of memory, or a type that the Python binding cannot convert."""
-    is_limit = "NOT_IMPLEMENTED" in message or "Failed to allocate" in message
-    return message.startswith("[ONNXRuntimeError]") and not is_limit
-
-
-def _load_in_reference(model: ModelProto, names: list[str], corrections: Mapping[str, Override]) -> Loaded:
-    try:
-        evaluator = Evaluator(model, corrections)
-    except EvaluationError as error:
-        raise Unavailable(_one_line(error)) from None
-
-    def run(feeds: Feeds) -> list[Any]:
-        try:
-            return evaluator.run(names, feeds)
-        except EvaluationError as error:
-            if error.unsupported:
-                raise Unavailable(_one_line(error)) from None
-            raise Failure(_one_line(error)) from None
-
-    return run
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:_LONGEST_MESSAGE]
+    loaded = Loaded(model, names, runtime, extras, folder, limits)
+    loaded.check()
+    return loaded

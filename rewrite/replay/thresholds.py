@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, ModelProto, TensorProto
 
-from infer.graph import graphs_in, to_array
+from infer.graph import ModelFolder, graphs_in, location_of, read_array, to_array
 
 from ..ir.schemas import NUMPY_TYPES
 from .preparing import named_constants
@@ -24,23 +25,25 @@ class Thresholds(NamedTuple):
     floats: Sequence[float] = ()
 
 
-def thresholds(models: Sequence[ModelProto]) -> Thresholds:
+def thresholds(models: Sequence[ModelProto], folders: Sequence[Path | None] = (None, None)) -> Thresholds:
     """The indices at which large constants differ, then the numbers that only one model has, then those of both."""
-    tables = [_numeric_constants(model) for model in models]
+    tables = list(map(_numeric_constants, models, folders))
     first, second = (dict.fromkeys(_small_numbers(model, table)) for model, table in zip(models, tables))
     numbers: list[float] = []
     for name, tensor in tables[0].items():
         if name in tables[1]:
-            numbers += _first_change(tensor, tables[1][name])
+            numbers += _first_change(tensor, tables[1][name], folders)
     numbers += sorted(first | second, key=lambda number: number in first and number in second)
     integers = [int(number) for number in numbers if abs(number) < 2**62 and number == int(number)]
     floats = [float(number) for number in numbers if 0 < abs(number) < 1e38]
     return Thresholds(list(dict.fromkeys(integers)), floats)
 
 
-def _numeric_constants(model: ModelProto) -> dict[str, TensorProto]:
-    constants = named_constants(model)
-    return {name: tensor for name, tensor in constants if tensor.data_type in NUMBER_TYPES and not tensor.external_data}
+def _numeric_constants(model: ModelProto, folder: Path | None) -> dict[str, TensorProto]:
+    """Those that the model held itself. Its data files may be too large to search."""
+    moved = folder.files if isinstance(folder, ModelFolder) else {}
+    numeric = ((name, tensor) for name, tensor in named_constants(model) if tensor.data_type in NUMBER_TYPES)
+    return {name: tensor for name, tensor in numeric if not tensor.external_data or location_of(tensor) in moved}
 
 
 def _small_numbers(model: ModelProto, constants: Mapping[str, TensorProto]) -> Iterator[float]:
@@ -63,9 +66,9 @@ def _attribute_numbers(attribute: AttributeProto) -> list[float]:
     return numbers
 
 
-def _first_change(first: TensorProto, second: TensorProto) -> list[int]:
+def _first_change(first: TensorProto, second: TensorProto, folders: Sequence[Path | None]) -> list[int]:
     """The index of the first element in which two large tensors of one shape differ."""
     if first.dims != second.dims or prod(first.dims) <= _SMALL or first == second:
         return []
-    changes = np.argwhere(to_array(first) != to_array(second))
-    return list(changes[0].tolist()) if len(changes) else []
+    changed = read_array(first, folders[0]) != read_array(second, folders[1])
+    return list(map(int, np.unravel_index(np.argmax(changed), changed.shape))) if changed.any() else []

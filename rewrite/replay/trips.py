@@ -12,9 +12,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 from infer.graph import from_array, graphs_in, subgraphs, to_array
 
 from .preparing import named_constants
-
-GUARD = "the guard against too many trips"
-"""The name of the node that fails."""
+from .sessions.errors import GUARD
 
 _MAX_NODE_RUNS = 2**20
 _LEAST_LIMIT, _GREATEST_LIMIT = 2**8, 2**13

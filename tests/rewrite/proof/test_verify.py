@@ -214,7 +214,9 @@ def test_files_of_one_name_in_two_folders_are_both_read(tmp_path):
 
 
 @pytest.mark.parametrize("later, verdict", [(0, "proved"), (1, "unknown")])
-def test_an_operator_may_have_changed_in_an_opset_that_onnx_does_not_know(later, verdict):
+def test_an_operator_may_have_changed_in_an_opset_that_onnx_does_not_know(later, verdict, monkeypatch):
+    # ONNX Runtime would refuse to load such an opset.
+    monkeypatch.setattr(runtimes, "find_spec", lambda name: None)
     newest = onnx.defs.onnx_opset_version()
     before, after = (model("float[3,3] x", "y = Det(x)", opset) for opset in (22, newest + later))
     assert verify(before, after).verdict == verdict

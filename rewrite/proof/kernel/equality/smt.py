@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
-from infer.constraints import related, z3_solver
+from infer.constraints import related, z3_check, z3_solver
 from infer.dims import Dim, to_z3
 
 from ...algebra.casts import INTEGERS
@@ -45,7 +45,7 @@ def decide(space: Space, left: Term, right: Term) -> SmtAnswer:
     solver.add(*[z3.Int(name, solver.ctx) >= 0 for name in names])
     translation = _Translation(z3, solver, len(set(atoms)) <= MAX_NONLINEAR_ATOMS)
     solver.add(translation.term(left) != translation.term(right))
-    result = solver.check()
+    result = z3_check(solver)
     if result != z3.sat:
         return SmtAnswer(result == z3.unsat)
     model = solver.model()

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from .counterexample import Counterexample, Difference
-from .noise import real_difference
-from .pairs import Inconclusive, ProgramPair
-from .runtimes import REFERENCE, Feeds, Unavailable
-from .samples import Fill, Sampler
+from ..counterexample import Counterexample, Difference
+from ..noise import real_difference
+from ..pairs import Inconclusive, ProgramPair
+from ..runtimes import REFERENCE, Crash, Exhausted, Feeds, Unavailable
+from ..samples import Fill, Sampler
 
 MAX_TRIALS = 600
 
@@ -20,6 +20,9 @@ _MAX_FIRST_WORK = 2**33
 _NODE_WORK = 1_000
 _LOADING_WORK = 50_000
 """For each node of a random model, which is loaded anew for each trial."""
+
+_MAX_SETBACKS = 6
+"""Runs that crash the runtime or meet a limit. Each costs far more than its sizes tell."""
 
 Trial: TypeAlias = tuple[dict[str, int] | None, Fill]
 """The sizes of the inputs, or None where none were found, and how to fill them."""
@@ -37,12 +40,14 @@ class TrialRunner:
         """The first inputs that the first model accepted."""
         self._limit, self._must_fail = limit, must_fail
         self._tried: set[tuple[object, Fill]] = set()
-        self._work = 0
+        self._work = self._setbacks = 0
 
     def first_counterexample(self, trials: Iterable[Trial]) -> Counterexample | None:
         """A trial that was made before, or that costs too much, is skipped."""
         for sizes, fill in trials:
             if len(self._tried) >= self._limit or (self.completed and self._work >= _MAX_WORK):
+                break
+            if self._setbacks >= _MAX_SETBACKS:
                 break
             if sizes is None:
                 continue
@@ -71,9 +76,11 @@ class TrialRunner:
 
         try:
             found = pair.compare(sizes, feeds, judge, locate=True)
-        except Inconclusive:
+        except Inconclusive as error:
+            self._setbacks += isinstance(error.__cause__, Crash | Exhausted)
             return None
-        except Unavailable:
+        except Unavailable as error:
+            self._setbacks += isinstance(error, Exhausted)
             self._note_valid(feeds)
             return None
         self._note_valid(feeds)
