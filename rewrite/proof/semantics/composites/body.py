@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-from infer.dims import Dim, eq
+from infer.dims import Dim, all_of, any_of, eq
 from infer.graph import SourceNode, from_array, is_beyond_schemas, numpy_type
 
 from ...algebra.terms import Unsupported
@@ -68,6 +68,13 @@ def requires_dims(node: Application, position: int, *dims: Dim) -> None:
     if tensor := node.optional(position):
         node.only_if(tensor.rank == len(dims), f"the rank of input {position} is not covered")
         node.requires(*map(eq, tensor.dims, dims))
+
+
+def only_dims(node: Application, position: int, *shapes: Sequence[Dim]) -> None:
+    """For an input that a kernel does not always check: it is left out, or is known to have one of these shapes."""
+    if tensor := node.optional(position):
+        cases = [all_of(*map(eq, tensor.dims, shape)) for shape in shapes if len(shape) == tensor.rank]
+        node.only_if(node.holds(any_of(*cases)), f"the shape of input {position} is not covered")
 
 
 def flag(node: Application, name: str, default: int = 0) -> bool:
@@ -132,6 +139,9 @@ class Composition:
         """The addend may be left out."""
         return self.add("Add", x, addend) if addend else x
 
+    def minus(self, x: str, subtrahend: str) -> str:
+        return self.add("Sub", x, subtrahend) if subtrahend else x
+
     def times(self, x: str, factor: float, dtype: int) -> str:
         return x if factor == 1 else self.add("Mul", x, self.constant(factor, dtype))
 
@@ -142,6 +152,21 @@ class Composition:
     def reshape(self, x: str, *dims: Dim) -> str:
         """A 0 is a size."""
         return self.add("Reshape", x, self.sizes(*dims), allowzero=1)
+
+    def cast(self, x: str, dtype: int) -> str:
+        """An input that is left out stays so."""
+        return x and self.add("Cast", x, to=dtype)
+
+    def part(self, x: str, axis: int, start: Dim, end: Dim) -> str:
+        return self.add("Slice", x, self.sizes(start), self.sizes(end), self.sizes(axis))
+
+    def repeated(self, x: str, dims: Sequence[Dim], axis: int, count: Dim) -> str:
+        """Each entry along the axis, `count` times in a row."""
+        if count == 1:
+            return x
+        before, size, after = dims[:axis], dims[axis], dims[axis + 1 :]
+        copies = self.add("Expand", self.reshape(x, *before, size, 1, *after), self.sizes(*before, size, count, *after))
+        return self.reshape(copies, *before, size * count, *after)
 
     def stage(self, role: str, x: str) -> str:
         """Lets a proof stop at this tensor, so that a long operator is compared piece by piece."""

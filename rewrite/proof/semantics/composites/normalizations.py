@@ -35,6 +35,7 @@ def skip_layer_normalization(node: Application, body: Composition) -> list[str |
     common_type(node)
     dims, skip, epsilon = node.dims(0), node.dims(1), node.attr("epsilon", 1e-12)
     node.only_if(2 <= len(skip) <= len(dims) <= 3 and epsilon >= 0, "its ranks or its epsilon are not covered")
+    node.only_if(node.optional(2), "it lacks a scale")
     node.requires(*map(eq, skip[-2:], dims[-2:]))
     for position in (2, 3, 4):
         requires_dims(node, position, dims[-1])

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import onnx
 import pytest
-from onnx import NodeProto, TensorProto, helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from infer.dims import evaluate, holds
 from infer.graph import SourceNode, opset_versions
@@ -62,14 +62,21 @@ def _unnamed(node):
     return NodeProto(op_type=node.op_type, input=node.input, output=node.output, attribute=node.attribute)
 
 
+def _size_inputs(body):
+    return {name: dims for name, dims in body.size_lists.items() if not all(isinstance(dim, int) for dim in dims)}
+
+
 def _as_model(fused, body):
     """It has the inputs and outputs of the fused model, and the lists of sizes as further inputs."""
     [node] = fused.graph.node
     nodes = [helper.make_node("Identity", [name], [body.input(at)]) for at, name in enumerate(node.input) if name]
     nodes += map(_unnamed, body.nodes)
     nodes += [helper.make_node("Identity", [own], [name]) for own, name in zip(body.outputs, node.output) if name]
-    lists = [helper.make_tensor_value_info(name, TensorProto.INT64, [len(x)]) for name, x in body.size_lists.items()]
-    graph = helper.make_graph(nodes, "g", [*fused.graph.input, *lists], fused.graph.output, fused.graph.initializer)
+    lists = [helper.make_tensor_value_info(name, TensorProto.INT64, [None]) for name in _size_inputs(body)]
+    fixed = {name: dims for name, dims in body.size_lists.items() if name not in _size_inputs(body)}
+    stored = [numpy_helper.from_array(np.array(dims, np.int64), name) for name, dims in fixed.items()]
+    inputs, stored = [*fused.graph.input, *lists], [*fused.graph.initializer, *stored]
+    graph = helper.make_graph(nodes, "g", inputs, fused.graph.output, stored)
     return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)])
 
 
@@ -101,9 +108,7 @@ def check(fused, given=None, sizes=(0, 1, 2, 3), **base):
         if not can_run(inputs) or any(not holds(c, point) and not holds(f, point) for c, f in conditions.set_aside):
             continue
         required = all(holds(condition, point) for condition in conditions.required)
-        lists = {
-            name: np.array([evaluate(dim, point) for dim in dims], np.int64) for name, dims in body.size_lists.items()
-        }
+        lists = {name: np.array([evaluate(dim, point) for dim in dims]) for name, dims in _size_inputs(body).items()}
         spelled = real_run(graph, inputs | lists) if required else None
         sure = spelled is not None and all(holds(condition, point) for condition in body.node.needed)
         # An older runtime checks less, and reads outside a tensor where the recent one fails.
