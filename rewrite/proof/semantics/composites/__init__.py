@@ -1,6 +1,16 @@
 """Operators that are defined as a graph of simpler ones, a module for each family. The tests run each graph."""
 
-from . import activations, normalizations, products, quantization  # noqa: F401
+from . import (  # noqa: F401
+    activations,
+    attention,
+    embeddings,
+    fused_attention,
+    grouped_attention,
+    normalizations,
+    products,
+    quantization,
+    rotary,
+)
 from .body import COMPOSITES, OPSET, Composition, body_of
 
 __all__ = ["COMPOSITES", "OPSET", "Composition", "body_of"]

@@ -21,6 +21,7 @@ OPSET = 23
 
 MICROSOFT = "com.microsoft"
 
+INT32 = TensorProto.INT32
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16)
 """ONNX Runtime runs half precision on a kernel for single precision, where it has no other."""
 
@@ -77,6 +78,10 @@ def only_dims(node: Application, position: int, *shapes: Sequence[Dim]) -> None:
         node.only_if(node.holds(any_of(*cases)), f"the shape of input {position} is not covered")
 
 
+def has_outputs(node: Application, *positions: int) -> bool:
+    return all(position < len(node.source.outputs) and node.source.outputs[position] for position in positions)
+
+
 def flag(node: Application, name: str, default: int = 0) -> bool:
     """Kernels differ in what they make of a value other than 0 and 1."""
     value = node.attr(name, default)
@@ -109,10 +114,15 @@ class Composition:
     stages: dict[str, str] = field(default_factory=dict)
     """For the tensors that a model which spells the operator out is likely to have too, what each is."""
     outputs: Sequence[str] = ()
+    known_inputs: set[str] = field(default_factory=set)
 
     def input(self, position: int) -> str:
         """An operand, or the empty name if it is left out."""
         return f"input {position}" if self.node.optional(position) else ""
+
+    def has_read(self, *positions: int) -> None:
+        """For operands whose elements are known, so that no node needs to read them."""
+        self.known_inputs.update(map(self.input, positions))
 
     def add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         return self.add_with_outputs(1, op_type, *inputs, **attributes)[0]
@@ -160,6 +170,10 @@ class Composition:
     def part(self, x: str, axis: int, start: Dim, end: Dim) -> str:
         return self.add("Slice", x, self.sizes(start), self.sizes(end), self.sizes(axis))
 
+    def positions(self, start: Dim, end: Dim) -> str:
+        bounds = [self.reshape(self.sizes(bound)) for bound in (start, end)]
+        return self.add("Range", *bounds, self.constant(1, TensorProto.INT64))
+
     def repeated(self, x: str, dims: Sequence[Dim], axis: int, count: Dim) -> str:
         """Each entry along the axis, `count` times in a row."""
         if count == 1:
@@ -170,7 +184,8 @@ class Composition:
 
     def stage(self, role: str, x: str) -> str:
         """Lets a proof stop at this tensor, so that a long operator is compared piece by piece."""
-        self.stages[x] = role
+        if any(x in inner.output for inner in self.nodes):
+            self.stages[x] = role
         return x
 
 
@@ -193,7 +208,7 @@ def body_of(
     node.only_if(all(own or not name for name, own in zip(source.outputs, outputs)), "an output is not covered")
     for attribute in source.attributes:
         node.only_if(attribute.name in node.asked, f"its attribute {attribute.name} is not covered")
-    read = {"", *outputs, *[name for inner in body.nodes for name in inner.input]}
+    read = {"", *outputs, *body.known_inputs, *[name for inner in body.nodes for name in inner.input]}
     for position in range(len(operands)):
         node.only_if(body.input(position) in read, f"its input {position} is not covered")
     # An output that the node leaves out still needs a tensor, which nothing reads.

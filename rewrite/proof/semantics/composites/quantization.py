@@ -5,12 +5,13 @@ from __future__ import annotations
 from onnx import TensorProto
 
 from infer.dims import Dim, any_of, ceildiv, eq
+from infer.graph import FLOAT
 
 from ...algebra.casts import INTEGERS
 from ..application import Application
-from .body import MICROSOFT, Composition, common_type, composite, flag, only_dims, requires_dims
+from .body import INT32, MICROSOFT, Composition, common_type, composite, flag, only_dims, requires_dims
 
-FLOAT, INT8, UINT8, INT32 = TensorProto.FLOAT, TensorProto.INT8, TensorProto.UINT8, TensorProto.INT32
+INT8, UINT8 = TensorProto.INT8, TensorProto.UINT8
 _BYTES = (INT8, UINT8)
 _ONE_NUMBER = ((), (1,))
 

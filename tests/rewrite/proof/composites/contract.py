@@ -31,6 +31,10 @@ def model(inputs, nodes, opset=21, outputs=None, stored=""):
     return result
 
 
+def integers(low, high):
+    return lambda shape, sizes: np.random.default_rng(sum(shape)).integers(low, high, shape)
+
+
 class Recorder(NodeConditions):
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -90,16 +94,16 @@ def points(names, sizes, base):
     return list({tuple(point.values()): point for point in [usual, *found]}.values())
 
 
-def _same(a, b, rounds):
+def _same(a, b, noise):
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
-    if not rounds or a.dtype.kind != "f":
+    if not noise or a.dtype.kind != "f":
         return np.array_equal(a, b, equal_nan=a.dtype.kind == "f")
-    noise = 2e-2 if a.dtype == np.float16 else 1e-4
+    noise = 2e-2 if a.dtype == np.float16 else noise
     return np.allclose(a, b, rtol=noise, atol=noise, equal_nan=True)
 
 
-def check(fused, given=None, sizes=(0, 1, 2, 3), **base):
+def check(fused, given=None, sizes=(0, 1, 2, 3), noise=1e-4, **base):
     """Both halves of the contract. `base` gives the sizes at which the operator runs, where those are not 2."""
     body, conditions = composed(fused)
     operator, graph, faults, compared = session(fused), session(_as_model(fused, body)), [], 0
@@ -120,7 +124,7 @@ def check(fused, given=None, sizes=(0, 1, 2, 3), **base):
             faults.append(f"only the operator runs at {point}")
         else:
             compared += 1
-            wrong = [x.name for x in fused.graph.output if not _same(run[x.name], spelled[x.name], body.rounds)]
+            wrong = [x.name for x in fused.graph.output if not _same(run[x.name], spelled[x.name], noise * body.rounds)]
             faults += [f"{name} differs at {point}" for name in wrong]
     assert not faults, (len(faults), faults[:4])
     assert compared

@@ -3,11 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.rewrite.proof.composites.contract import check, check_proof, check_uncovered, model
-
-
-def integers(low, high):
-    return lambda shape, sizes: np.random.default_rng(sum(shape)).integers(low, high, shape)
+from tests.rewrite.proof.composites.contract import check, check_proof, check_uncovered, integers, model
 
 
 def halves(shape, sizes):
