@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from math import inf, pi, prod
+from math import exp2, inf, pi, prod
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -75,6 +75,9 @@ _SMOOTH_CONTRIB = _names(
 _LARGEST_ANGLE = 8 * pi
 """Sin and Cos turn a relative error of their argument into one that is as many times larger as the argument."""
 
+LEAST_MASK = 10_000
+"""The least that models subtract from a score to hide it from a softmax."""
+
 _FOLLOWED_BACK = 6
 _LARGEST_FACTOR = 2.0**20
 
@@ -127,7 +130,7 @@ def amplifies_rounding(
         return not largest(0) <= _LARGEST_ANGLE
     if op_type in ("Add", "Sub") and (bits := PRECISION.get(output_type)):
         # Such a term leaves few bits for the fraction, which is a known way to round. Masks are far larger.
-        return 2 ** (bits * 2 / 3) < largest(1 - position) <= 2**bits
+        return swallows(term := largest(1 - position), output_type) and term <= 2**bits
     if (op_type, position) == ("Pow", 1):
         # A negative base has whole powers only.
         return True
@@ -149,7 +152,7 @@ def largest_magnitude(tensor: T, source: Callable[[T], Source[T]], depth: int = 
     """A bound on a tensor's elements, from the few nodes before it."""
     found = source(tensor)
     if isinstance(found, np.ndarray):
-        return float(np.abs(found.astype(np.float64)).max(initial=0))
+        return float(np.maximum(abs(float(found.min())), abs(float(found.max())))) if found.size else 0.0
     if found is None or not depth:
         return inf
     op_type, operands = found
@@ -168,6 +171,16 @@ def largest_magnitude(tensor: T, source: Callable[[T], Source[T]], depth: int = 
 def is_moderate(factor: float) -> bool:
     """Whether it may be applied earlier or later, with no risk that ordinary data overflows or underflows between."""
     return 1 / _LARGEST_FACTOR < abs(factor) < _LARGEST_FACTOR
+
+
+def swallows(term: float, dtype: int) -> bool:
+    """Whether adding a term this large leaves an ordinary number less than a third of its bits."""
+    return term > exp2(PRECISION[dtype] * 2 / 3)
+
+
+def absorbs(term: float, dtype: int) -> bool:
+    """Whether adding a term this large leaves nothing of any number that is smaller than a mask."""
+    return abs(term) > LEAST_MASK * 2.0 ** (PRECISION[dtype] + 1)
 
 
 def cancels(term: float, result: float, dtype: int) -> bool:

@@ -30,9 +30,8 @@ from ..replay import (
 )
 from .corrections import CORRECTIONS
 from .kernel import VACUOUS
-from .labels import labels_by_run
+from .labels import RunLabels
 from .pair import SECOND_CONTRACT, ModelPair
-from .strategy import Labels
 from .verdict import Outcome
 from .whole import ModelProof, prove_models
 
@@ -116,7 +115,7 @@ def _not_loaded(pair: ModelPair, refuter: Refuter, loading: LoadCheck) -> Outcom
 def _proved_or_refuted(pair: ModelPair, refuter: Refuter) -> Outcome:
     if found := refuter.quick_search():
         return _refuted(pair, found, refuter)
-    outcome, assumptions, hints = _prove(pair, labels_by_run(refuter))
+    outcome, assumptions, hints = _prove(pair, RunLabels(refuter))
     if refuter.obstacle and not outcome:
         return replace(outcome, reason=f"{outcome.reason}; the models were not run: {refuter.obstacle}")
     # Few inputs may meet what is stated of inner tensors, and a proof should be held against some run.
@@ -135,7 +134,7 @@ def _refuted(pair: ModelPair, found: Counterexample, refuter: Refuter) -> Outcom
     return Outcome("refuted", assumes=refuter.notes, counterexample=replace(found, folders=pair.folders))
 
 
-def _prove(pair: ModelPair, labels: Labels) -> ModelProof:
+def _prove(pair: ModelPair, labels: RunLabels) -> ModelProof:
     """A small pair is tried without assumptions too."""
     proof = prove_models(pair, pair.solution, labels)
     if proof.assumptions and len(pair.before.graph.node) + len(pair.after.graph.node) <= MAX_EXACT_NODES:

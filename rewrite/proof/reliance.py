@@ -12,6 +12,7 @@ from infer.dims import Cond, Condition, Dim
 from infer.facts import type_name
 from infer.solving import Solution
 
+from ..rounding import LEAST_MASK
 from .kernel import Basis, Borrowed
 from .semantics import TensorFacts
 from .statements import inferred_inputs
@@ -20,7 +21,20 @@ MAX_SHOWN = 3
 """The most tensors, and the most requirements, that are written out for one operator."""
 
 ABSENT_WEIGHTS = "tensors that name the same place in an absent file are equal"
-PAIRED_RANDOM = "the random nodes that the rewrite keeps draw the same numbers"
+PAIRED_RANDOM = "random nodes that are the same in both models draw the same numbers"
+MASKS = f"a mask of -{LEAST_MASK} or less hides its element from a softmax, whose scores are finite and far smaller"
+FLAGS = "an input that is scaled into a mask holds only 0 and 1"
+
+
+def caveats(basis: Basis) -> list[str]:
+    """What a proof took for granted of values."""
+    lines = {
+        ABSENT_WEIGHTS: basis.has_absent_weights,
+        PAIRED_RANDOM: basis.pairs_random,
+        MASKS: basis.reads_masks,
+        FLAGS: basis.reads_flags,
+    }
+    return [line for line, is_taken in lines.items() if is_taken]
 
 
 def unlisted_assumptions(premises: Store, listed: Iterable[Constraint], basis: Basis) -> list[Constraint]:

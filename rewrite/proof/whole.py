@@ -10,16 +10,30 @@ from onnx import ModelProto
 
 from infer.constraints import Assumed, Constraint, Contradiction, Store
 from infer.dims import Cond, eq, negate, symbols_of
+from infer.facts import ValueFactoid
 from infer.solving import Solution, State, assumed
 
 from ..replay import Hint, declared_inputs
-from .kernel import VACUOUS, Obstacle, ProofScope, Side, add_graph, by_cases, compare_sides, fill_store, input_tensor
+from .kernel import (
+    VACUOUS,
+    Obstacle,
+    ProofScope,
+    Side,
+    Stated,
+    add_graph,
+    by_cases,
+    by_tests,
+    compare_sides,
+    fill_store,
+    input_tensor,
+)
+from .labels import RunLabels
 from .pair import ModelPair
-from .reliance import ABSENT_WEIGHTS, PAIRED_RANDOM, assumption_line, inference_lines, unlisted_assumptions
+from .reliance import assumption_line, caveats, inference_lines, unlisted_assumptions
 from .semantics import SymbolicTensor, TensorFacts
 from .shape_rules import side_of
 from .statements import premises_of
-from .strategy import Labels, Search
+from .strategy import Search
 from .verdict import Outcome, outcome_of
 
 
@@ -31,37 +45,43 @@ class ModelProof(NamedTuple):
     hints: list[Hint]
 
 
-def prove_models(pair: ModelPair, solution: Solution, labels: Labels) -> ModelProof:
+def prove_models(pair: ModelPair, solution: Solution, run: RunLabels, no_masked_rows: bool = False) -> ModelProof:
     """Under the assumptions that a solution of the first model lists."""
     listed = assumed(solution)
     premises, old = premises_of(solution, listed), side_of(pair.before, pair.folders[0])
-    new = replace(side_of(pair.after, pair.folders[1]), new=True, may_assume=not solution.exact)
-    new = replace(new, pairs_random=pair.is_rewrite)
+    new = replace(side_of(pair.after, pair.folders[1]), new=True, may_assume=not solution.exact, pairs_random=True)
     input_names = [tensor.name for tensor in solution.inputs]
     try:
         filled, tensors = fill_store(premises, pair.before.graph, input_names, old, Search())
     except Contradiction:
         return ModelProof(Outcome("unknown", reason=VACUOUS), [], [])
-    basis = filled.basis
+    basis, old = filled.basis, replace(old, may_assume=not solution.exact)
+    basis.no_masked_rows = no_masked_rows
     hints: list[Hint] = []
 
-    def compare(known: Store) -> Obstacle | None:
-        search = Search(labels)
+    def compare(known: Store, tests: Mapping[str, bool], unrolls: bool) -> Obstacle | None:
+        search = Search(run.labels, run.layouts)
         scope = ProofScope.start(known, search, basis)
-        scope.stated = filled.stated
+        cases = {name: [*filled.stated.get(name, ()), Stated(value=ValueFactoid(fill=tests[name]))] for name in tests}
+        scope.stated = {**filled.stated, **cases}
         inputs = {name: input_tensor(scope, tensors[name]) for name in input_names}
-        obstacle = _compare_models(scope, pair, inputs, old, new)
+        obstacle = _compare_models(scope, pair, inputs, replace(old, unrolls=unrolls), replace(new, unrolls=unrolls))
         hints.extend(search.spending.hints)
         return obstacle
 
-    outcome = outcome_of(by_cases(filled.store, compare), basis)
+    def in_all_cases(unrolls: bool) -> Obstacle | None:
+        return by_tests(lambda tests: by_cases(filled.store, lambda known: compare(known, tests, unrolls)), tensors, {})
+
+    obstacle = in_all_cases(unrolls=False)
+    if obstacle and obstacle.has_loops and in_all_cases(unrolls=True) is None:
+        obstacle = None
+    outcome = outcome_of(obstacle, basis)
     entries = [*listed, *unlisted_assumptions(premises.store(), listed, basis)]
     entries = [e for e in entries if e.assumed is Assumed.DEFAULT or e.condition not in pair.conditions]
     if outcome:
         lines = [assumption_line(solution, entry) for entry in entries]
         lines += inference_lines(solution, basis.borrowed)
-        lines += [ABSENT_WEIGHTS] if basis.has_absent_weights else []
-        lines += [PAIRED_RANDOM] if basis.pairs_random else []
+        lines += caveats(basis)
         outcome = replace(outcome, assumes=tuple(dict.fromkeys(lines)))
     return ModelProof(outcome, _conditions_on_sizes(entries), hints)
 

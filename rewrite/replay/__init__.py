@@ -2,7 +2,7 @@
 
 from .checking import RunCheck, check_rewrite
 from .counterexample import Counterexample, Difference
-from .fingerprints import Fingerprint, Marks, fingerprint
+from .fingerprints import Fingerprint, Marks, Rearrangements, fingerprint
 from .loading import LoadCheck, check_loading, checker_notes
 from .preparing import without_claims
 from .programs import Program
@@ -15,6 +15,7 @@ from .worker import start_worker
 
 __all__ = [
     "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint", "Hint", "LoadCheck",
-    "Marks", "Program", "Refuter", "Restrictions", "RunCheck", "WeightFile", "check_loading", "check_rewrite",
-    "checker_notes", "declared_inputs", "fingerprint", "libraries", "require_runtime", "start_worker", "without_claims",
+    "Marks", "Program", "Rearrangements", "Refuter", "Restrictions", "RunCheck", "WeightFile", "check_loading",
+    "check_rewrite", "checker_notes", "declared_inputs", "fingerprint", "libraries", "require_runtime", "start_worker",
+    "without_claims",
 ]  # fmt: skip

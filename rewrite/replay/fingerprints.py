@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import permutations
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from ..ir.constants import Array
 
 _MOST_SAMPLED = 251
+_MOST_AXES = 5
 _MASK_MAGNITUDE = 1e8
 """Larger values stand for a mask, and say nothing about the scale of a tensor."""
 
@@ -18,14 +21,29 @@ class Fingerprint(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     sample: Array
+    """At places that depend on the number of elements alone."""
+    block: Array
+    """At places along each axis that depend on its size alone, so that it is transposed with the tensor."""
 
 
 def fingerprint(value: Any) -> Fingerprint | None:
     """None for anything but a tensor of real numbers."""
     if not isinstance(value, np.ndarray) or value.dtype.kind in "OUc":
         return None
-    sample = value.ravel()[:: value.size // _MOST_SAMPLED + 1].astype(np.float64)
-    return Fingerprint(value.dtype, value.shape, np.nan_to_num(sample, nan=0.5, posinf=1e300, neginf=-1e300))
+    sample = value.ravel()[:: value.size // _MOST_SAMPLED + 1]
+    places = [sorted({size // 3, size // 2, size - 1}) for size in value.shape]
+    block = value[np.ix_(*places)] if value.size and value.ndim <= _MOST_AXES else np.zeros(0)
+    return Fingerprint(value.dtype, value.shape, _finite(sample), _finite(block))
+
+
+def _finite(array: Array) -> Array:
+    return np.asarray(np.nan_to_num(array.astype(np.float64), nan=0.5, posinf=1e300, neginf=-1e300))
+
+
+def _tolerance(sample: Array, dtype: np.dtype[Any]) -> Array:
+    ordinary = np.abs(sample[np.abs(sample) < _MASK_MAGNITUDE])
+    typical = float(ordinary.mean()) if ordinary.size else 0.0
+    return np.asarray((1e-4 if dtype.itemsize > 2 else 1e-2) * (np.abs(sample) + typical))
 
 
 class Marks:
@@ -41,11 +59,45 @@ class Marks:
         """That of the latest sample that this one is close to."""
         form, sample = (found.dtype, found.shape), found.sample
         samples = self._seen.setdefault(form, [])
-        ordinary = np.abs(sample[np.abs(sample) < _MASK_MAGNITUDE])
-        typical = float(ordinary.mean()) if ordinary.size else 0.0
-        bound = (1e-4 if found.dtype.itemsize > 2 else 1e-2) * (np.abs(sample) + typical)
+        bound = _tolerance(sample, found.dtype)
         for at in reversed(range(len(samples))):
             if (np.abs(samples[at] - sample) <= bound).all():
                 return form, at
         samples.append(sample)
         return form, len(samples) - 1
+
+
+class Rearrangements:
+    """Finds the tensors that look like another but for a reshape or a transposition."""
+
+    def __init__(self, fingerprints: Mapping[str, Fingerprint]) -> None:
+        self._by_size: dict[Hashable, list[tuple[str, Fingerprint, float, float]]] = {}
+        for name, found in fingerprints.items():
+            self._by_size.setdefault((found.dtype, prod(found.shape)), []).append((name, found, *_weights(found)))
+
+    def of(self, wanted: Fingerprint) -> Iterator[tuple[str, tuple[int, ...]]]:
+        """Each with the order of its axes in which its elements are those wanted."""
+        weights = _weights(wanted)
+        for name, other, *others in self._by_size.get((wanted.dtype, prod(wanted.shape)), ()):
+            same_sample, same_block = (a > 0 and abs(a - b) <= a / 100 for a, b in zip(weights, others))
+            axes = tuple(range(len(other.shape)))
+            if same_sample and _is_close(other.sample, wanted.sample, wanted.dtype):
+                yield name, axes
+            elif same_block:
+                yield from ((name, order) for order in permutations(axes) if _is_transposed(other, order, wanted))
+
+
+def _weights(found: Fingerprint) -> tuple[float, float]:
+    """They do not depend on the order of the elements, and rule most tensors out at little cost."""
+    sample, block = (float(np.minimum(np.abs(part), _MASK_MAGNITUDE).sum()) for part in (found.sample, found.block))
+    return sample, block
+
+
+def _is_close(a: Array, b: Array, dtype: np.dtype[Any]) -> bool:
+    return bool((np.abs(a - b) <= _tolerance(b, dtype)).all())
+
+
+def _is_transposed(other: Fingerprint, order: tuple[int, ...], wanted: Fingerprint) -> bool:
+    if [other.shape[axis] for axis in order if other.shape[axis] != 1] != [size for size in wanted.shape if size != 1]:
+        return False
+    return _is_close(other.block.transpose(order).ravel(), wanted.block.ravel(), wanted.dtype)

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from infer.dims import Cond, Dim
+from infer.dims import Cond, Dim, symbol
 from infer.dims.forms import Atom, Comparison, Junction
 from infer.graph import MAX_ARRAY_RANK, numpy_type
 
 from .casts import INTEGERS
+from .sums import picking
 from .terms import BINDERS, Term, TermAtom, Unsupported
 
 MAX_GRID = 2**25
@@ -168,6 +169,8 @@ class Grid:
         if any(np.size(size) != 1 for size in sizes):
             raise Unsupported("the length of a sum is not fixed")
         sizes = [int(np.ravel(size)[0]) for size in sizes]
+        if (source := picking(Term({((item, 1),): 1}))) is not None:
+            return self._picked(sizes[0], self._term(source[1]).value, source[2])
         inner, body = self.extended(item.tag, sizes), item.args[0]
         if item.kind == "sum" and len(body.parts) == 1 and not body.non_finite and all(sizes):
             [(monomial, c)] = body.parts.items()
@@ -187,6 +190,14 @@ class Grid:
         else:
             value = values.argmax(0) if item.kind == "argmax" else len(values) - 1 - values[::-1].argmax(0)
         return Evaluated(np.asarray(value, np.float64), np.abs(value))
+
+    def _picked(self, size: int, position: Array, entry: Callable[[Dim], Term]) -> Evaluated:
+        """A sum against a unit vector is one look-up."""
+        place = np.where(position < 0, position + size, position).astype(np.int64)
+        name = f"@picked{len(self.values)}"
+        found = Grid({**self.values, name: place}, self.rank)._term(entry(symbol(name)))
+        value, magnitude = (np.where((place >= 0) & (place < size), part, 0) for part in found)
+        return Evaluated(value, magnitude)
 
     def _contracted(self, factors: Sequence[Array], sizes: Sequence[int]) -> Array:
         """The product of the factors, summed over the leading axes, without the whole product in memory."""

@@ -29,6 +29,8 @@ from .terms import (
 )
 
 MAX_POWER = 8
+MAX_SHIFT = 2**16
+"""A larger summand of an exponent swallows the others, so it must not cancel against its like."""
 
 
 def index(dim: Dim) -> Term:
@@ -184,7 +186,7 @@ def raised(term: Term, power: Number) -> Term:
 
 
 def exp(term: Term) -> Term:
-    if term.non_finite:
+    if term.non_finite or any(size_of(c) > MAX_SHIFT for c in term.parts.values()):
         return atom("exp", args=[term])
     return product(of_atom(next(atom("exp", args=[Term({m: 1})]).atoms()), c) for m, c in term.parts.items())
 

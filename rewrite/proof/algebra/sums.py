@@ -177,6 +177,19 @@ def joined(space: Space, term: Term) -> Term:
     return term
 
 
+def picking(term: Term) -> tuple[Dim, Term, Callable[[Dim], Term]] | None:
+    """For a term that `picked` made of one element: the size, the position, and the element at a place."""
+    item = term.atom
+    if item is None or item.kind != "sum" or len(item.tag) != 1 or list(item.args[0].parts.values()) != [1]:
+        return None
+    [name], [monomial] = item.tag, item.args[0].parts
+    units = [a for a, _ in monomial if a.kind == "picks" and a.args[1:] == (index(symbol(name)), index(item.dims[0]))]
+    if len(units) != 1 or any(name in a.symbols for a in units[0].args[0].atoms()):
+        return None
+    entry = Term({tuple(pair for pair in monomial if pair[0] is not units[0]): 1})
+    return item.dims[0], units[0].args[0], lambda place: substituted(entry, {name: place})
+
+
 def picked(space: Space, name: str, position: Term, body: Term) -> Term:
     """`body` where the variable is a `position` that comes from data: the sum of it against a unit vector."""
     size = space.ranges[name]

@@ -21,7 +21,7 @@ Monomial: TypeAlias = "tuple[tuple[TermAtom, Number], ...]"
 """Atoms and their powers. Only `exp`, which is positive, has powers that are not natural numbers."""
 
 BOOLEAN = frozenset({"guard", "positive", "zero", "picks", "isnan", "is infinity", "compared"})
-UNORDERED = frozenset({"max", "zero", "commutative"})
+UNORDERED = frozenset({"max", "zero", "commutative", "commuting operator"})
 BINDERS = frozenset({"sum", "greatest", "product", "argmax", "last argmax"})
 
 

@@ -5,10 +5,10 @@ It starts from premises, and establishes every other fact by the operators' sema
 no semantics, and all that is taken from them is listed in the proof's `Basis`.
 """
 
-from .advice import Attempt, OpaqueNode, Strategy
+from .advice import Attempt, OpaqueNode, Strategy, Suspect
 from .basis import VACUOUS, Basis, Borrowed, Grade, Obstacle
 from .borrowing import inputs_of_body
-from .cases import by_cases
+from .cases import by_cases, by_tests
 from .conclusion import compare_sides, fill_store, input_tensor
 from .constants import digest
 from .equality import shape_difference
@@ -34,10 +34,12 @@ __all__ = [
     "Stated",
     "Strategy",
     "Suggested",
+    "Suspect",
     "add_graph",
     "add_nodes",
     "body_scope",
     "by_cases",
+    "by_tests",
     "compare_sides",
     "digest",
     "fill_store",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from infer.constraints import Assumed, Store
@@ -27,7 +28,17 @@ class Attempt(NamedTuple):
     max_effort: int
 
 
-class OpaqueNode(NamedTuple):
+class Suspect(NamedTuple):
+    """An earlier tensor that a fresh one may equal."""
+
+    tensor: SymbolicTensor
+    only_exact: bool = False
+    order: Sequence[int] | None = None
+    """If given, its axes are first put in this order, and it is then reshaped."""
+
+
+@dataclass(eq=False)
+class OpaqueNode:
     """A node whose elements have no semantics. Another can only equal it by being the same operation."""
 
     node: SourceNode
@@ -43,15 +54,13 @@ class Strategy(Protocol):
     def for_body(self) -> Strategy:
         """One for comparing two subgraphs."""
 
-    def note_tensor(self, name: str, tensor: SymbolicTensor, new: bool) -> None: ...
+    def note_tensor(self, name: str, tensor: SymbolicTensor, new: bool) -> None:
+        """The name is empty for a tensor that has none in the model."""
 
     def note_new_side(self) -> None:
         """The tensors that are made from now on belong to the new side."""
 
-    def suspects(
-        self, space: Space, name: str, tensor: SymbolicTensor, new: bool
-    ) -> Iterable[tuple[SymbolicTensor, bool]]:
-        """Earlier tensors that a fresh one may equal, each with whether only an exact proof is wanted."""
+    def suspects(self, space: Space, name: str, tensor: SymbolicTensor, new: bool) -> Iterable[Suspect]: ...
 
     def note_comparison(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str | None) -> None:
         """How the comparison with a suspect ended."""

@@ -13,6 +13,7 @@ from ..algebra.casts import tolerance
 from ..semantics import SymbolicTensor, TensorFacts
 
 VACUOUS = "no sizes could be found at which the first model runs"
+AMPLIFIES = "may turn a difference in the last bits of its input into a whole step"
 
 
 class Grade(IntEnum):
@@ -32,6 +33,10 @@ class Obstacle(NamedTuple):
     """The tensors of the new side that it concerns."""
     open_case: Cond | None = None
     """A condition on sizes that a rank depends on. With it, or with its negation, the obstacle may go."""
+    open_test: str | None = None
+    """The name of the condition of an If. The obstacle may go in each of its two cases."""
+    has_loops: bool = False
+    """The obstacle may go if loops are unrolled."""
 
 
 @dataclass
@@ -47,6 +52,8 @@ class Borrowed:
 class Basis:
     """Shared by all the scopes of one proof."""
 
+    no_masked_rows: bool = False
+    """It is given that each row of a softmax has an element that no mask hides."""
     grade: Grade = Grade.EXACT
     rounding: float = 0.0
     """The relative error that folded constants were allowed."""
@@ -58,6 +65,10 @@ class Basis:
     """By operator."""
     has_absent_weights: bool = False
     pairs_random: bool = False
+    reads_masks: bool = False
+    """A mask was taken to hide its element from a softmax altogether."""
+    reads_flags: bool = False
+    """An input that is scaled into a mask was taken to hold only 0 and 1."""
 
     def weaken(self, grade: Grade, dtype: int) -> None:
         self.grade = max(self.grade, grade)

@@ -103,11 +103,15 @@ def compare_sides(scope: ProofScope, old: AddSide, new: AddSide) -> Obstacle | N
     try:
         after = new()
     except Contradiction as clash:
-        return Obstacle(f"{clash.source} cannot run where the first model does", open_case=scope.open_case)
+        return _with_ways_on(scope, Obstacle(f"{clash.source} cannot run where the first model does"))
     for (name, first), (_, second) in zip(before, after, strict=True):
         if problem := difference(scope, first, second):
             scope.obstacles.append(scope.strategy.explain(name, first, second, problem))
             break
     if scope.obstacles:
-        return scope.obstacles[0]._replace(open_case=scope.open_case)
+        return _with_ways_on(scope, scope.obstacles[0])
     return None if satisfy(scope.store.conditions()).possible else Obstacle(VACUOUS)
+
+
+def _with_ways_on(scope: ProofScope, obstacle: Obstacle) -> Obstacle:
+    return obstacle._replace(open_case=scope.open_case, open_test=scope.open_test, has_loops=scope.has_loops)

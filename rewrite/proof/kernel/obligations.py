@@ -5,24 +5,20 @@ What a node of the old side requires becomes known. What a node of the new side 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from infer.constraints import Assumed, Constraint, Role, Store
-from infer.dims import Cond, Dim, any_of, eq, negate
+from infer.dims import Cond, Dim, any_of, negate
 from infer.graph import SourceNode
 
-from ...rounding import Source, amplifies_rounding, largest_magnitude
-from ..algebra.casts import PRECISION, lossless
+from ...rounding import amplifies_rounding
+from ..algebra.casts import PRECISION
 from ..algebra.space import Space
-from ..semantics import Definition, Risk, SymbolicTensor
-from .equality import difference
+from ..semantics import Definition, SymbolicTensor
+from .basis import AMPLIFIES
+from .risks import is_covered
 from .scope import ProofScope
 from .side import Operands, Side, operation
-
-MAX_COMPARED_RISKS = 4
-
-_REARRANGING = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"})
-_SELECTING = frozenset({"Gather", "GatherElements", "Slice", "Split", "Expand", "Tile"})
 
 
 class NodeConditions:
@@ -59,7 +55,9 @@ class NodeConditions:
         remaining = scope.store.view.condition(condition)
         if isinstance(remaining, bool) or scope.store.implies(remaining):
             return remaining is not False
-        if not (assumable and self._side.may_assume and scope.strategy.may_assume(scope.store, remaining, assumable)):
+        # What else the old side needs assumed is among the premises.
+        may_assume = self._side.may_assume and (self._side.new or assumable is Assumed.FLOAT)
+        if not (assumable and may_assume and scope.strategy.may_assume(scope.store, remaining, assumable)):
             return False
         assumption = Constraint(remaining, str(self._node), assumable)
         scope.basis.assumptions.append(assumption)
@@ -96,44 +94,24 @@ class NodeConditions:
         run = (operation(self._node, side), *shapes, *tables)
         if not side.new:
             scope.known_to_run.add(run)
-            scope.risks += definition.risks
+            scope.risks += [risk for risk in definition.risks if risk.is_certain]
             return
         if run not in scope.known_to_run:
             self.prove(definition.needed)
-        if not all(_old_side_takes(scope, risk) for risk in definition.risks):
+        if not all(is_covered(scope, risk) for risk in definition.risks):
             scope.object_to(self._node, side, "may fail on data that the first model accepts")
-
-
-def _old_side_takes(scope: ProofScope, risk: Risk) -> bool:
-    """Whether the old side fails on all the data that this risk fails on."""
-    alike = [old for old in scope.risks if old.kind == risk.kind and scope.store.implies(eq(old.size, risk.size))]
-    sources = set(_sources(risk.tensor, _REARRANGING | _SELECTING))
-    if any(not sources.isdisjoint(_sources(old.tensor, _REARRANGING)) for old in alike):
-        return True
-    return any(difference(scope, old.tensor, risk.tensor) is None for old in alike[:MAX_COMPARED_RISKS])
-
-
-def _sources(tensor: SymbolicTensor, op_types: frozenset[str]) -> Iterator[SymbolicTensor]:
-    """A tensor, and those that it takes its elements from by these operators or by widening casts."""
-    yield tensor
-    while tensor.element:
-        widens = tensor.op_type == "Cast" and lossless(tensor.inputs[0].dtype, tensor.dtype)
-        if tensor.op_type not in op_types and not widens:
-            return
-        tensor = tensor.inputs[0]
-        yield tensor
 
 
 def follow_rounding(
     scope: ProofScope, node: SourceNode, side: Side, operands: Operands, results: Sequence[SymbolicTensor]
 ) -> None:
-    """The rounding of a folded constant may pass through a new node, but not be turned into a whole step."""
+    """A difference in the last bits may pass through a new node, but not be turned into a whole step."""
     if not side.new or scope.basis.rounded.isdisjoint(operands):
         return
     rounded = [at for at, operand in enumerate(operands) if operand and operand in scope.basis.rounded]
 
     def largest(at: int) -> float:
-        return largest_magnitude([*filter(None, operands)][at], _source)
+        return [*filter(None, operands)][at].largest
 
     # The nodes of a function have been followed one by one.
     is_call = (node.domain, node.op_type, node.proto.overload) in side.functions
@@ -142,13 +120,7 @@ def follow_rounding(
             continue
         for position in rounded:
             if amplifies_rounding(node.domain, node.op_type, position, tensor.dtype, largest):
-                scope.object_to(node, side, "may turn the rounding of a folded constant into a whole step")
+                scope.object_to(node, side, AMPLIFIES)
                 break
         if tensor.dtype in PRECISION:
             scope.basis.rounded.add(tensor)
-
-
-def _source(tensor: SymbolicTensor) -> Source[SymbolicTensor]:
-    if tensor.array is not None:
-        return tensor.array
-    return (tensor.op_type, tensor.inputs) if tensor.element else None

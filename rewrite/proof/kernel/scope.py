@@ -44,6 +44,11 @@ class ProofScope:
         """A shape was left open that more knowledge of the sizes might settle."""
         self.open_case: Cond | None = None
         """The first condition that a rank depended on, and that was not decided."""
+        self.open_test: str | None = None
+        """The condition of the first new If that has no counterpart, or else of the first old one."""
+        self.has_loops = False
+        self.undrawn: list[OpaqueNode] = []
+        """The old random nodes of this very graph whose numbers no new node has taken."""
         self._space: Space | None = None
 
     @classmethod
@@ -68,6 +73,11 @@ class ProofScope:
         if self._space is None or self._space.store.view is not self.store.view:
             self._space = Space(self.store.fork())
         return self._space
+
+    def draw(self, old: OpaqueNode) -> None:
+        """A new node takes the random numbers of an old one, which runs exactly as often."""
+        self.undrawn.remove(old)
+        self.basis.pairs_random = True
 
     def object_to(self, node: SourceNode, side: Side, problem: str) -> None:
         """A node of the old side needs no proof."""

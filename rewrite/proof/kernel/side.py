@@ -8,14 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from onnx import AttributeProto, FunctionProto, ModelProto, helper
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, helper
 
 from infer.constraints import Store
 from infer.dims import Cond
-from infer.graph import SourceNode, find_schema, is_beyond_schemas, opset_versions
+from infer.graph import SourceNode, find_schema, graphs_in, is_beyond_schemas, opset_versions, subgraphs
 
 from ...operators import may_be_random
-from ..semantics import COMMUTATIVE, SymbolicTensor, TensorFacts
+from ..semantics import COMMUTATIVE, SymbolicTensor, TensorFacts, first_equal_version
 
 Operands = Sequence[SymbolicTensor | None]
 """The inputs of a node, None where one is left out."""
@@ -59,7 +59,9 @@ class Side:
     may_assume: bool = False
     """Its nodes may set degenerate runs aside by assumptions of their own, which are then listed."""
     pairs_random: bool = False
-    """A random node of its main graph is taken to draw what the old one with the same output names draws."""
+    """A random node is taken to draw what the same one on the same inputs draws on the old side."""
+    unrolls: bool = False
+    """A loop of known length stands for that many copies of its body."""
     named: bool = True
     """The names of its tensors are the model's, and so may hint at which tensors are equal."""
     bindings: Mapping[str, AttributeProto] | None = None
@@ -82,11 +84,20 @@ class Side:
         return replace(self.nested(), opsets=opsets, bindings=bindings, named=False)
 
 
-def operation(node: SourceNode, side: Side) -> Hashable:
+class Operation(NamedTuple):
+    domain: str
+    op_type: str
+    version: int
+    attributes: frozenset[tuple[str, Hashable]]
+    """Those that differ from their default."""
+    outputs: tuple[bool, ...]
+
+
+def operation(node: SourceNode, side: Side) -> Operation:
     """Equal for nodes that compute the same function of their inputs, their subgraphs apart."""
     version, defaults = _version_and_defaults(node.domain, node.op_type, side.opset(node))
-    attributes = defaults | {attribute.name: _content(attribute) for attribute in node.attributes}
-    return node.domain, node.op_type, version, frozenset(attributes.items()), tuple(map(bool, node.outputs))
+    attributes = {(attribute.name, _content(attribute)) for attribute in node.attributes} - defaults.items()
+    return Operation(node.domain, node.op_type, version, frozenset(attributes), tuple(map(bool, node.outputs)))
 
 
 def identity(node: SourceNode, side: Side, operands: Operands) -> Hashable:
@@ -102,13 +113,28 @@ def is_random(node: SourceNode, side: Side, operands: Operands) -> bool:
     return may_be_random(node.op_type)
 
 
+def holds_random(node: SourceNode, side: Side) -> bool:
+    """Whether its subgraphs, or the functions that they call, have a node that may be random."""
+    graphs = [inner for graph in subgraphs(node.attributes) for inner in graphs_in(graph)]
+    bodies: list[GraphProto | FunctionProto] = [*graphs]
+    called = set()
+    for proto in (proto for body in bodies for proto in body.node):
+        if may_be_random(proto.op_type) and (proto.op_type != "Dropout" or any(proto.input[2:])):
+            return True
+        if (key := (proto.domain, proto.op_type, proto.overload)) in side.functions and key not in called:
+            called.add(key)
+            bodies += graphs_in(side.functions[key])
+    return False
+
+
 @cache
 def _version_and_defaults(domain: str, op_type: str, opset: int) -> tuple[int, dict[str, Hashable]]:
     schema = find_schema(domain, op_type, opset)
     if schema is None or is_beyond_schemas(domain, opset):
         return opset, {}
     defaults = {name: attribute.default_value for name, attribute in schema.attributes.items()}
-    return schema.since_version, {name: _content(default) for name, default in defaults.items() if default.type}
+    version = first_equal_version(domain, op_type, schema.since_version)
+    return version, {name: _content(default) for name, default in defaults.items() if default.type}
 
 
 def _content(attribute: AttributeProto) -> Hashable:

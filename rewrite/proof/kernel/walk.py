@@ -19,20 +19,21 @@ from infer.dims import negate
 from infer.graph import MAX_NESTING, SourceNode, constant_tensor, evaluation_order, subgraphs
 
 from ..algebra.terms import Unsupported
-from ..semantics import SymbolicTensor, TensorFacts, body_of, define
+from ..semantics import Composition, SymbolicTensor, TensorFacts, body_of, define, rearranged, rounded_anew
 from .advice import OpaqueNode
 from .basis import Basis
 from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
 from .constants import by_reference
-from .counterparts import results_of_counterpart, same_operands
+from .counterparts import counterpart_key, results_of_counterpart, same_operands
 from .equality import difference, shape_difference
 from .obligations import NodeConditions, follow_rounding
 from .premises import with_statements, with_value
 from .scope import Names, ProofScope
-from .side import Side, Suggested, identity, is_random, operation
+from .side import Side, Suggested, holds_random, identity, is_random, operation
 from .structure import sequences
 from .structure.bodies import branches_of, condition_of, joined_branches, never_iterates
 from .structure.inlining import Inlined, called_function, composite_body, schema_body
+from .structure.loops import Unroller
 
 Results = Sequence[SymbolicTensor]
 
@@ -66,8 +67,7 @@ def add_nodes(
             for version in (tensor, *_restatements(scope, tensor)):
                 names[name] = version
                 scope.pool.admit(version)
-                if side.named:
-                    scope.strategy.note_tensor(name, version, side.new)
+                scope.strategy.note_tensor(name if side.named else "", version, side.new)
         follow_rounding(scope, node, side, step.operands, list(results.values()))
     return [names[name] for name in outputs]
 
@@ -133,6 +133,13 @@ class _NodeStep:
         if plan := sequences.restated(node, side, operands):
             members = _add_inlined(scope, plan.inlined)
             return [sequences.sequence_of(scope.pool, node.name, members)] if plan.is_sequence else members
+        if node.op_type in ("Loop", "Scan"):
+            scope.has_loops = True
+            return (
+                Unroller(scope, node, side, self.names, add_graph, _add_inlined).results(operands)
+                if side.unrolls
+                else None
+            )
         return self._of_taken_branch()
 
     def _of_taken_branch(self) -> Results | None:
@@ -147,18 +154,16 @@ class _NodeStep:
     def _of_random_node(self) -> Results:
         """A new node takes the numbers of an old one that no other has taken: its namesake, or else the first."""
         scope, node, side = self.scope, self.node, self.side
-        key, can_pair = ("random", operation(node, side)), side.named and side.depth == 0
-        unpaired = scope.opaque.get(key, ())
-        if side.pairs_random and can_pair:
-            for old in sorted(unpaired, key=lambda old: old.node.outputs != node.outputs):
+        if side.new and side.pairs_random:
+            alike = [old for old in scope.undrawn if operation(old.node, old.side) == operation(node, side)]
+            for old in sorted(alike, key=lambda old: old.node.outputs != node.outputs):
                 if same_operands(scope, old, self._opaque()):
-                    scope.opaque[key] = [other for other in unpaired if other is not old]
-                    scope.basis.pairs_random = True
+                    scope.draw(old)
                     return old.results
-        scope.object_to(node, side, "is random, and so equal to no other")
+        scope.object_to(node, side, "is random, and the first model has none like it on the same inputs")
         results = self._by_semantics(can_be_matched=False)
-        if can_pair and not side.new:
-            scope.opaque[key] = [*unpaired, self._opaque(results)]
+        if not side.new:
+            scope.undrawn.append(self._opaque(results))
         return results
 
     def _opaque(self, results: Results = (), suggested: Suggested | None = None) -> OpaqueNode:
@@ -173,8 +178,10 @@ class _NodeStep:
         scope = self.scope
         scope.object_to(self.node, self.side, f"has no counterpart, and {gap}")
         if not self.side.new:
-            key = operation(self.node, self.side)
-            scope.opaque[key] = [self._opaque(results, suggested), *scope.opaque.get(key, ())]
+            key, opaque = counterpart_key(self.node, self.side), self._opaque(results, suggested)
+            scope.opaque[key] = [opaque, *scope.opaque.get(key, ())]
+            if holds_random(self.node, self.side):
+                scope.undrawn.append(opaque)
         return results
 
     def _unknown_tensors(self, outputs: Sequence[TensorFacts]) -> Results:
@@ -190,6 +197,8 @@ class _NodeStep:
             # A branch that cannot run may have decided the condition.
             if (results := self._of_taken_branch()) is not None:
                 return results
+            if (test := self.operands[0]) and (scope.open_test is None or (side.new and not scope.obstacles)):
+                scope.open_test = test.name
             if outputs is not None:
                 return self._unmatched(self._unknown_tensors(outputs), gap)
         suggested = ask_shape_rule(scope, node, side, self.names)
@@ -201,7 +210,8 @@ class _NodeStep:
         if (arrays := by_reference(node, side.opset(node), self.operands)) is not None:
             return [scope.pool.add_array(name, array) for name, array in zip(node.outputs, arrays)]
         conditions = NodeConditions(scope, node, side)
-        definition = define(node, side.opset(node), self.operands, conditions, operation(node, side))
+        function = node.op_type, operation(node, side).attributes
+        definition = define(node, side.opset(node), self.operands, conditions, function)
         results: Results | None = definition.results
         if results is not None and definition.gap is None:
             conditions.settle(self.operands, definition)
@@ -213,7 +223,7 @@ class _NodeStep:
             composed, gap = None, str(error)
         if composed:
             conditions.prove(composed.node.needed)
-            return _add_inlined(scope, composite_body(composed, side, partial(scope.pool.add_sizes, scope.space)))
+            return self._of_composite(composed)
         suggested = None
         if results is None:
             suggested = ask_shape_rule(scope, node, side, self.names)
@@ -226,6 +236,13 @@ class _NodeStep:
             results = self._unknown_tensors(borrow_facts(scope, node, suggested))
         assert results is not None and gap
         return self._unmatched(results, gap) if can_be_matched else results
+
+    def _of_composite(self, composed: Composition) -> Results:
+        sizes = partial(self.scope.pool.add_sizes, self.scope.space)
+        results = _add_inlined(self.scope, composite_body(composed, self.side, sizes))
+        if not composed.rounds:
+            return results
+        return [rounded_anew(name, self.node.op_type, tensor) for name, tensor in zip(self.node.outputs, results)]
 
     def _usable_schema_body(self, shapes: Sequence[TensorFacts]) -> Inlined | None:
         """If all its nodes have semantics, are sure to run, and give the shapes that the node is thought to have."""
@@ -245,13 +262,14 @@ class _NodeStep:
 
     def _merged(self, name: str, tensor: SymbolicTensor) -> SymbolicTensor:
         """The earlier tensor that a fresh one is proved to equal, or else itself."""
-        scope = self.scope
-        if tensor.element is None or scope.obstacles or not self.side.named:
+        scope, name = self.scope, name if self.side.named else ""
+        if tensor.element is None or scope.obstacles:
             return tensor
-        for earlier, only_exact in scope.strategy.suspects(scope.space, name, tensor, self.side.new):
-            if earlier in scope.pool:
-                problem = difference(scope, earlier, tensor, only_exact)
+        for earlier, only_exact, order in scope.strategy.suspects(scope.space, name, tensor, self.side.new):
+            view = earlier if order is None else rearranged(scope.store, earlier, order, tensor)
+            if view and earlier in scope.pool:
+                problem = difference(scope, view, tensor, only_exact)
                 scope.strategy.note_comparison(name, earlier, tensor, problem)
                 if problem is None:
-                    return earlier
+                    return view
         return tensor

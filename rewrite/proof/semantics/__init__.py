@@ -4,12 +4,14 @@ None of it comes from `infer.ops`. The two say the same things twice on purpose,
 """
 
 from . import operators  # noqa: F401
-from .application import MAX_LISTED, SEMANTICS, Conditions, Risk
+from .application import MAX_LISTED, SEMANTICS, Conditions, Risk, inside
 from .composites import COMPOSITES, OPSET, Composition, body_of
 from .definition import COMMUTATIVE, Definition, define
-from .formulas import corners
+from .formulas import Formulas, corners
 from .reader import MAX_EFFORT, Mode, Reader, Reading
 from .tensors import SymbolicTensor, TensorFacts
+from .versions import first_equal_version, has_independent_outputs, zero_by_default
+from .views import rearranged, rounded_anew
 
 __all__ = [
     "COMMUTATIVE",
@@ -21,6 +23,7 @@ __all__ = [
     "Composition",
     "Conditions",
     "Definition",
+    "Formulas",
     "Mode",
     "Reader",
     "Reading",
@@ -30,4 +33,10 @@ __all__ = [
     "body_of",
     "corners",
     "define",
+    "first_equal_version",
+    "has_independent_outputs",
+    "inside",
+    "rearranged",
+    "rounded_anew",
+    "zero_by_default",
 ]

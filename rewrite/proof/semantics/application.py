@@ -56,6 +56,8 @@ class Risk(NamedTuple):
     kind: Literal["index", "divisor"]
     tensor: SymbolicTensor
     size: Dim
+    is_certain: bool = True
+    """The node is sure to fail on such data, so that an old one's risk can cover a new one's."""
 
 
 class Conditions(Protocol):
@@ -79,6 +81,11 @@ class Conditions(Protocol):
     def unknown_size(self, at_most: Dim | None = None) -> Dim: ...
 
 
+def inside(index: Dim, size: Dim) -> Cond:
+    """An index may count from the end."""
+    return all_of(index >= -size, index < size)
+
+
 def nonempty(dims: Sequence[Dim]) -> Cond:
     return all_of(*[dim >= 1 for dim in dims])
 
@@ -97,6 +104,8 @@ class Application:
     conditions: Conditions
     results: list[TensorFacts]
     """At first each has only the type that the schema decides."""
+    rounds: bool = True
+    """The semantics may clear it for a use of the operator that only moves elements."""
     needed: list[Cond] = field(default_factory=list)
     risks: list[Risk] = field(default_factory=list)
     """A new node may only take those that an old one takes."""

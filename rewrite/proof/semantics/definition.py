@@ -13,11 +13,11 @@ from infer.dims import Cond
 from infer.graph import SourceNode
 
 from ..algebra.casts import NUMERIC, PRECISION
-from ..algebra.space import Index
-from ..algebra.terms import Term, Unsupported, atom
+from ..algebra.terms import Unsupported
 from .application import MAX_LISTED, SEMANTICS, Application, Conditions, Risk, Semantics
+from .exact import exact_element
 from .formulas import Formulas
-from .reader import Element, Reader
+from .reader import Element
 from .signatures import typing
 from .tensors import SymbolicTensor, TensorFacts
 
@@ -40,13 +40,13 @@ def define(
     conditions: Conditions,
     operation: Hashable,
 ) -> Definition:
-    """`operation` is equal for nodes that compute the same function."""
+    """`operation` is equal for pointwise nodes that compute the same function."""
     found = None if source.domain else SEMANTICS.get(source.op_type)
     if found is None or opset < found.since:
         return Definition(None, "the prover has no semantics for it")
     if not all(tensor.is_typed for tensor in operands if tensor):
         return Definition(None, "its shapes are not known")
-    node = Application(source, opset, operands, conditions, [TensorFacts()] * len(source.outputs))
+    node = Application(source, opset, operands, conditions, [TensorFacts()] * len(source.outputs), found.rounds)
     try:
         elements = _elements(node, found)
     except Unsupported as gap:
@@ -56,8 +56,8 @@ def define(
     results = []
     for name, facts, element in zip(source.outputs, node.results, elements):
         exact = element
-        if found.rounds and any(dtype in PRECISION for dtype in node.types):
-            exact = _uninterpreted(node, operation) if found.pointwise else None
+        if node.rounds and any(dtype in PRECISION for dtype in node.types):
+            exact = exact_element(node, operation) if found.pointwise else None
         tensor = SymbolicTensor(name, facts.simplified(node.space), node.inputs, source.op_type, element, exact)
         results.append(_with_listed_elements(tensor, node))
     return Definition(results, None, node.needed, node.risks)
@@ -84,18 +84,6 @@ def _opaque_results(node: Application) -> list[SymbolicTensor] | None:
         for name, facts in zip(node.source.outputs, node.results)
     ]
     return results if all(tensor.is_typed for tensor in results if tensor.name) else None
-
-
-def _uninterpreted(node: Application, operation: Hashable) -> Element:
-    """Float arithmetic as a function of which nothing is known, but that some operators commute."""
-    inputs, shape = node.inputs, node.results[0].dims or ()
-    kind = "commutative" if node.op_type in COMMUTATIVE else "operator"
-    tag = (operation, *[tensor.dtype for tensor in inputs])
-
-    def element(at: Reader, point: Index) -> Term:
-        return atom(kind, tag, args=[at.broadcast(tensor, point, shape) for tensor in inputs])
-
-    return element
 
 
 def _with_listed_elements(tensor: SymbolicTensor, node: Application) -> SymbolicTensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from itertools import pairwise
 from itertools import product as combinations
 from math import prod
@@ -30,6 +31,7 @@ class Mode(Enum):
     EXACT = "float arithmetic is an unknown function"
     REAL = "float arithmetic is that of the reals"
     UNROLLED = "as REAL, with short reductions written out"
+    MASKED = "as REAL, but a mask hides an element from a softmax altogether"
 
 
 @dataclass
@@ -40,6 +42,16 @@ class Reading:
     """The tensors whose definitions are used. All others stand for themselves."""
     mode: Mode = Mode.REAL
     max_effort: int = MAX_EFFORT
+    minds_last_bits: bool = False
+    """An operator that amplifies rounding is read exactly in any mode, with all that it is computed from."""
+    no_masked_rows: bool = False
+    """It is given that each row of a softmax has an element that no mask hides."""
+    read_as_flag: bool = False
+    """An element that is scaled into a mask was taken to be 0 or 1."""
+    amplifier: SymbolicTensor | None = None
+    """The first tensor that was read so."""
+    used_reals: bool = False
+    """Float arithmetic was read as that of the reals."""
     read_rounded: bool = False
     """A constant that float arithmetic gave was read."""
     effort: int = 0
@@ -58,8 +70,8 @@ class Reading:
 class Reader:
     """Gives elements at points of one space. The semantics of the operators are written against this."""
 
-    def __init__(self, space: Space, reading: Reading) -> None:
-        self.space, self.reading = space, reading
+    def __init__(self, space: Space, reading: Reading, mode: Mode | None = None) -> None:
+        self.space, self.reading, self.mode = space, reading, mode or reading.mode
         self._known: dict[tuple[SymbolicTensor, Index], Term] = {}
         self._inner: dict[Space, Reader] = {}
 
@@ -71,13 +83,22 @@ class Reader:
         return self._known[key]
 
     def _defined_or_loaded(self, tensor: SymbolicTensor, point: Index) -> Term:
-        element = tensor.exact_element if self.reading.mode is Mode.EXACT else tensor.element
+        element = tensor.exact_element if self.mode is Mode.EXACT else tensor.element
         if element is None or tensor not in self.reading.opened:
             return self._load(tensor, point)
+        if self.mode is not Mode.EXACT:
+            if self.reading.minds_last_bits and tensor.amplifies:
+                self.reading.amplifier = self.reading.amplifier or tensor
+                return self._exact.read(tensor, point)
+            self.reading.used_reals |= tensor.is_rounded
         term = element(self, point)
         if self.reading.observer:
             self.reading.observer(tensor, term)
         return term
+
+    @cached_property
+    def _exact(self) -> Reader:
+        return Reader(self.space, self.reading, Mode.EXACT)
 
     def broadcast(self, tensor: SymbolicTensor, point: Sequence[Dim], sizes: Sequence[Dim]) -> Term:
         """The element at a point of `tensor` broadcast to `sizes`."""
@@ -103,6 +124,8 @@ class Reader:
             return tensor.stored(offset) if 0 <= offset < tensor.array.size else ZERO
         if tensor.fill is not None:
             return tensor.fill
+        if (pattern := tensor.pattern) is not None:
+            return pattern(self, point)
         elements = tensor.facts.elements
         if elements and isinstance(offset, int):
             item = elements[offset] if 0 <= offset < len(elements) else 0
@@ -134,14 +157,16 @@ class Reader:
     def _extended(self, sizes: Sequence[Dim]) -> tuple[Reader, Index, sums.Ranges] | None:
         if (found := self.space.extended(sizes)) is None:
             return None
-        inner = self._inner.get(found[0]) or self._inner.setdefault(found[0], Reader(found[0], self.reading))
+        if found[0] not in self._inner:
+            self._inner[found[0]] = Reader(found[0], self.reading, self.mode)
+        inner = self._inner[found[0]]
         return inner, found[1], {name: size for name, size in found[0].ranges.items() if name not in self.space.ranges}
 
     def reduce(self, kind: str, sizes: Sequence[Dim], body: Element, cuts: int = MAX_CUTS) -> Term:
         """The `sum`, `greatest` or `product` of `body` over all points below `sizes`."""
         sizes = [self.space.dim(size) for size in sizes]
         fixed = [size for size in sizes if isinstance(size, int)]
-        if self.reading.mode is Mode.UNROLLED and 1 < prod(fixed) <= MAX_UNROLLED:
+        if self.mode is Mode.UNROLLED and 1 < prod(fixed) <= MAX_UNROLLED:
             return self._unrolled(kind, sizes, body)
         if (found := self._extended(sizes)) is None:
             return _combined(kind, [])
@@ -195,6 +220,10 @@ class Reader:
         """`body` at a position along an axis, which may count from the end."""
         if (place := scalars.as_dim(position)) is not None:
             return body(self, select(self.space.condition(place < 0), place + size, place))
+        if (source := sums.picking(position)) is not None:
+            # The position is itself picked from a table, so one form serves whichever of the two is gathered first.
+            length, first, entry = source
+            return self.pick(length, first, lambda at, place: at.pick(size, entry(place), body))
         if (found := self._extended([size])) is None:
             return ZERO
         inner, (at,), ranges = found

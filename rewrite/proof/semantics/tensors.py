@@ -13,12 +13,15 @@ from onnx import TensorProto
 
 from infer.dims import Cond, Dim
 
+from ...rounding import LEAST_MASK, SUMMING, Source, amplifies_rounding, largest_magnitude
 from ..algebra.casts import PRECISION
 from ..algebra.numeric import Array
 from ..algebra.space import Index, Space
 from ..algebra.terms import Term, number
+from .patterns import pattern_of
 
 _PARTIAL = frozenset({"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Mod", "Asin", "Acos", "Acosh", "Atanh"})
+_SPENDING_MASKS = SUMMING - {"Sum"} | {"RMSNormalization", "Softmax"}
 _serials = count()
 
 
@@ -100,11 +103,51 @@ class SymbolicTensor:
         return self.array is None or bool(np.isfinite(self.array).all())
 
     @cached_property
+    def largest(self) -> float:
+        """A bound on the magnitude of its elements, from the few nodes before it."""
+        return largest_magnitude(self, _source)
+
+    @cached_property
+    def amplifies(self) -> bool:
+        """Its operator may turn the last bits of a computed float into a whole step."""
+        computed = [at for at, x in enumerate(self.inputs) if x.dtype in PRECISION and x.array is None]
+        return any(
+            amplifies_rounding("", self.op_type, position, self.dtype, lambda at: self.inputs[at].largest)
+            for position in computed
+        )
+
+    @property
+    def is_input(self) -> bool:
+        """Of a graph, or of the part of one that is compared."""
+        return not (self.op_type or self.of_sizes)
+
+    @cached_property
+    def may_hold_mask(self) -> bool:
+        """Whether it is a float that a mask's value may have got into, since the last sum or softmax."""
+        seen, work = set[SymbolicTensor](), [self]
+        while work:
+            tensor = work.pop()
+            if tensor in seen or tensor.dtype not in PRECISION or tensor.op_type in _SPENDING_MASKS:
+                continue
+            if tensor.op_type in ("ConstantOfShape", "Log") or not (
+                tensor.array is None or tensor.largest < LEAST_MASK
+            ):
+                return True
+            seen.add(tensor)
+            work += tensor.inputs
+        return False
+
+    @cached_property
     def fill(self) -> Term | None:
         """The one value that all elements of a constant have."""
         if self.array is None or not self.array.size or (self.array != self.array[(0,) * self.array.ndim]).any():
             return None
         return self.stored(0)
+
+    @cached_property
+    def pattern(self) -> Callable[[Any, Index], Term] | None:
+        """The formula of a regular constant, by which it can equal a tensor that is computed from sizes."""
+        return None if self.array is None else pattern_of(self.array)
 
     @cached_property
     def listed(self) -> tuple[Dim | Cond, ...] | None:
@@ -117,3 +160,9 @@ class SymbolicTensor:
         assert self.array is not None
         item = self.array.item(offset)
         return number(float(item) if self.dtype in PRECISION else int(item))
+
+
+def _source(tensor: SymbolicTensor) -> Source[SymbolicTensor]:
+    if tensor.array is not None:
+        return tensor.array
+    return (tensor.op_type, tensor.inputs) if tensor.element else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 
+from ...rounding import PRECISION, SUMMING
 from ..semantics import SymbolicTensor
 
 MAX_REGION = 64
@@ -29,6 +30,29 @@ def region(left: SymbolicTensor, right: SymbolicTensor, depth: int = 0) -> froze
             reached_from[source] = reached_from.get(source, 0) | reached_from[tensor]
             steps_left[source] = max(steps_left.get(source, 0), remaining)
     return frozenset(opened)
+
+
+def with_masks(opened: frozenset[SymbolicTensor]) -> frozenset[SymbolicTensor]:
+    """With all that makes the masks of its softmaxes, and of those that it guards. Empty if there are none."""
+    guarded = [x for tensor in opened if tensor.op_type == "IsNaN" for x in tensor.inputs if x.op_type == "Softmax"]
+    work = guarded + [x for x in opened if x.op_type == "Softmax" and x.inputs[0].may_hold_mask]
+    added: set[SymbolicTensor] = set()
+    while work and len(added) < 2 * MAX_REGION:
+        tensor = work.pop()
+        if tensor.element and tensor not in added:
+            added.add(tensor)
+            work += [x for x in tensor.inputs if x.may_hold_mask or not _holds_scores(x)]
+    return opened | added if added else frozenset()
+
+
+def _holds_scores(tensor: SymbolicTensor) -> bool:
+    """As opposed to the flags of a mask, which come from an input through a few steps on each element."""
+    for _ in range(MAX_REGION):
+        computed = [x for x in tensor.inputs if x.dtype in PRECISION and not x.of_sizes]
+        if len(computed) != 1 or tensor.op_type in SUMMING:
+            return bool(computed)
+        [tensor] = computed
+    return True
 
 
 def ancestors(tensor: SymbolicTensor) -> set[SymbolicTensor]:

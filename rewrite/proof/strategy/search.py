@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from functools import partial
+from itertools import chain, islice
 
 from infer.constraints import Assumed, Store
 from infer.dims import Cond
@@ -13,11 +13,13 @@ from infer.dims import Cond
 from ...replay import Hint
 from ..algebra.space import Space
 from ..algebra.terms import Term
-from ..kernel import Attempt, Obstacle, OpaqueNode, shape_difference
+from ..kernel import Attempt, Obstacle, OpaqueNode, Suspect, shape_difference
 from ..semantics import MAX_EFFORT, Mode, SymbolicTensor, TensorFacts
 from . import cases
 from .assumptions import is_worth_assuming
-from .regions import MAX_REGION, ancestors, region
+from .explaining import contrast
+from .regions import MAX_REGION, ancestors, region, with_masks
+from .suspects import Labels, Layouts, Lookalikes, no_labels, no_layouts
 
 MAX_CANDIDATES = 4
 """The most earlier tensors or nodes that one is compared with."""
@@ -28,18 +30,14 @@ MAX_MISMATCHES = 24
 MAX_WASTED_EFFORT = 30_000
 """After failed attempts of so much effort, only the first and smallest region of a comparison is tried."""
 
+MAX_GUESSED_EFFORT = 100_000
+"""After failed guesses of so much effort, no more are made."""
+
 MIN_EFFORT = 1_500
 MAX_FAILED_QUESTIONS = 12
 """The most questions of one proof that z3 may leave unproved."""
 
 _DEPTHS = (0, 1, 3, MAX_REGION)
-
-Labels: TypeAlias = Callable[[bool, str], Iterable[Hashable]]
-"""Given whether a tensor is new, and its name, gives labels that it shares with the tensors that it may equal."""
-
-
-def no_labels(new: bool, name: str) -> Iterable[Hashable]:
-    return ()
 
 
 def _by_name(new: bool, name: str) -> Iterable[Hashable]:
@@ -51,6 +49,7 @@ class Spending:
     """What all the comparisons of one proof have cost, and where they suggest looking for a counterexample."""
 
     wasted_effort: int = 0
+    guessed_effort: int = 0
     failed_questions: set[Hashable] = field(default_factory=set)
     hints: list[Hint] = field(default_factory=list)
 
@@ -58,21 +57,20 @@ class Spending:
 class Search:
     """Implements the kernel's `Strategy` for one graph of a proof."""
 
-    def __init__(self, labels: Labels = no_labels, outer: Search | None = None) -> None:
-        self._labels = labels
+    def __init__(self, labels: Labels = no_labels, layouts: Layouts = no_layouts, outer: Search | None = None) -> None:
         self.spending: Spending = outer.spending if outer else Spending()
-        self._labelled: ChainMap[Hashable, list[SymbolicTensor]] = outer._labelled.new_child() if outer else ChainMap()
-        self._mismatches: dict[SymbolicTensor, Obstacle] = {}
+        self._lookalikes: Lookalikes = Lookalikes(labels, layouts, outer._lookalikes if outer else None)
+        self._may_guess: bool = outer._may_guess if outer else labels is not no_labels
+        self._guessing_at: SymbolicTensor | None = None
+        """The tensor that is being compared on a mere guess. That gets a short try, whose failure is no mismatch."""
+        self._mismatches: dict[SymbolicTensor, Callable[[], Obstacle]] = {}
         self._first_new_serial: int | None = None
 
     def for_body(self) -> Search:
-        return Search(_by_name, self)
+        return Search(_by_name, outer=self)
 
     def note_tensor(self, name: str, tensor: SymbolicTensor, new: bool) -> None:
-        for label in self._labels(new, name):
-            earlier = self._labelled.get(label, [])
-            if tensor not in earlier:
-                self._labelled[label] = [*earlier, tensor]
+        self._lookalikes.note(name, tensor, new)
 
     def note_new_side(self) -> None:
         if self._first_new_serial is None:
@@ -81,28 +79,35 @@ class Search:
     def _is_old(self, tensor: SymbolicTensor) -> bool:
         return self._first_new_serial is not None and tensor.serial < self._first_new_serial
 
-    def _labelled_like(self, name: str, new: bool) -> list[SymbolicTensor]:
-        found = [tensor for label in self._labels(new, name) for tensor in self._labelled.get(label, ())]
-        return list(dict.fromkeys(found))
-
-    def suspects(
-        self, space: Space, name: str, tensor: SymbolicTensor, new: bool
-    ) -> Iterable[tuple[SymbolicTensor, bool]]:
+    def suspects(self, space: Space, name: str, tensor: SymbolicTensor, new: bool) -> Iterator[Suspect]:
         """Merging two tensors of one side must not weaken the proof, so that has to be exact."""
-        labelled = self._labelled_like(name, new)
+        labelled = self._lookalikes.by_label(name, new)
         if len(self._mismatches) >= MAX_MISMATCHES or tensor in labelled:
-            return []
+            return
         alike = [other for other in labelled if not shape_difference(space, other, tensor)]
-        return [(other, not (new and self._is_old(other))) for other in alike[:MAX_CANDIDATES]]
+        yield from (Suspect(other, not (new and self._is_old(other))) for other in alike[:MAX_CANDIDATES])
+        if new and self._may_guess and not self._is_old(tensor) and not any(map(self._is_old, alike)):
+            yield from islice(self._guesses(space, name, tensor), MAX_CANDIDATES)
+
+    def _guesses(self, space: Space, name: str, tensor: SymbolicTensor) -> Iterator[Suspect]:
+        rearranged = (Suspect(old, order=order) for old, order in islice(self._lookalikes.by_layout(name, tensor), 1))
+        placed = (Suspect(old) for old in self._lookalikes.by_place(name, tensor))
+        for suspect in chain(rearranged, placed):
+            if self.spending.guessed_effort > MAX_GUESSED_EFFORT:
+                return
+            if suspect.order is not None or not shape_difference(space, suspect.tensor, tensor):
+                self._guessing_at = tensor
+                yield suspect
 
     def note_comparison(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str | None) -> None:
         if problem is None:
             self._mismatches.pop(new, None)
-        elif self._is_old(old) and new not in self._mismatches:
-            self._mismatches[new] = self._obstacle(name, old, new, problem)
+        elif self._is_old(old) and new not in self._mismatches and new is not self._guessing_at:
+            self._mismatches[new] = partial(self._obstacle, name, old, new, problem)
+        self._guessing_at = None
 
     def counterparts(self, node: OpaqueNode, candidates: Sequence[OpaqueNode]) -> Iterable[int]:
-        suspects = {tensor for name in node.node.outputs for tensor in self._labelled_like(name, node.side.new)}
+        suspects = {tensor for name in node.node.outputs for tensor in self._lookalikes.by_label(name, node.side.new)}
 
         def distance(position: int) -> tuple[bool, int, int]:
             old = candidates[position]
@@ -118,19 +123,25 @@ class Search:
         yield self._attempt(nearest, Mode.EXACT, thorough=False)
         if only_exact:
             return
+        yield self._attempt(nearest, Mode.REAL, thorough=False)
+        if masked := with_masks(nearest):
+            yield self._attempt(masked, Mode.MASKED, thorough=False)
+        if right is self._guessing_at:
+            return
         regions = list(dict.fromkeys(region(left, right, depth) for depth in _DEPTHS))
         for mode, thorough in ((Mode.REAL, False), (Mode.REAL, True), (Mode.UNROLLED, True)):
             affordable = regions[:2] if mode is Mode.UNROLLED else regions
             for opened in affordable:
-                is_first = opened == nearest and not thorough
-                if is_first or self.spending.wasted_effort <= MAX_WASTED_EFFORT:
+                if (thorough or opened != nearest) and self.spending.wasted_effort <= MAX_WASTED_EFFORT:
                     yield self._attempt(opened, mode, thorough)
 
     def _attempt(self, opened: frozenset[SymbolicTensor], mode: Mode, thorough: bool) -> Attempt:
         return Attempt(opened, mode, thorough, max(MAX_EFFORT - self.spending.wasted_effort // 2, MIN_EFFORT))
 
     def note_failure(self, attempt: Attempt, effort: int) -> None:
-        if attempt.mode is not Mode.EXACT:
+        if self._guessing_at:
+            self.spending.guessed_effort += effort
+        elif attempt.mode is not Mode.EXACT:
             self.spending.wasted_effort += effort
 
     def split_by_form(self, space: Space, difference: Term) -> Cond | None:
@@ -158,10 +169,11 @@ class Search:
     def explain(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str) -> Obstacle:
         """The earliest tensor on the way that failed to match is the likeliest cause."""
         behind = ancestors(new)
-        earlier = (obstacle for tensor, obstacle in self._mismatches.items() if tensor in behind)
+        earlier = (obstacle() for tensor, obstacle in self._mismatches.items() if tensor in behind)
         return next(earlier, None) or self._obstacle(name, old, new, problem)
 
     def _obstacle(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str) -> Obstacle:
-        own = [tensor for tensor in region(old, new) if not self._is_old(tensor) and tensor is not new]
-        own.sort(key=lambda tensor: tensor.serial)
-        return Obstacle(f"'{name}': {problem}", (*[tensor.name for tensor in own], name))
+        opened = sorted(region(old, new), key=lambda tensor: tensor.serial)
+        before, after = ([x for x in opened if self._is_old(x) is is_old] for is_old in (True, False))
+        detail = f" ({text})" if (text := contrast(before, after)) else ""
+        return Obstacle(f"'{name}': {problem}{detail}", (*[x.name for x in after if x is not new], name))

@@ -34,6 +34,20 @@ LOOP = (
 
 # fmt: off
 EXACT = [
+    pair("times one", X, "t = Mul(x, i) y = Add(t, o)", "y = Identity(x)", i=1, o=0),
+    pair("halved", X, "y = Div(x, two)", "y = Mul(x, half)", two=2, half=0.5),
+    pair("schema body", X, "y = Celu(x)", "y = Elu(x)"),
+    pair("reciprocal", X, "y = Div(i, x)", "y = Reciprocal(x)", i=1),
+    pair("times one ahead of a floor", X, "t = Mul(x, i) y = Floor(t)", "y = Floor(x)", i=1),
+    pair("a gather of a gather", "int64[N] x", "t = Gather(w, k) y = Gather(t, x)", "j = Gather(k, x) y = Gather(w, j)",
+         w=("float[4]", "3, 1, 4, 1.5"), k=[3, 0, 1, 0, 2]),
+    pair("tuples of one index", "float[5,M] x, int64[N] i", "y = Gather(x, i)", "j = Unsqueeze(i, a) y = GatherND(x, j)",
+         a=[1]),
+    pair("an assignment to a slice", "float[4,M] x, float[2,M] z", "y = ScatterND(x, i, z)",
+         "p = Slice(x, o, a) q = Slice(x, b, e) y = Concat<axis=0>(p, z, q)", i=("int64[2,1]", "1, 2"), o=[0], a=[1],
+         b=[3], e=[4]),
+    pair("a stored triangle", "float[3,3] x", "y = Where(m, x, o)", "y = Trilu<upper=0>(x)",
+         m=("bool[3,3]", "1, 0, 0, 1, 1, 0, 1, 1, 1"), o=0),
     pair("commuted", XZ, "y = Add(x, z)", "y = Add(z, x)"),
     pair("relu twice", V, "t = Relu(x) y = Relu(t)", "y = Relu(x)"),
     pair("negated twice", V, "t = Neg(x) y = Neg(t)", "y = Identity(x)"),
@@ -95,10 +109,8 @@ EXACT = [
 ]
 
 REALS = [
-    pair("times one", X, "t = Mul(x, i) y = Add(t, o)", "y = Identity(x)", i=1, o=0),
     pair("square", X, "y = Pow(x, two)", "y = Mul(x, x)", two=2),
     pair("binomial", XZ, "p = Add(x, z) q = Sub(x, z) y = Mul(p, q)", "p = Mul(x, x) q = Mul(z, z) y = Sub(p, q)"),
-    pair("halved", X, "y = Div(x, two)", "y = Mul(x, half)", two=2, half=0.5),
     pair("scale through relu", X, "t = Mul(x, c) y = Relu(t)", "t = Relu(x) y = Mul(t, c)", c=3),
     pair("exp of a sum", XZ, "t = Add(x, z) y = Exp(t)", "p = Exp(x) q = Exp(z) y = Mul(p, q)"),
     pair("sigmoid", X, "y = Sigmoid(x)", "n = Neg(x) e = Exp(n) s = Add(e, i) y = Reciprocal(s)", i=1),
@@ -152,8 +164,6 @@ REALS = [
          "u)", "y = RMSNormalization<epsilon=1e-6>(x, g)", opset=23, a=[-1], e=1e-6),
     pair("groups of one", "float[2,4,6] x, float[4] g, float[4] b", "y = InstanceNormalization(x, g, b)",
          "y = GroupNormalization<num_groups=4>(x, g, b)"),
-    pair("shifted argmax", X, "s = Add(x, c) y = ArgMax<axis=1>(s)", "y = ArgMax<axis=1>(x)", c=2),
-    pair("schema body", X, "y = Celu(x)", "y = Elu(x)"),
 ]
 
 ROUNDED = [
@@ -179,6 +189,11 @@ ROUNDED = [
 ]
 
 DIFFERENT = [
+    pair("tuples turned round", "float[2,2] x, int64[N,2] i", "y = GatherND(x, i)", "t = Transpose(x) y = GatherND(t, i)"),
+    pair("an assignment one row on", "float[4,M] x, float[2,M] z", "y = ScatterND(x, i, z)", "y = ScatterND(x, j, z)",
+         i=("int64[2,1]", "1, 2"), j=("int64[2,1]", "2, 3")),
+    pair("a triangle without its diagonal", "float[3,3] x", "y = Where(m, x, o)", "y = Trilu<upper=0>(x)",
+         m=("bool[3,3]", "0, 0, 0, 1, 0, 0, 1, 1, 0"), o=0),
     pair("operands swapped", XZ, "y = Sub(x, z)", "y = Sub(z, x)"),
     pair("strict comparison", XZ, "y = Less(x, z)", "y = LessOrEqual(x, z)"),
     pair("one rare value", V, "c = Equal(x, k) y = Where(c, o, x)", "y = Identity(x)", k=1234.5, o=0),

@@ -146,14 +146,15 @@ def test_random_faults_of_inference_yield_no_false_proof():
     assert not counts["wrong"]
 
 
-RESIZED = 'g (float[1,1,3,5] x) => (float[?,?,?,?] y) <float[4] k = {1, 1, 2, 2}> { t = Resize(x, "", k) %s }'
+SAMPLED = "g (float[1,1,3,5] x) => (float[?,?,?,?] y) <float[1,6,10,2] k = {%s}> { t = GridSample(x, k) %%s }"
+SAMPLED %= ", ".join(["0.5"] * 120)
 
 
 def test_what_is_taken_from_the_shape_rule_of_an_operator_without_semantics_is_listed():
-    before, after = parse(RESIZED % "s = Shape(t) y = Reshape(t, s)"), parse(RESIZED % "y = Identity(t)")
+    before, after = parse(SAMPLED % "s = Shape(t) y = Reshape(t, s)"), parse(SAMPLED % "y = Identity(t)")
     outcome = verify(before, after)
     assert outcome.verdict == "proved"
-    [line] = [line for line in outcome.assumes if "Resize" in line]
+    [line] = [line for line in outcome.assumes if "GridSample" in line]
     assert "'t' is float32[1,1,6,10]" in line
     result = rewrite.run(before, prove="strict")
     assert result.applied

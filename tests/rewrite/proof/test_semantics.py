@@ -12,6 +12,7 @@ from tests.rewrite.proof.audit import wrong_facts, wrong_formulas
 from tests.versions import skip_without_opset
 
 MATRIX, CUBE, IMAGE = "float[N,M] x", "float[N,4,M] x", "float[1,4,N,M] x"
+FIXED_IMAGE = "float[2,3,5,4] x, float[N] unread"
 UNARY = """Abs Neg Relu Floor Ceil Round Sign IsNaN Reciprocal Exp Sigmoid Softplus Softsign Mish HardSwish Erf Sin
     Cos Tan Sinh Cosh Tanh Atan Asinh LeakyRelu LeakyRelu<alpha=1.5> HardSigmoid
     HardSigmoid<alpha=0.9,beta=0.3> Elu Elu<alpha=2.0> ThresholdedRelu ThresholdedRelu<alpha=-0.3> Selu
@@ -86,6 +87,22 @@ CASES = [
     case(MATRIX, "y = Pad<pads=[0,1,2,0], value=1.5>(x)", 10),
     *[case(CUBE, "y = Gather<axis=-1>(x, i)", i=i) for i in ([2, 0, -1], [1, 2, 3], ("int64", -2))],
     case("float[N,300,M] x, int64[N,2] i", "t = Relu(x) y = Gather<axis=1>(t, i)"),
+    case("float[300,N,300] x, int64[M,2] i", "t = Transpose<perm=[0,2,1]>(x) y = GatherND(t, i)"),
+    case("float[N,300,M] x, int64[N,2,1] i", "y = GatherND<batch_dims=1>(x, i)"),
+    case(CUBE, "y = GatherND(x, i)", i=("int64[3,2]", "0, 3, -1, 1, 0, -4")),
+    case("float[7,M] x, float[3,M] z", "y = ScatterND(x, i, z)", i=("int64[3,1]", "1, 3, 5")),
+    case("float[3,4,M] x, float[2,2,M] z", "y = ScatterND(x, i, z)", i=("int64[2,2,2]", "1, 0, 2, 0, 1, 2, 2, 2")),
+    case(
+        "float[9,M] x, float[N,M] z",
+        "s = Shape(z) n = Gather(s, o) r = Range(o, n, k) i = Unsqueeze(r, a) c = Concat<axis=0>(z, x) "
+        "y = ScatterND(c, i, z)",
+        o=("int64", 0),
+        k=("int64", 1),
+        a=[1],
+    ),
+    case(FIXED_IMAGE, 'y = Resize(x, "", k)', k=("float[4]", "1, 1, 2, 3")),
+    case(FIXED_IMAGE, "y = Resize(x, k)", 10, k=("float[4]", "1, 1, 3, 1")),
+    case(FIXED_IMAGE, "y = Upsample(x, k)", 9, k=("float[4]", "1, 1, 2, 2")),
     case("float[N,300] x, int64[N,M] i", "y = GatherElements<axis=1>(x, i)"),
     *[case("float[1,8,N,M] x", f'y = DepthToSpace<blocksize=2, mode="{mode}">(x)') for mode in ("DCR", "CRD")],
     case(IMAGE, "y = SpaceToDepth<blocksize=2>(x)"),
@@ -158,6 +175,13 @@ CASES = [
 ]
 
 COMPOSED = [
+    case("float[300,M] x, int64[300] k, int64[N] i", "j = Gather(k, i) y = Gather(x, j)"),
+    case(
+        "float[3,N,4] x",
+        "t = Transpose<perm=[1,0,2]>(x) y = Add(t, m)",
+        m=("float[3,4]", "1, 1, 5, 5, 1, 1, 1, 5, 1, 1, 1, 1"),
+    ),
+    case("float[N,300] x", "y = Gather<axis=1>(x, i)", i=("int64[2,3]", "7, 5, 3, 17, 15, 13")),
     case(CUBE, "s = SplitToSequence<axis=1, keepdims=0>(x, k) y = SequenceAt(s, i)", k=[1, 3], i=("int64", 0)),
     *[case(MATRIX, "t = Min(x, c) y = Relu(t)", c=("float", c)) for c in (0.5, -0.5)],
     case(CUBE, "s = SplitToSequence<axis=1, keepdims=0>(x) y = ConcatFromSequence<axis=-1, new_axis=1>(s)"),

@@ -21,8 +21,20 @@ from ...algebra.casts import PRECISION, lossless, tolerance
 from ...algebra.numeric import EXACT_INTEGERS, Grid
 from ...algebra.scalars import mapped, substituted
 from ...algebra.space import Space
-from ...algebra.sums import Ranges, arranged, bound, opened
-from ...algebra.terms import BINDERS, ONE, UNORDERED, ZERO, Monomial, Term, TermAtom, Unsupported, size_of, total
+from ...algebra.sums import Ranges, arranged, bound, opened, picking
+from ...algebra.terms import (
+    BINDERS,
+    BOOLEAN,
+    ONE,
+    UNORDERED,
+    ZERO,
+    Monomial,
+    Term,
+    TermAtom,
+    Unsupported,
+    size_of,
+    total,
+)
 from ...semantics import Reading
 
 MAX_BOUND = 2**20
@@ -31,8 +43,8 @@ MAX_BOUND = 2**20
 MAX_ERROR, MAX_HALF_ERROR = 2**-7, 2**-2
 """A huge coefficient may cancel, as that of a mask does, and would leave its whole rounding error behind."""
 
-_JUMPING = frozenset({"floor", "rint", "truncated", "fmod", "zero", "positive"})
-"""The slightest change of the argument may change these by a whole step."""
+_JUMPING = BOOLEAN | {"floor", "rint", "truncated", "fmod", "argmax", "last argmax", "operator", "commuting operator"}
+"""The slightest change of the argument may change these by a whole step, or nothing is known of them."""
 
 
 def _computed_in(terms: Iterable[Term], dtype: int) -> int:
@@ -48,6 +60,13 @@ def _computed_in(terms: Iterable[Term], dtype: int) -> int:
         else:
             work += [inner for arg in item.args for inner in arg.atoms()]
     return dtype
+
+
+def _is_load(term: Term) -> bool:
+    """Its place may be picked from a table."""
+    while (source := picking(term)) is not None:
+        term = source[2](0)
+    return term.atom is not None and term.atom.kind == "load"
 
 
 class Summand(NamedTuple):
@@ -143,8 +162,14 @@ class RoundedComparison:
     def _same_atom(self, left: TermAtom, right: TermAtom, ranges: Ranges) -> bool:
         if (left.kind, left.tag, left.dims, len(left.args)) != (right.kind, right.tag, right.dims, len(right.args)):
             return False
-        if left.kind in _JUMPING:
-            return False
+        if left.kind not in _JUMPING:
+            return self._same_arguments(left, right, ranges)
+        earlier, self.rounded = self.rounded, False
+        is_same = self._same_arguments(left, right, ranges) and not self.rounded
+        self.rounded = earlier
+        return is_same
+
+    def _same_arguments(self, left: TermAtom, right: TermAtom, ranges: Ranges) -> bool:
         if left.kind in BINDERS:
             names = {name: f"@{len(ranges) + at}" for at, name in enumerate(left.tag)}
             renaming = {old: symbol(new) for old, new in names.items()}
@@ -201,9 +226,9 @@ class RoundedComparison:
         kind = numpy_type(self.dtype)
         guarded = [any(item.kind == "guard" for item, _ in monomial) for monomial in coefficient.parts]
         for monomial, c in coefficient.parts.items():
-            factors = [(item.kind, power) for item, power in monomial if item.kind != "guard"]
+            factors = tuple(pair for pair in monomial if pair[0].kind != "guard")
             if factors:
-                if factors != [("load", 1)] or abs(c) != 1:
+                if not _is_load(Term({factors: 1})) or abs(c) != 1:
                     return False
             elif not -(2**1000) < c < 2**1000 or float(np.float64(float(c)).astype(kind)) != c:
                 return False

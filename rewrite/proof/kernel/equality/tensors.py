@@ -6,17 +6,19 @@ from infer.constraints import related, satisfy
 from infer.dims import Cond, Condition, eq, ne, negate, symbol, symbols_of
 from infer.facts import type_name
 
+from ...algebra.casts import PRECISION
 from ...algebra.space import Index, Space
 from ...algebra.sums import joined
 from ...algebra.terms import Term, Unsupported, total
 from ...semantics import Mode, Reader, Reading, SymbolicTensor
 from ..advice import Attempt, Strategy
-from ..basis import Grade
+from ..basis import AMPLIFIES, Grade
 from ..scope import ProofScope
 from . import smt
 from .rounding import RoundedComparison
 
 MAX_CASES = 160
+_UNEQUAL = "its elements could not be shown to be equal"
 
 Case = tuple[Cond, ...]
 """The conditions that lead to one case of a proof."""
@@ -63,22 +65,29 @@ class _Goal:
     ) -> None:
         self._strategy, self._basis = scope.strategy, scope.basis
         self._left, self._right, self._space, self._point = left, right, space, point
-        self.problem = "its elements could not be shown to be equal"
+        self.problem = _UNEQUAL
         self._got_to_compare = False
 
     def is_proved_by(self, attempt: Attempt) -> bool:
-        reading = Reading(attempt.opened, attempt.mode, attempt.max_effort)
+        reading = Reading(attempt.opened, attempt.mode, attempt.max_effort, True, self._basis.no_masked_rows)
+        if self._holds(attempt, reading):
+            self._record(attempt, reading)
+            return True
+        amplifier = reading.amplifier if attempt.thorough and self.problem == _UNEQUAL else None
+        # This proves nothing. It tells the cause, and z3 may suggest a counterexample on the way.
+        if amplifier and self._holds(attempt, Reading(attempt.opened, attempt.mode, attempt.max_effort)):
+            self.problem = f"it is equal only over the reals, and {amplifier.op_type} '{amplifier.name}' {AMPLIFIES}"
+        return False
+
+    def _holds(self, attempt: Attempt, reading: Reading) -> bool:
         try:
-            proved = self._in_all_cases(attempt, reading)
+            if self._in_all_cases(attempt, reading):
+                return True
         except (Unsupported, RecursionError) as error:
-            proved = False
             if not self._got_to_compare:
                 self.problem = str(error) if isinstance(error, Unsupported) else "the formula of an element is too deep"
-        if proved:
-            self._record(attempt, reading)
-        else:
-            self._strategy.note_failure(attempt, reading.effort)
-        return proved
+        self._strategy.note_failure(attempt, reading.effort)
+        return False
 
     def _in_all_cases(self, attempt: Attempt, reading: Reading) -> bool:
         cases: list[tuple[Space, Case]] = [(self._space, ())]
@@ -131,10 +140,24 @@ class _Goal:
     def _record(self, attempt: Attempt, reading: Reading) -> None:
         if reading.rounded or reading.read_rounded:
             grade = Grade.ROUNDED
-        elif attempt.mode is not Mode.EXACT and any(tensor.is_rounded for tensor in attempt.opened):
+        elif reading.used_reals and not self._by_one_kernel(attempt):
             grade = Grade.REALS
         else:
             grade = Grade.EXACT
         self._basis.weaken(grade, self._left.dtype)
-        if reading.rounded:
-            self._basis.rounded.update((self._left, self._right))
+        if attempt.mode is Mode.MASKED:
+            self._basis.reads_masks = True
+            self._basis.reads_flags |= reading.read_as_flag
+        if reading.rounded or (reading.used_reals and not self._by_one_kernel(attempt)):
+            self._basis.rounded.update(x for x in (self._left, self._right) if x.dtype in PRECISION)
+
+    def _by_one_kernel(self, attempt: Attempt) -> bool:
+        """Whether the two are one operator on the same floats, with attributes that only differ in their spelling."""
+        first, second = ([x for x in tensor.inputs if x.dtype in PRECISION] for tensor in (self._left, self._right))
+        is_alone = attempt.opened == {self._left, self._right}
+        return (
+            is_alone
+            and attempt.mode is not Mode.MASKED
+            and self._left.op_type == self._right.op_type
+            and first == second
+        )

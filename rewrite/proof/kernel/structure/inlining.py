@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onnx import FunctionProto, NodeProto, TypeProto, helper
 
 from infer.dims import Dim
-from infer.graph import SourceNode, find_schema, schema_function
+from infer.graph import SourceNode, find_schema, graphs_in, schema_function
 
 from ...algebra.casts import PRECISION
 from ...semantics import OPSET, Composition, SymbolicTensor
@@ -63,6 +63,7 @@ def _call(function: FunctionProto, node: SourceNode, side: Side, operands: Opera
     names = {name: tensor for name, tensor in zip(function.input, operands) if tensor}
     left_out = set(function.input) - names.keys()
     nodes = [NodeProto.FromString(proto.SerializeToString()) for proto in function.node]
-    for proto in nodes:
+    inner = [proto for outer in nodes for graph in graphs_in(outer) for proto in graph.node]
+    for proto in (*nodes, *inner):
         proto.input[:] = ["" if name in left_out else name for name in proto.input]
     return Inlined(nodes, names, function.output, side.inside(function, node))

@@ -34,7 +34,7 @@ def restated(node: SourceNode, side: Side, operands: Operands) -> Restated | Non
     first, second = [*operands, None, None][:2]
     if first is None or "Sequence" not in node.op_type:
         return None
-    side = replace(side, opsets={"": OPSET}, named=False)
+    side = _restating(side)
     given = {attribute.name: attribute.i for attribute in node.attributes}
     if node.op_type == "SplitToSequence":
         split = _split(first, second, given.get("axis", 0), given.get("keepdims", 1))
@@ -55,6 +55,22 @@ def restated(node: SourceNode, side: Side, operands: Operands) -> Restated | Non
     if node.op_type == "ConcatFromSequence" and "axis" in given:
         return Restated(Inlined(_concat(parts, given["axis"], given.get("new_axis", 0)), names, ["y"], side), False)
     return None
+
+
+def stacked(tensors: Sequence[SymbolicTensor], side: Side) -> Inlined:
+    names = {f"member {at}": tensor for at, tensor in enumerate(tensors)}
+    return Inlined(_concat(list(names), 0, new_axis=1), names, ["y"], _restating(side))
+
+
+def unstacked(tensor: SymbolicTensor, length: int, side: Side) -> Inlined:
+    rows = [f"row {at}" for at in range(length)]
+    nodes = [helper.make_node("Constant", [], [f"{row} place"], value_int=at) for at, row in enumerate(rows)]
+    nodes += [helper.make_node("Gather", ["x", f"{row} place"], [row]) for row in rows]
+    return Inlined(nodes, {"x": tensor}, rows, _restating(side))
+
+
+def _restating(side: Side) -> Side:
+    return replace(side, opsets={"": OPSET}, named=False)
 
 
 def _scalar(tensor: SymbolicTensor | None) -> int | None:

@@ -9,5 +9,7 @@ from . import (  # noqa: F401
     products,
     reductions,
     reshaping,
+    resizing,
+    scattering,
     windows,
 )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from infer.constraints import Assumed
 from infer.dims import Cond, Condition, Dim, all_of, ceildiv, implies, maximum, minimum, ne, select
 
 from ...algebra.space import Index
 from ...algebra.terms import Term, Unsupported
-from ..application import Application, Risk, nonempty, semantics
+from ..application import Application, Risk, inside, nonempty, semantics
 from ..formulas import SENTINEL, corners, largest_number
 from ..reader import Element, Reader, replaced
 from ..tensors import SymbolicTensor
@@ -77,33 +79,29 @@ def _from_the_front(node: Application, bound: Dim, size: Dim) -> Dim:
     return node.space.dim(select(bound < 0, bound + size, bound))
 
 
-def _inside(index: Dim, size: Dim) -> Cond:
-    return all_of(index >= -size, index < size)
-
-
-def _indexes_axis(node: Application, indices: SymbolicTensor, size: Dim) -> None:
-    """Indices that are known must lie inside the axis. Those that depend on data are a risk."""
+def indexes_axis(node: Application, indices: SymbolicTensor, size: Dim, checked: Cond = True) -> None:
+    """Indices that are known must lie inside the axis, where the runtime has `checked` them. Others are a risk."""
     if indices.array is not None:
-        if indices.array.size:
-            node.requires(_inside(int(indices.array.min()), size), _inside(int(indices.array.max()), size))
-        return
-    for index in indices.facts.elements or ():
-        if index is not None and not isinstance(index, Condition):
-            node.requires(_inside(index, size))
-    if indices.listed is None:
-        node.risks.append(Risk("index", indices, size))
+        known: list[Dim] = [int(end(indices.array)) for end in (np.min, np.max) if indices.array.size]
+    else:
+        known = [item for item in indices.facts.elements or () if item is not None and not isinstance(item, Condition)]
+    node.requires(*[implies(checked, inside(index, size)) for index in known])
+    if checked is not True:
+        node.needs(*[inside(index, size) for index in known])
+    if indices.array is None and indices.listed is None:
+        node.risks.append(Risk("index", indices, size, node.holds(implies(nonempty(indices.dims), checked))))
         # The first and the last index are really read, which is how a table of positions limits a length.
-        known = [_inside(index, size) for index in corners(indices, node.space) if index is not None]
-        filled = nonempty(indices.dims)
+        ends = [inside(index, size) for index in corners(indices, node.space) if index is not None]
+        filled = all_of(checked, nonempty(indices.dims))
         if (space := node.space.given(filled)) is not None:
-            node.requires(*[implies(filled, space.condition(condition)) for condition in known or [size >= 1]])
+            node.requires(*[implies(filled, space.condition(condition)) for condition in ends or [size >= 1]])
 
 
 @semantics("Gather")
 def gather(node: Application) -> Element:
     data, indices = node.input(0), node.input(1)
     axis = node.axis(0, data.rank)
-    _indexes_axis(node, indices, data.dims[axis])
+    indexes_axis(node, indices, data.dims[axis])
     node.gives([*data.dims[:axis], *indices.dims, *data.dims[axis + 1 :]])
 
     def element(at: Reader, point: Index) -> Term:
@@ -119,7 +117,7 @@ def gather_elements(node: Application) -> Element:
     node.only_if(data.rank == indices.rank, "its inputs differ in rank")
     axis = node.axis(0, data.rank)
     node.requires(*[indices.dims[other] <= data.dims[other] for other in range(data.rank) if other != axis])
-    _indexes_axis(node, indices, data.dims[axis])
+    indexes_axis(node, indices, data.dims[axis])
     node.gives(indices.dims)
     return lambda at, point: at.pick(
         data.dims[axis], at.read(indices, point), lambda at, i: at.read(data, replaced(point, axis, i))

@@ -11,9 +11,10 @@ from infer.dims import Cond, eq, product
 from ...algebra.casts import PRECISION
 from ...algebra.scalars import exp, inverse, log, sqrt
 from ...algebra.space import Index
-from ...algebra.terms import ZERO, Term
+from ...algebra.terms import ZERO, Term, Unsupported
 from ..application import Application, nonempty, semantics
-from ..reader import Element, Reader
+from ..masks import masked_softmax
+from ..reader import Element, Mode, Reader
 from ..tensors import SymbolicTensor
 from .pointwise import real_attribute
 from .reductions import Function, along, mean, same, square
@@ -26,7 +27,15 @@ def softmax(node: Application) -> Element:
     node.gives(x.dims)
     axes = [node.axis(-1, x.rank)] if node.opset >= 13 else range(node.axis(1, x.rank), x.rank)
     after = log if node.op_type == "LogSoftmax" else same
-    return lambda at, point: after(exp(at.read(x, point)) * inverse(along(at, "sum", x, point, axes, exp)))
+
+    def element(at: Reader, point: Index) -> Term:
+        if at.mode is Mode.MASKED and after is same:
+            if len(axes) > 1:
+                raise Unsupported("a masked softmax runs over several axes")
+            return masked_softmax(at, x, point, axes[0])
+        return after(exp(at.read(x, point)) * inverse(along(at, "sum", x, point, axes, exp)))
+
+    return element
 
 
 def _standardized(

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial, reduce
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from onnx import TensorProto
 from infer.dims import Condition, implies, ne, product
 from infer.dims.forms import magnitude
 
+from ....rounding import swallows
 from ...algebra.casts import INTEGERS, PRECISION, cast, wrapped
 from ...algebra.numeric import TRANSCENDENTAL
 from ...algebra.scalars import (
@@ -32,8 +34,9 @@ from ...algebra.scalars import (
     zero,
 )
 from ...algebra.space import Index
-from ...algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, total
+from ...algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, size_of, total
 from ..application import Application, Risk, nonempty, semantics
+from ..masks import is_nan
 from ..reader import Element, Mode, Reader
 from ..tensors import SymbolicTensor
 
@@ -105,7 +108,6 @@ _SELECTING: dict[str, Callable[..., Term]] = {
     "Ceil": lambda x: -floor(-x),
     "Round": _named("rint"),
     "Sign": lambda x: positive(x) - positive(-x),
-    "IsNaN": _named("isnan"),
     "Not": lambda a: ONE - a,
     "And": operator.mul,
     "Or": lambda a, b: a + b - a * b,
@@ -163,9 +165,28 @@ def only_floats(node: Application) -> None:
     node.only_if(node.dtype in PRECISION, "its type is not covered")
 
 
+def _float_sum(a: Term, b: Term, dtype: int) -> Term:
+    """Two huge terms may cancel, but what one of them has swallowed does not come back."""
+    (first, first_rest), (second, second_rest) = (_huge_and_other(term, dtype) for term in (a, b))
+    return atom("commutative", "add", args=(a, b)) if first and second and (first_rest or second_rest) else a + b
+
+
+def _huge_and_other(term: Term, dtype: int) -> tuple[bool, bool]:
+    """Whether a term has a huge summand, and whether it has another that depends on data."""
+    huge = other = False
+    for monomial, c in term.parts.items():
+        stored = [item.tag.largest for item, _ in monomial if item.kind == "load" and not item.varies]
+        is_huge = swallows(float(min(size_of(c), 2**200)) * prod(stored), dtype)
+        huge, other = huge or is_huge, other or (not is_huge and any(item.varies for item, _ in monomial))
+    return huge, other
+
+
 @semantics(*_RING, rounds=True, pointwise=True, since=7)
 def ring(node: Application) -> Element:
     function, dtype = _RING[node.op_type], node.dtype
+    if dtype in PRECISION and node.op_type in ("Add", "Sub", "Sum"):
+        sign = -1 if node.op_type == "Sub" else 1
+        return elementwise(node, lambda *args: reduce(lambda a, b: _float_sum(a, b.scaled(sign), dtype), args))
     element = elementwise(node, lambda *args: wrapped(function(*args), dtype))
     if node.op_type == "PRelu":
         node.needs(*node.stretching(node.dims(1), node.dims(0)))
@@ -220,6 +241,18 @@ def parametric(node: Application) -> Element:
     defaults, function = _PARAMETRIC[node.op_type]
     parameters = [real_attribute(node, name, default) for name, default in defaults.items()]
     return _on_floats(node, lambda x: function(x, *parameters))
+
+
+@semantics("IsNaN")
+def is_not_a_number(node: Application) -> Element:
+    """Exporters guard a softmax so, for the rows that are fully masked."""
+    x, plain = node.input(0), elementwise(node, _named("isnan"))
+
+    def element(at: Reader, point: Index) -> Term:
+        is_guard = at.mode is Mode.MASKED and x.op_type == "Softmax" and x.element and x in at.reading.opened
+        return is_nan(at.read(x, point)) if is_guard else plain(at, point)
+
+    return element
 
 
 @semantics("IsInf")
@@ -313,7 +346,7 @@ def cast_(node: Application) -> Element:
     def element(at: Reader, point: Index) -> Term:
         term = at.read(x, point)
         is_size = x.dtype == TensorProto.INT64 and term.number is None and as_dim(term) is not None
-        if is_size and target in (TensorProto.FLOAT, TensorProto.DOUBLE) and at.reading.mode is not Mode.EXACT:
+        if is_size and target in (TensorProto.FLOAT, TensorProto.DOUBLE) and at.mode is not Mode.EXACT:
             return term
         return cast(term, x.dtype, target)
 

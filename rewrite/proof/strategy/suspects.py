@@ -1,0 +1,82 @@
+"""Which earlier tensors a fresh one may equal."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from ...rounding import MOVING
+from ..semantics import SymbolicTensor
+
+Labels: TypeAlias = Callable[[bool, str], Iterable[Hashable]]
+"""Given whether a tensor is new, and its name, gives labels that it shares with the tensors that it may equal."""
+
+Layouts: TypeAlias = Callable[[str], Iterable[tuple[str, Sequence[int]]]]
+"""Given the name of a new tensor, gives old ones that may have its elements, each with the order of their axes."""
+
+_PRODUCTS = frozenset({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul", "MatMulInteger"})
+_LANDMARKS = _PRODUCTS | {"Erf", "LayerNormalization", "Relu", "Sigmoid", "Softmax", "Sqrt", "Tanh"}
+
+
+def no_labels(new: bool, name: str) -> Iterable[Hashable]:
+    return ()
+
+
+def no_layouts(name: str) -> Iterable[tuple[str, Sequence[int]]]:
+    return ()
+
+
+class Lookalikes:
+    """The tensors of one graph and of those around it, by what they have in common with others."""
+
+    def __init__(self, labels: Labels, layouts: Layouts, outer: Lookalikes | None) -> None:
+        self._labels, self._layouts = labels, layouts
+        self._labelled: ChainMap[Hashable, list[SymbolicTensor]] = outer._labelled.new_child() if outer else ChainMap()
+        self._depths: dict[SymbolicTensor, int] = outer._depths if outer else {}
+        self._old: dict[str, SymbolicTensor] = {}
+        self._seen_in_run: set[SymbolicTensor] = set()
+
+    def note(self, name: str, tensor: SymbolicTensor, new: bool) -> None:
+        """The name is empty for a tensor inside a function, a composite operator or an unrolled loop."""
+        labels = self._labels_of(name, new)
+        if self._is_seen(name, new):
+            self._seen_in_run.add(tensor)
+        place = self._place(tensor)
+        if not new:
+            self._old[name] = tensor
+            labels += [place] if place else []
+        for label in labels:
+            earlier = self._labelled.get(label, [])
+            if tensor not in earlier:
+                self._labelled[label] = [*earlier, tensor]
+
+    def by_label(self, name: str, new: bool) -> list[SymbolicTensor]:
+        found = [tensor for label in self._labels_of(name, new) for tensor in self._labelled.get(label, ())]
+        return list(dict.fromkeys(found))
+
+    def by_place(self, name: str, tensor: SymbolicTensor) -> list[SymbolicTensor]:
+        """The old tensors that the same operator makes as deep in the network, where no run tells them apart."""
+        is_seen = self._is_seen(name, True)
+        found = [
+            old for old in self._labelled.get(self._place(tensor), ()) if not (is_seen and old in self._seen_in_run)
+        ]
+        return sorted(found, key=lambda old: -len({*old.inputs} & {*tensor.inputs}))
+
+    def by_layout(self, name: str, tensor: SymbolicTensor) -> Iterator[tuple[SymbolicTensor, Sequence[int]]]:
+        """A tensor that only moves elements needs no match of its own, as it is cheap to look through."""
+        if name and tensor.op_type not in MOVING and not tensor.of_sizes:
+            yield from ((self._old[old], order) for old, order in self._layouts(name) if old in self._old)
+
+    def _labels_of(self, name: str, new: bool) -> list[Hashable]:
+        return list(self._labels(new, name)) if name else []
+
+    def _is_seen(self, name: str, new: bool) -> bool:
+        return any(label != name for label in self._labels_of(name, new))
+
+    def _place(self, tensor: SymbolicTensor) -> Hashable:
+        """Its operator, and the most products on a path to it. None for an operator that models write in many ways."""
+        if tensor not in self._depths:
+            behind = max([self._depths.get(source, 0) for source in tensor.inputs], default=0)
+            self._depths[tensor] = behind + (tensor.op_type in _PRODUCTS)
+        return (tensor.op_type, self._depths[tensor]) if tensor.op_type in _LANDMARKS else None

@@ -1,0 +1,52 @@
+"""Whole networks that share no names, and hold their tensors in other layouts."""
+
+import numpy as np
+import pytest
+
+from rewrite.proof import verify
+from tests.oracle import size_grid
+from tests.rewrite.proof.audit import differs_at, unaided
+from tests.rewrite.proof.pairs import model
+
+LAYERS = 30
+WEIGHTS = np.random.default_rng(0).standard_normal((LAYERS, 4, 4)).astype(np.float32) / 2
+INPUT = "float[B,S,4] x"
+
+
+def stored(weights):
+    return {f"w{at}": ("float[4,4]", str(matrix.ravel().tolist())[1:-1]) for at, matrix in enumerate(weights)}
+
+
+def network(prefix, start, product, end, weights):
+    layers = [
+        f"{prefix}p{at} = {product.format(x=f'{prefix}{at}', w=f'w{at}')} {prefix}t{at} = Tanh({prefix}p{at})"
+        f" {prefix}{at + 1} = Add({prefix}t{at}, {prefix}{at})"
+        for at in range(LAYERS)
+    ]
+    nodes = f"s = Shape(x) {prefix}0 = {start} {' '.join(layers)} y = {end.format(f'{prefix}{LAYERS}')}"
+    return model(INPUT, nodes, flat=[-1, 4], **stored(weights))
+
+
+def flattened(weights):
+    return network("b", "Reshape(x, flat)", "Gemm<transB=1>({x}, {w})", "Reshape<allowzero=1>({}, s)", weights)
+
+
+def transposed(weights):
+    return network("b", "Transpose<perm=[0,2,1]>(x)", "MatMul({w}, {x})", "Transpose<perm=[0,2,1]>({})", weights)
+
+
+@pytest.mark.parametrize("other", [flattened, transposed])
+def test_layers_are_matched_up_to_their_layout(other):
+    before, turned = network("a", "Identity(x)", "MatMul({x}, {w})", "Identity({})", WEIGHTS), WEIGHTS.swapaxes(1, 2)
+    assert differs_at(before, other(turned), size_grid(["B", "S"], (2, 3), 2)) is None
+    assert verify(before, other(turned), assume="B >= 1 and S >= 1")
+    slipped = turned.copy()
+    slipped[17, 1, 2] *= 1.00001
+    assert not verify(before, other(slipped), assume="B >= 1 and S >= 1", trials=3)
+
+
+def test_an_undecided_pair_is_told_how_it_differs():
+    before = model(INPUT, "a = Abs(x) t = Add(a, e) y = Sqrt(t)", e=1e-12)
+    assert "only the first model has Add" in unaided(before, model(INPUT, "a = Abs(x) y = Sqrt(a)")).reason
+    reason = unaided(model(INPUT, "y = Mul(x, p)", p=1.25), model(INPUT, "y = Mul(x, q)", q=1)).reason
+    assert "'q' differs from 'p' by up to a relative 2.0e-01" in reason

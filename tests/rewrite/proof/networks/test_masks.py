@@ -1,0 +1,58 @@
+"""Softmax under masks that are built in different ways."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from tests.oracle import session
+from tests.rewrite.proof.audit import unaided
+from tests.rewrite.proof.pairs import model
+
+INPUTS = "float[N,N] x, int64[N] m"
+CONSTANTS = {"o": 0, "i": 1, "least": -3.4028234663852886e38, "low": -1e30, "mild": -1e4, "zero": ("int64", 0)}
+CONSTANTS |= {"one": ("int64", 1), "a": [1]}
+INFINITY = "inf = Constant<value = float {-inf}>()"
+PADDING = "k = Cast<to=9>(m)"
+CAUSAL = "n = Size(m) r = Range(zero, n, one) q = Unsqueeze(r, a) k = LessOrEqual(r, q)"
+GUARD = "p = Softmax(s) b = IsNaN(p) y = Where(b, o, p)"
+
+MASKINGS = {
+    "added least": "f = Where(k, o, least) s = Add(x, f) y = Softmax(s)",
+    "added least, guarded": f"f = Where(k, o, least) s = Add(x, f) {GUARD}",
+    "filled": "s = Where(k, x, low) y = Softmax(s)",
+    "multiplied": "c = Cast<to=1>(k) d = Sub(i, c) f = Mul(d, least) s = Add(x, f) y = Softmax(s)",
+    "mild": "f = Where(k, o, mild) s = Add(x, f) y = Softmax(s)",
+    "infinite": f"{INFINITY} f = Where(k, o, inf) s = Add(x, f) y = Softmax(s)",
+    "infinite, guarded": f"{INFINITY} f = Where(k, o, inf) s = Add(x, f) {GUARD}",
+    "filled infinite, guarded": f"{INFINITY} s = Where(k, x, inf) {GUARD}",
+    "the other way round": "s = Where(k, low, x) y = Softmax(s)",
+    "none": "y = Softmax(x)",
+}
+
+
+def runs(entry):
+    x = np.random.default_rng(0).standard_normal((3, 3)).astype(np.float32)
+    return np.array([session(entry).run(None, {"x": x, "m": np.array(m)})[0] for m in product((0, 1), repeat=3)])
+
+
+@pytest.mark.parametrize("mask", [PADDING, CAUSAL], ids=["padding", "causal"])
+@pytest.mark.parametrize("first", ["added least", "infinite, guarded", "mild"])
+def test_two_maskings_are_proved_equal_exactly_if_all_masks_give_the_same(mask, first):
+    before = model(INPUTS, f"{mask} {MASKINGS[first]}", **CONSTANTS)
+    for name, text in MASKINGS.items():
+        after = model(INPUTS, f"{mask} {text}", **CONSTANTS)
+        assert bool(unaided(before, after)) == np.allclose(runs(before), runs(after), atol=2e-3), name
+
+
+def test_the_verdict_says_how_masks_were_read():
+    scaled = "c = Cast<to=1>(m) d = Sub(i, c) f = Mul(d, least) s = Add(x, f) y = Softmax(s)"
+    outcome = unaided(model(INPUTS, scaled, **CONSTANTS), model(INPUTS, f"{PADDING} {MASKINGS['filled']}", **CONSTANTS))
+    assert outcome
+    assert [line for line in outcome.assumes if "hides its element" in line]
+    assert [line for line in outcome.assumes if "only 0 and 1" in line]
+
+
+def test_a_guard_is_needed_behind_a_logarithm_of_the_mask():
+    scores = "c = Cast<to=1>(m) f = Log(c) s = Add(x, f)"
+    assert not unaided(model(INPUTS, f"{scores} {GUARD}", o=0), model(INPUTS, f"{scores} y = Softmax(s)"))
