@@ -1,7 +1,8 @@
 """Types, symbolic shapes and input requirements of ONNX models; rewrites with proofs.
 
-Each command is a function of the same name: `infer`, `facts`, `why`, `prove`, `solve`, `rewrite`, `verify`, `rules`.
-The classes and decorators of the packages `infer` and `rewrite` are here too. A name is loaded when it is first used.
+Each command is a function of the same name: `infer`, `facts`, `why`, `prove`, `solve`, `rewrite`, `verify`, `compare`,
+`rules`. The classes and decorators of the packages `infer` and `rewrite` are here too. A name is loaded when it is
+first used.
 """
 
 from importlib import import_module as _import_module
@@ -79,6 +80,7 @@ if TYPE_CHECKING:
         run,
         to_model,
     )
+    from rewrite.compare import ModelComparison, compare
     from rewrite.proof import Counterexample, Difference, Grade, Outcome, verify
     from rewrite.proof.rules import RuleProof, RuleProofs, prove_rule
 
@@ -91,14 +93,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Analysis", "Any", "Builder", "Call", "ConflictError", "Const", "Container", "Counterexample", "DTypeLike",
     "Difference", "Element", "Fact", "FactoidError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact",
-    "MapFact", "Match", "Mismatch", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf", "NotTypedError",
-    "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof", "Record",
-    "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact", "Session",
-    "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value", "ValueFactoid",
-    "Verdict", "analyze", "dims", "facts", "find_pass", "infer", "infer_kit", "infer_shapes", "load_graph",
-    "load_plugin", "model_pass", "node_pass", "numpy_type", "op", "optimize", "prove", "prove_rule", "prove_rules",
-    "register", "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json", "to_model", "type_name",
-    "type_number", "verify", "why", "write_report",
+    "MapFact", "Match", "Mismatch", "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf",
+    "NotTypedError", "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof",
+    "Record", "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact",
+    "Session", "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value",
+    "ValueFactoid", "Verdict", "analyze", "compare", "dims", "facts", "find_pass", "infer", "infer_kit", "infer_shapes",
+    "load_graph", "load_plugin", "model_pass", "node_pass", "numpy_type", "op", "optimize", "prove", "prove_rule",
+    "prove_rules", "register", "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json", "to_model",
+    "type_name", "type_number", "verify", "why", "write_report",
 ]  # fmt: skip
 
 _SUBMODULES = ("dims", "infer_kit", "rewrite_kit")
@@ -112,6 +114,7 @@ _SOURCES = (
     "factoid.api.reports",
     "rewrite",
     "factoid.api.rewriting",
+    "rewrite.compare",
     "rewrite.proof",
     "rewrite.proof.rules",
 )

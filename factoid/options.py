@@ -130,6 +130,12 @@ def statement_options(command: F) -> F:
     return gathered  # type: ignore[return-value]
 
 
+def paired_names(texts: Collection[str], model: ModelProto) -> dict[str, str]:
+    """What `--pair` gives: another name for inputs and outputs of this model."""
+    names = [value.name for value in (*model.graph.output, *model.graph.input)]
+    return _once("--pair", [_pair("--pair", text, names) for text in texts])
+
+
 def _pair(option: str, text: str, names: Collection[str], default: Collection[str] = ()) -> tuple[str, str]:
     """Splits `NAME=VALUE`, or `NAME:VALUE` as other tools write it. A known name may hold either sign."""
     from infer import UsageError
@@ -144,7 +150,8 @@ def _pair(option: str, text: str, names: Collection[str], default: Collection[st
         return text[:start].strip(), text[end:].strip()
     if len(default) == 1 and text.strip() not in names:
         return next(iter(default)), text
-    example = "batch=1" if option == "--set" else f"{min(default or names, default='x')}=float32[1,3,224,224]"
+    examples = {"--set": "batch=1", "--pair": "logits=output_0"}
+    example = examples.get(option, f"{min(default or names, default='x')}=float32[1,3,224,224]")
     raise UsageError(f"{option} takes a name and a value, as in {example}, not '{text}'")
 
 

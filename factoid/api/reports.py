@@ -13,19 +13,28 @@ from infer import Analysis, analyze
 from infer.graph import ModelLike, check_outputs
 
 from .. import json_form
-from ..report import write_page
+from ..report import write_comparison, write_page
 
 if TYPE_CHECKING:
     from rewrite import Result
+    from rewrite.compare import ModelComparison
     from rewrite.proof import Outcome
     from rewrite.proof.rules import RuleProof, RuleProofs
 
 __all__ = ["to_json", "write_report"]
 
 
-def write_report(subject: Analysis | Result | ModelLike, path: str | PathLike[str], title: str | None = None) -> None:
-    """Writes the self-contained page of `--report`, for an analysis, the result of a rewrite, a model or its path."""
+def write_report(
+    subject: Analysis | Result | ModelComparison | ModelLike, path: str | PathLike[str], title: str | None = None
+) -> None:
+    """Writes the self-contained page of `--report`, for a model, its path, or what a function gives for it."""
+    from rewrite.compare import ModelComparison
+
     title = title or (Path(subject).name if isinstance(subject, str | PathLike) else Path(path).stem)
+    if isinstance(subject, ModelComparison):
+        check_outputs(subject.folders, path)
+        write_comparison(Path(path), title, subject)
+        return
     if isinstance(subject, ModelProto | bytes | str | PathLike):
         subject = analyze(subject)
     folder = subject.data_folder if isinstance(subject, Analysis) else subject.solution.folder
@@ -37,17 +46,18 @@ def write_report(subject: Analysis | Result | ModelLike, path: str | PathLike[st
         write_page(Path(path), title, analysis, json_form.changes(subject))
 
 
-def to_json(result: Analysis | Result | Outcome | RuleProof | RuleProofs) -> dict[str, Any]:
-    """The data that `--json` prints for what `infer`, `rewrite`, `verify` or `prove_rules` gives."""
+def to_json(result: Analysis | Result | Outcome | ModelComparison | RuleProof | RuleProofs) -> dict[str, Any]:
+    """The data that `--json` prints for what `infer`, `rewrite`, `verify`, `compare` or `prove_rules` gives."""
     # The round trip turns tuples into lists.
     data: dict[str, Any] = json.loads(json.dumps(_data(result)))
     return data
 
 
-def _data(result: Analysis | Result | Outcome | RuleProof | RuleProofs) -> dict[str, Any]:
+def _data(result: Analysis | Result | Outcome | ModelComparison | RuleProof | RuleProofs) -> dict[str, Any]:
     if isinstance(result, Analysis):
         return json_form.analysis(result)
     from rewrite import Result
+    from rewrite.compare import ModelComparison
     from rewrite.proof import Outcome
     from rewrite.proof.rules import RuleProof, RuleProofs
 
@@ -56,8 +66,11 @@ def _data(result: Analysis | Result | Outcome | RuleProof | RuleProofs) -> dict[
             return json_form.rewrite(result)
         case Outcome():
             return json_form.outcome(result)
+        case ModelComparison():
+            return result.as_json()
         case RuleProof():
             return json_form.rule_proof(result)
         case RuleProofs():
             return json_form.rule_proofs(result)
-    raise TypeError(f"to_json takes what infer, rewrite, verify or prove_rules gives, not {type(result).__name__}")
+    given = type(result).__name__
+    raise TypeError(f"to_json takes what infer, rewrite, verify, compare or prove_rules gives, not {given}")

@@ -110,3 +110,11 @@ def test_a_shared_library_without_operators_is_bad_usage(examples):
 
     with pytest.raises(api.UsageError, match="cannot load"):
         api.rewrite(examples / "squares.onnxtxt", check=True, custom_ops=other.__file__)
+
+
+def test_compare_runs_and_traces_with_a_library(factoid, model, library):
+    pair = model("y = Identity(n)"), model("y = Neg(n)")
+    assert factoid("compare", *pair).exit_code == 3
+    done = factoid("compare", *pair, "--custom-ops", library, "--json")
+    assert done.exit_code == 1
+    assert json.loads(done.stdout)["growth"][0]["relative"] == pytest.approx(2)

@@ -85,3 +85,28 @@ def test_a_rewrite_shows_its_counts_and_each_patch_with_its_verdict(browser, fac
     rows = [row.split("\t") for row in browser.find_element(By.ID, "cards").get_property("innerText").splitlines()]
     assert ["Relu", "2", "1"] in rows
     assert [row[2] for row in rows if len(row) == 4 and row[3].startswith("proved")] == ["applied"]
+
+
+def test_a_comparison_draws_the_error_along_the_graph(browser, factoid, examples, tmp_path):
+    models = [examples / "comparing" / f"{name}.onnxtxt" for name in ("original", "quantized")]
+    show(browser, factoid, tmp_path, "compare", *models, "--atol", 100)
+    dots = browser.find_elements(By.CSS_SELECTOR, "#chart circle")
+    dots.sort(key=lambda dot: float(dot.get_attribute("cx")))
+    errors = list(map(float, texts(browser, "#paired td:last-child")))
+    heights = [-float(dot.get_attribute("cy")) for dot in dots]
+    assert len(errors) == len(heights) > 5
+    assert all(a < b for x, a in zip(errors, heights) for y, b in zip(errors, heights) if x < y)
+    dots[-1].click()
+    assert texts(browser, "#paired td:first-child") == ["logits"]
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+@pytest.mark.parametrize(("words", "rows"), [([], [MARKUP, "__proto__", "y"]), (["--no-trace"], [])])
+def test_names_stay_text_in_a_comparison(browser, factoid, tmp_path, words, rows):
+    runnable = onnx.load(model := chain(tmp_path, [MARKUP, "__proto__", "y"]))
+    runnable.ir_version, runnable.opset_import[0].version = 10, 21
+    onnx.save(runnable, model)
+    show(browser, factoid, tmp_path, "compare", model, model, *words)
+    assert texts(browser, "#paired td:first-child") == rows
+    assert f"{MARKUP}[16]" in texts(browser, "#cards td")
+    assert not browser.find_elements(By.TAG_NAME, "img")

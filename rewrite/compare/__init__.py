@@ -1,0 +1,7 @@
+"""Measuring how far apart two models are that are not meant to be equal. It is a measurement, and never a proof."""
+
+from .models import compare
+from .precision import lost_precision
+from .results import ModelComparison
+
+__all__ = ["ModelComparison", "compare", "lost_precision"]
