@@ -57,6 +57,8 @@ class Admission:
             raise UsageError(f"there is no array for {listed([f'the input {name!r}' for name in missing])}")
         sizes: dict[Dim, tuple[int, str]] = {}
         for tensor in solution.inputs:
+            if tensor.state.container:
+                raise UsageError(f"the input '{tensor.name}' is no tensor, and only tensors can be fed")
             if tensor.name in feeds:
                 self._check_shape(tensor, feeds[tensor.name].shape, sizes)
         types = {name: solution.scope.tensors[name].dtype for name in feeds}

@@ -31,7 +31,7 @@ from .quantized import dequantized
 from .reading import FeedSource, InputSet, read_sets
 from .results import ModelComparison
 from .running import Baseline, Measurement, generated_baseline, given_baselines
-from .tracing import GraphTrace, sample_size
+from .tracing import GraphTrace, sample_size, withheld_tensors
 
 _GENERATED_LIMITS = RunLimits(memory=4 * 2**30)
 """On inputs that are made up, a size that depends on data can be anything."""
@@ -179,6 +179,9 @@ class _Comparer:
             raise Unavailable(f"ONNX Runtime does not load the {side} model: {error}") from None
         if program.absent_weights:
             raise Unavailable(f"the file that holds the weights of the {side} model is absent")
+        compared = self._interface.outputs if side == "first" else self._interface.outputs.values()
+        if withheld := withheld_tensors(program).intersection(compared):
+            raise Unavailable(f"the output '{min(withheld)}' of the {side} model has a type that numpy lacks")
         return program
 
     def _program(self, side: str, model: ModelProto) -> Program:

@@ -35,7 +35,7 @@ def read_sets(sources: FeedSource | Iterable[FeedSource], names: Sequence[str]) 
         sources = [sources]
     for at, source in enumerate(sources):
         if isinstance(source, Mapping):
-            yield InputSet(f"feeds[{at}]", {name: np.asarray(value) for name, value in source.items()})
+            yield _from_values(f"feeds[{at}]", source)
         elif isinstance(source, str | PathLike):
             for path in _sets_at(Path(source)):
                 yield InputSet(str(path), _read_test_data(path, names) if path.is_dir() else _read_archive(path))
@@ -46,6 +46,16 @@ def read_sets(sources: FeedSource | Iterable[FeedSource], names: Sequence[str]) 
 def files_at(path: Path) -> list[Path]:
     """Those that are read for it. Raises UsageError if there are none."""
     return [file for found in _sets_at(path) for file in _tensor_files(found) or [found]]
+
+
+def _from_values(source: str, values: Mapping[str, Any]) -> InputSet:
+    feeds = {}
+    for name, value in values.items():
+        try:
+            feeds[name] = np.asarray(value)
+        except ValueError as error:
+            raise UsageError(f"{source}: '{name}' is not an array: {error}") from None
+    return InputSet(source, feeds)
 
 
 def _sets_at(path: Path) -> list[Path]:

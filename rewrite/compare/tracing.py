@@ -10,7 +10,7 @@ import numpy as np
 
 from infer import FactoidError
 from infer.constraints import Contradiction
-from infer.graph import SourceNode
+from infer.graph import STRING, SourceNode
 from infer.solving import solve
 
 from ..ir.constants import Array
@@ -53,7 +53,7 @@ class GraphTrace:
         self.makers = {name: node for node in self.nodes for name in node.outputs if name}
         self.operators = {name: node.op_type for node in program.nodes for name in node.outputs}
         """By tensor, the operator that makes it, also where it is computed from weights alone."""
-        sample, withheld = partial(sample_of, size=size), _withheld(program)
+        sample, withheld = partial(sample_of, size=size), withheld_tensors(program)
         found = {name: sample(value) for name, value in feeds.items()}
         found |= program.summaries(feeds, sample, [name for name in self.makers if name not in withheld])
         self.samples = {name: sample for name, sample in found.items() if sample}
@@ -64,13 +64,13 @@ class GraphTrace:
         return GraphPlace(name, node.name, node.op_type) if node else GraphPlace(name)
 
 
-def _withheld(program: Program) -> set[str]:
-    """The runtime cannot hand out tensors of the types that numpy lacks."""
+def withheld_tensors(program: Program) -> set[str]:
+    """Those of a type that numpy lacks. The runtime refuses to hand them out, or gives their bits as integers."""
     try:
         tensors = solve(program.model, folder=program.folder).scope.tensors
     except (Contradiction, FactoidError):
         return set()
-    return {name for name, tensor in tensors.items() if tensor.dtype and tensor.dtype not in NUMPY_TYPES}
+    return {name for name, tensor in tensors.items() if tensor.dtype not in (0, STRING, *NUMPY_TYPES)}
 
 
 def _fed_nodes(nodes: Sequence[SourceNode], fed: set[str]) -> Iterator[SourceNode]:

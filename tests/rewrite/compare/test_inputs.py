@@ -60,6 +60,7 @@ def test_unnamed_tensors_go_by_their_numbers(tmp_path):
         ({"x": X, "k": K}, {"sizes": {"n": 1}}, "break --set n=1"),
         ({"x": X, "k": K}, {"inputs": {"x": "[5,2]"}}, "axis 0 is 5 by --input"),
         ({"x": X, "k": K}, {"facts": {"f": "float32[n,1] = all(5.0)"}}, "break --fact"),
+        ({"x": [[1], [1, 2]], "k": K}, {}, "'x' is not an array"),
         ([], {}, "holds no inputs"),
         ([X], {}, "arrays by name or a path, not ndarray"),
     ],

@@ -133,3 +133,9 @@ def test_an_output_of_millions_is_measured_whole():
     _, error = measured((a, b))
     assert (error.beyond, error.worst.index) == (1, (2, 77))
     assert error.relative == pytest.approx(2 / math.sqrt(a.size))
+
+
+def test_the_bits_of_a_float8_output_are_not_taken_for_its_values():
+    first, second = (parse(f"g (float[n] x) => (y) {{ y = Cast<to={to}>(x) }}") for to in (1, 17))
+    found = factoid.compare(first, second)
+    assert (found.verdict, found.outputs) == ("unknown", [])
