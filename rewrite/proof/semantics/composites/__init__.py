@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     products,
     quantization,
     rotary,
+    standard,
 )
 from .body import COMPOSITES, OPSET, Composition, body_of
 
