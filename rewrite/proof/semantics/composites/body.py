@@ -15,6 +15,7 @@ from infer.graph import SourceNode, from_array, is_beyond_schemas, numpy_type
 from ...algebra.terms import Unsupported
 from ..application import Application, Conditions
 from ..tensors import SymbolicTensor, TensorFacts
+from .trial import PendingConditions, WatchedApplication
 
 OPSET = 23
 """The one that every body is written in."""
@@ -87,18 +88,6 @@ def flag(node: Application, name: str, default: int = 0) -> bool:
     value = node.attr(name, default)
     node.only_if(value in (0, 1), f"its {name} is neither 0 nor 1")
     return bool(value)
-
-
-@dataclass
-class _WatchedApplication(Application):
-    asked: set[str] = field(default_factory=set)
-    """The names of the attributes that were looked up."""
-
-    def attr(self, name: str, default: Any = None) -> Any:
-        self.asked.add(name)
-        value = super().attr(name, default)
-        self.only_if(default is None or type(value) is type(default), f"its {name} has the wrong type")
-        return value
 
 
 @dataclass
@@ -196,7 +185,8 @@ def body_of(
     found = COMPOSITES.get((source.domain, source.op_type))
     if found is None or opset not in found.opsets or (not source.domain and is_beyond_schemas("", opset)):
         return None
-    node = _WatchedApplication(source, opset, operands, conditions, [TensorFacts()] * len(source.outputs))
+    pending = PendingConditions(conditions)
+    node = WatchedApplication(source, opset, operands, pending, [TensorFacts()] * len(source.outputs))
     node.only_if(all(tensor.is_typed for tensor in node.inputs), "its shapes are not known")
     body = Composition(node, found.rounds)
     try:
@@ -213,4 +203,5 @@ def body_of(
         node.only_if(body.input(position) in read, f"its input {position} is not covered")
     # An output that the node leaves out still needs a tensor, which nothing reads.
     body.outputs = [own or body.input(0) for own in outputs[: len(source.outputs)]]
+    pending.hand_over()
     return body

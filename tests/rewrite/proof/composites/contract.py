@@ -49,8 +49,8 @@ class Recorder(NodeConditions):
         super().require_unless_empty(condition, filled)
 
 
-def composed(fused):
-    """The body of the model's only node, and what it has stated."""
+def _arguments(fused):
+    """Those of `body_of`, for the model's only node."""
     bare = helper.make_model(helper.make_graph([], "g", fused.graph.input, [], fused.graph.initializer))
     first, tensors, _ = filled(bare, exact=True)
     scope, side, [node] = ProofScope.start(first.store, Search()), side_of(fused, None), fused.graph.node
@@ -59,7 +59,7 @@ def composed(fused):
     source = SourceNode(node, None)
     conditions = Recorder(scope, source, side)
     opset = opset_versions(fused.opset_import)[node.domain]
-    return body_of(source, opset, [names.get(name) for name in node.input], conditions), conditions
+    return source, opset, [names.get(name) for name in node.input], conditions
 
 
 def _unnamed(node):
@@ -105,7 +105,8 @@ def _same(a, b, noise):
 
 def check(fused, given=None, sizes=(0, 1, 2, 3), noise=1e-4, **base):
     """Both halves of the contract. `base` gives the sizes at which the operator runs, where those are not 2."""
-    body, conditions = composed(fused)
+    *arguments, conditions = _arguments(fused)
+    body = body_of(*arguments, conditions)
     operator, graph, faults, compared = session(fused), session(_as_model(fused, body)), [], 0
     for point in points(input_symbols(fused), sizes, base):
         inputs = feeds(fused, point, given)
@@ -131,8 +132,11 @@ def check(fused, given=None, sizes=(0, 1, 2, 3), noise=1e-4, **base):
 
 
 def check_uncovered(fused, reason):
+    """Such a use may run at other sizes than the covered ones, so nothing may have been required of it."""
+    *arguments, conditions = _arguments(fused)
     with pytest.raises(Unsupported, match=reason):
-        composed(fused)
+        body_of(*arguments, conditions)
+    assert not conditions.required
 
 
 def check_proof(inputs, spelled, fused, slips, both_ways=True, **options):

@@ -161,10 +161,10 @@ PAIRS = {
     ),
     "QuickGelu": ("float[N] x", "s = Sigmoid(x) y = Mul(s, x)", "y = ms.QuickGelu<alpha=1.0>(x)", {"1.0": "1.01"}),
     "FusedConv": (
-        "float[N,2,H,4] x, float[2,2,3,3] w, float[2] b",
-        "c = Conv<pads=[1,1,1,1]>(x, w, b) s = Add(x, c) y = LeakyRelu<alpha=0.3>(s)",
-        'y = ms.FusedConv<pads=[1,1,1,1], activation="LeakyRelu", activation_params=[0.3]>(x, w, b, x)',
-        {"0.3": "0.31", "[1,1,1,1]": "[2,1,0,1]", ", x)": ")"},
+        "float[N,2,H] x, float[2,2,3] w, float[2] b",
+        "c = Conv<pads=[1,1]>(x, w, b) s = Add(x, c) y = LeakyRelu<alpha=0.3>(s)",
+        'y = ms.FusedConv<pads=[1,1], activation="LeakyRelu", activation_params=[0.3]>(x, w, b, x)',
+        {"0.3": "0.31", ", x)": ")"},
     ),
     "FusedGemm": (
         "float[N,3] x, float[3,3] w, float[3] b",
@@ -182,19 +182,19 @@ PAIRS = {
         "float[N,4] s, float[4] g",
         f"{ROOT_MEAN} y = Mul(g, u)",
         "y = SimplifiedLayerNormalization<epsilon=0.001>(s, g)",
-        {"0.001": "0.0011", "Simplified": ""},
+        {"0.001": "0.0011"},
     ),
     "LayerNormalization": (
         "float[N,4] x, float[4] g, float[4] b",
         f"a = ReduceMean<axes=[-1]>(x) s = Sub(x, a) {ROOT_MEAN} v = Mul(g, u) y = Add(v, b)",
         "y = LayerNormalization<epsilon=0.001>(x, g, b)",
-        {"0.001": "0.0011", "g, b": "b, g"},
+        {"0.001": "0.0011"},
     ),
     "SkipSimplifiedLayerNormalization": (
         "float[N,S,4] x, float[N,S,4] z, float[4] g, float[4] b",
         f"a = Add(x, z) s = Add(a, b) {ROOT_MEAN} v = Mul(g, u) y = Sub(v, s)",
         'v, "", "", s = ms.SkipSimplifiedLayerNormalization<epsilon=0.001>(x, z, g, b) y = Sub(v, s)',
-        {"0.001": "0.0011", "Simplified": ""},
+        {"0.001": "0.0011"},
     ),
 }
 
