@@ -9,7 +9,7 @@ from ..application import Application, nonempty
 from .body import Composition, common_type, composite, flag, has_outputs
 from .heads import (
     LOWEST,
-    Heads,
+    HeadTensor,
     causal,
     context,
     input_heads,
@@ -21,7 +21,7 @@ from .heads import (
 )
 
 
-def _mask(node: Application, body: Composition, queries: Heads, total: Dim) -> str:
+def _mask(node: Application, body: Composition, queries: HeadTensor, total: Dim) -> str:
     """What is added to the scores. Only the batch and the heads may share a mask."""
     if not (mask := node.optional(3)):
         return ""

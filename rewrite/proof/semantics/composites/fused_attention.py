@@ -12,7 +12,7 @@ from infer.graph import FLOAT, INT64
 from ..application import Application, nonempty
 from .body import INT32, MICROSOFT, Composition, common_type, composite, flag, has_outputs, only_dims, requires_dims
 from .heads import (
-    Heads,
+    HeadTensor,
     appended,
     causal,
     context,
@@ -32,7 +32,7 @@ def _parts(body: Composition, x: str, axis: int, widths: Sequence[Dim]) -> list[
     return [x and body.part(x, axis, start, end) for start, end in pairwise(accumulate(widths, initial=0))]
 
 
-def _padding(node: Application, body: Composition, position: int, queries: Heads, total: Dim) -> str:
+def _padding(node: Application, body: Composition, position: int, queries: HeadTensor, total: Dim) -> str:
     """What is added to the scores. A vector counts the keys that are kept; any other mask is positive for those."""
     penalty = node.attr("mask_filter_value", -10000.0)
     if not (mask := node.optional(position)):
@@ -52,7 +52,9 @@ def _padding(node: Application, body: Composition, position: int, queries: Heads
     return body.add("Where", is_kept, body.constant(0, FLOAT), body.constant(penalty, FLOAT))
 
 
-def _attend(body: Composition, queries: Heads, keys: Heads, values: Heads, past: Dim, mask_position: int) -> str:
+def _attend(
+    body: Composition, queries: HeadTensor, keys: HeadTensor, values: HeadTensor, past: Dim, mask_position: int
+) -> str:
     """Both operators take the bias of the scores as their sixth input."""
     node, total = body.node, keys.length
     # Empty tensors make some releases fail.

@@ -10,7 +10,7 @@ from infer.graph import FLOAT
 from ..application import Application, nonempty
 from .body import INT32, MICROSOFT, Composition, common_type, composite, flag, has_outputs, only_dims
 from .heads import (
-    Heads,
+    HeadTensor,
     context,
     is_in_future,
     joined_heads,
@@ -32,7 +32,7 @@ def _holds_only(node: Application, position: int, value: Dim) -> bool:
     return items is not None and all(not isinstance(x, Condition) and node.holds(eq(x, value)) for x in set(items))
 
 
-def _queries_keys_values(node: Application, body: Composition) -> list[Heads]:
+def _queries_keys_values(node: Application, body: Composition) -> list[HeadTensor]:
     """Without keys and values, the first input holds the heads of all three."""
     heads, shared = node.attr("num_heads", 0), node.attr("kv_num_heads", 0)
     roles = [("queries", heads), ("keys", shared), ("values", shared)]
@@ -48,7 +48,7 @@ def _queries_keys_values(node: Application, body: Composition) -> list[Heads]:
     return found
 
 
-def _with_positions(node: Application, body: Composition, past: Dim, x: Heads) -> Heads:
+def _with_positions(node: Application, body: Composition, past: Dim, x: HeadTensor) -> HeadTensor:
     rows, half = node.dims(7)
     only_dims(node, 8, node.dims(7))
     node.only_if(node.optional(8) and node.holds(half >= 1), "it lacks a table")
@@ -58,7 +58,7 @@ def _with_positions(node: Application, body: Composition, past: Dim, x: Heads) -
     return rotated(body, x, cos, sin, half, flag(node, "rotary_interleaved"))
 
 
-def _mask(node: Application, body: Composition, queries: Heads, past: Dim) -> str:
+def _mask(node: Application, body: Composition, queries: HeadTensor, past: Dim) -> str:
     """The kernel leaves a hidden key out of the softmax. Each query sees itself."""
     node.only_if(node.attr("local_window_size", -1) == -1, "runtimes disagree on the length of its window")
     is_hidden = is_in_future(body, queries, past, past + queries.length)

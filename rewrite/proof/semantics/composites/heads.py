@@ -16,7 +16,7 @@ LOWEST = float(np.finfo(np.float32).min)
 """What the kernels add to the score of a key that lies in the future."""
 
 
-class Heads(NamedTuple):
+class HeadTensor(NamedTuple):
     """A tensor of rank 4, and its dims."""
 
     name: str
@@ -30,36 +30,38 @@ class Heads(NamedTuple):
         return self.batch, self.heads, self.length, self.size
 
 
-def split_heads(body: Composition, role: str, x: str, dims: tuple[Dim, ...], heads: int) -> Heads:
+def split_heads(body: Composition, role: str, x: str, dims: tuple[Dim, ...], heads: int) -> HeadTensor:
     """In `x` the heads lie side by side along the last of three axes."""
     batch, length, width = dims
     body.node.only_if(heads >= 1, "it has no heads")
     body.node.requires(eq(width % heads, 0))
     size = body.node.space.dim(width // heads)
     apart = body.reshape(body.stage(role, x), batch, length, heads, size)
-    return Heads(
+    return HeadTensor(
         body.stage(f"{role} heads", body.add("Transpose", apart, perm=[0, 2, 1, 3])), batch, heads, length, size
     )
 
 
-def input_heads(body: Composition, role: str, position: int, heads: int) -> Heads:
+def input_heads(body: Composition, role: str, position: int, heads: int) -> HeadTensor:
     """An operand of rank 4 is split already, and `heads` may then be 0."""
     dims = body.node.dims(position)
     if len(dims) != 4:
         return split_heads(body, role, body.input(position), dims, heads)
     body.node.only_if(heads in (0, dims[1]), "it states another number of heads")
-    return Heads(body.input(position), *dims)
+    return HeadTensor(body.input(position), *dims)
 
 
-def joined_heads(body: Composition, x: Heads) -> str:
+def joined_heads(body: Composition, x: HeadTensor) -> str:
     return body.reshape(body.add("Transpose", x.name, perm=[0, 2, 1, 3]), x.batch, x.length, x.heads * x.size)
 
 
-def appended(body: Composition, role: str, past: str, length: Dim, new: Heads) -> Heads:
+def appended(body: Composition, role: str, past: str, length: Dim, new: HeadTensor) -> HeadTensor:
     return new._replace(name=body.stage(role, body.add("Concat", past, new.name, axis=2)), length=length + new.length)
 
 
-def with_caches(body: Composition, position: int, keys: Heads, values: Heads) -> tuple[Heads, Heads]:
+def with_caches(
+    body: Composition, position: int, keys: HeadTensor, values: HeadTensor
+) -> tuple[HeadTensor, HeadTensor]:
     """The past keys are the operand at `position`, and the past values the next. Both may be left out."""
     node = body.node
     if not node.optional(position):
@@ -72,18 +74,18 @@ def with_caches(body: Composition, position: int, keys: Heads, values: Heads) ->
     return all_keys, appended(body, "all values", body.input(position + 1), past, values)
 
 
-def requires_matching(body: Composition, queries: Heads, keys: Heads, values: Heads) -> None:
+def requires_matching(body: Composition, queries: HeadTensor, keys: HeadTensor, values: HeadTensor) -> None:
     """The kernels broadcast nothing."""
     body.node.requires(eq(keys.batch, queries.batch), eq(keys.size, queries.size), *map(eq, values.dims[:3], keys.dims))
 
 
-def is_in_future(body: Composition, queries: Heads, past: Dim, total: Dim) -> str:
+def is_in_future(body: Composition, queries: HeadTensor, past: Dim, total: Dim) -> str:
     """For each query and key. The first query stands right behind the past."""
     own = body.reshape(body.positions(past, past + queries.length), queries.length, 1)
     return body.add("Greater", body.positions(0, total), own)
 
 
-def causal(body: Composition, bias: str, queries: Heads, past: Dim, total: Dim) -> str:
+def causal(body: Composition, bias: str, queries: HeadTensor, past: Dim, total: Dim) -> str:
     """The bias of a future key is replaced, and not added to."""
     is_plain = body.node.holds(any_of(queries.length >= 2, total - past <= 1))
     body.node.only_if(is_plain, "some kernels let a single query see all new keys")
@@ -91,7 +93,7 @@ def causal(body: Composition, bias: str, queries: Heads, past: Dim, total: Dim) 
     return body.add("Where", is_ahead, body.constant(LOWEST, FLOAT), bias or body.constant(0, FLOAT))
 
 
-def _for_each_query_head(body: Composition, x: Heads, queries: Heads) -> str:
+def _for_each_query_head(body: Composition, x: HeadTensor, queries: HeadTensor) -> str:
     """Neighbouring heads of the queries share one of the keys and the values."""
     if body.node.holds(eq(x.heads, queries.heads)):
         return x.name
@@ -101,7 +103,7 @@ def _for_each_query_head(body: Composition, x: Heads, queries: Heads) -> str:
     return body.stage("shared heads", body.repeated(x.name, x.dims, 1, queries.heads // x.heads))
 
 
-def scores(body: Composition, queries: Heads, keys: Heads, softcap: float = 0.0) -> str:
+def scores(body: Composition, queries: HeadTensor, keys: HeadTensor, softcap: float = 0.0) -> str:
     scale = body.node.attr("scale", 0.0)
     columns = body.add("Transpose", _for_each_query_head(body, keys, queries), perm=[0, 1, 3, 2])
     products = body.stage("products", body.add("MatMul", queries.name, columns))
@@ -122,6 +124,6 @@ def probabilities(body: Composition, scaled: str, *biases: str) -> str:
     return body.stage("probabilities", body.add("Softmax", scaled, axis=-1))
 
 
-def context(body: Composition, weights: str, queries: Heads, values: Heads) -> Heads:
+def context(body: Composition, weights: str, queries: HeadTensor, values: HeadTensor) -> HeadTensor:
     mixed = body.add("MatMul", weights, _for_each_query_head(body, values, queries))
     return queries._replace(name=body.stage("context", mixed), size=values.size)

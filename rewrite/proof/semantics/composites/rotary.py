@@ -8,10 +8,10 @@ from infer.graph import INT64
 from ..application import Application, nonempty
 from .body import FLOATS, MICROSOFT, Composition, common_type, composite, flag, only_dims, requires_dims
 from .embeddings import rows_of
-from .heads import Heads, input_heads, joined_heads
+from .heads import HeadTensor, input_heads, joined_heads
 
 
-def rotated(body: Composition, x: Heads, cos: str, sin: str, half: Dim, interleaved: bool) -> Heads:
+def rotated(body: Composition, x: HeadTensor, cos: str, sin: str, half: Dim, interleaved: bool) -> HeadTensor:
     """Turns `half` pairs at the front of each head: neighbours if `interleaved`, and else entries `half` apart."""
     body.node.only_if(body.node.holds(2 * half <= x.size), "it may rotate more than a head")
     if interleaved:
@@ -31,7 +31,7 @@ def rotated(body: Composition, x: Heads, cos: str, sin: str, half: Dim, interlea
     return x._replace(name=body.stage("rotated", body.add("Concat", *parts, axis=3)))
 
 
-def _half(node: Application, x: Heads) -> Dim:
+def _half(node: Application, x: HeadTensor) -> Dim:
     """How many pairs are turned."""
     width = node.attr("rotary_embedding_dim", 0) or x.size
     node.only_if(node.holds(width >= 2) and node.holds(eq(width % 2, 0)), "it may rotate an odd number of entries")
@@ -40,7 +40,7 @@ def _half(node: Application, x: Heads) -> Dim:
     return node.space.dim(width // 2)
 
 
-def _looked_up(node: Application, body: Composition, first: int, x: Heads, half: Dim, places: str) -> list[str]:
+def _looked_up(node: Application, body: Composition, first: int, x: HeadTensor, half: Dim, places: str) -> list[str]:
     """The cosines and the sines, whose tables are the operand at `first` and the next."""
     rows = node.dims(first)[0]
     only_dims(node, first, (rows, half))
@@ -49,7 +49,7 @@ def _looked_up(node: Application, body: Composition, first: int, x: Heads, half:
     return [rows_of(body, position, places) for position in (first, first + 1)]
 
 
-def _applied(node: Application, body: Composition, x: Heads, tables: list[str], half: Dim) -> str:
+def _applied(node: Application, body: Composition, x: HeadTensor, tables: list[str], half: Dim) -> str:
     """The tables have a row for each token."""
     cos, sin = (body.add("Unsqueeze", table, body.sizes(-3)) for table in tables)
     y = rotated(body, x, cos, sin, half, flag(node, "interleaved"))

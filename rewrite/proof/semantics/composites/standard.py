@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 from math import prod
 
-from infer.dims import Dim, eq, product
+from infer.dims import Dim, eq
 from infer.graph import FLOAT, INT64
 
 from ...algebra.terms import Unsupported
@@ -42,7 +42,7 @@ def hardmax(node: Application, body: Composition) -> str:
     axis = node.axis(-1 if node.opset >= 13 else 1, len(dims))
     is_flattened = node.opset < 13 and axis < len(dims) - 1
     if is_flattened:
-        x, axis = body.reshape(x, product(dims[:axis]), product(dims[axis:])), 1
+        x, axis = body.add("Flatten", x, axis=axis), 1
     is_top = body.add("Not", body.add("Less", x, body.add("ReduceMax", x, body.sizes(axis))))
     earlier = body.add("CumSum", body.cast(is_top, INT64), body.constant(axis, INT64), exclusive=1)
     y = body.cast(body.add("And", is_top, body.add("Equal", earlier, body.constant(0, INT64))), FLOAT)

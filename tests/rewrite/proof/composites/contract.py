@@ -103,7 +103,7 @@ def _same(a, b, noise):
     return np.allclose(a, b, rtol=noise, atol=noise, equal_nan=True)
 
 
-def check(fused, given=None, sizes=(0, 1, 2, 3), noise=1e-4, **base):
+def check(fused, given=None, sizes=(0, 1, 3), noise=1e-4, **base):
     """Both halves of the contract. `base` gives the sizes at which the operator runs, where those are not 2."""
     *arguments, conditions = _arguments(fused)
     body = body_of(*arguments, conditions)

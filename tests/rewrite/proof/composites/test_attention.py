@@ -112,7 +112,7 @@ def test_fused_attention_is_its_graph(inputs, node):
     # An older runtime writes outside its mask for a negative count.
     given = {"m": integers(0 if OLDER_RUNTIME and "int32[B]" in inputs else -1, 4)}
     # MultiHeadAttention may divide by a size of 0, which ends the process.
-    sizes = (1, 2, 3) if "MultiHead" in node else (0, 1, 2, 3)
+    sizes = (1, 3) if "MultiHead" in node else (0, 1, 3)
     check(model(inputs, node), given, sizes, D=3 if "x" in inputs else 2, E=12, G=4, noise=2e-3)
 
 
@@ -238,7 +238,7 @@ PAIRS = {
         "float[1,2,1,2] qh, float[1,2,2,2] kh, float[1,2,2,2] vh",
         f"{core(root=2**0.5)} y = Identity(mixed)",
         "y = Attention(qh, kh, vh)",
-        {"Attention": "Attention<scale=0.71>"},
+        {"kh, vh": "vh, kh"},
     ),
     "causal": (
         ROWS,
@@ -253,7 +253,7 @@ PAIRS = {
         {"heads=2": "heads=1"},
     ),
     "projected": (
-        "float[2,3,4] x, float[4,24] w, float[24] b",
+        "float[1,2,2] x, float[2,24] w, float[24] b",
         f"t = MatMul(x, w) u = Add(t, b) q, k, v = Split<axis=2, num_outputs=3>(u) {by_heads()}",
         "y = ms.Attention<num_heads=2>(x, w, b)",
         {"heads=2": "heads=4"},

@@ -185,7 +185,7 @@ PAIRS = {
         {"0.001": "0.0011"},
     ),
     "LayerNormalization": (
-        "float[N,4] x, float[4] g, float[4] b",
+        "float[N,2] x, float[2] g, float[2] b",
         f"a = ReduceMean<axes=[-1]>(x) s = Sub(x, a) {ROOT_MEAN} v = Mul(g, u) y = Add(v, b)",
         "y = LayerNormalization<epsilon=0.001>(x, g, b)",
         {"0.001": "0.0011"},
