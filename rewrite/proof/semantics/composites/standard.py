@@ -17,14 +17,6 @@ _ONE_HOT_KERNELS = {(INT64, INT64, INT64), (INT64, INT64, FLOAT), (INT64, INT32,
 """The types of the indices, the depth and the values."""
 
 
-@composite("", "Celu", since=12)
-def celu(node: Application, body: Composition) -> str:
-    common_type(node, [FLOAT])
-    node.only_if(node.attr("alpha", 1.0) > 0, "its alpha is not positive")
-    alpha = body.constant(node.attr("alpha", 1.0), FLOAT)
-    return body.add("Mul", alpha, body.add("Elu", body.add("Div", body.input(0), alpha)))
-
-
 @composite("", "Shrink", rounds=False, since=9)
 def shrink(node: Application, body: Composition) -> str:
     common_type(node, [FLOAT])
@@ -34,19 +26,15 @@ def shrink(node: Application, body: Composition) -> str:
     return body.add("Where", body.add("Less", x, low), body.add("Add", x, bias), upper)
 
 
-@composite("", "Hardmax", rounds=False)
+@composite("", "Hardmax", rounds=False, before=13)
 def hardmax(node: Application, body: Composition) -> str:
-    """Before opset 13 it runs over all axes from `axis` on. ArgMax would fail on an empty axis."""
+    """Until opset 13 it runs over all axes from `axis` on. The later operator stays an unknown function."""
     common_type(node, [FLOAT])
     x, dims = body.input(0), node.dims(0)
-    axis = node.axis(-1 if node.opset >= 13 else 1, len(dims))
-    is_flattened = node.opset < 13 and axis < len(dims) - 1
-    if is_flattened:
-        x, axis = body.add("Flatten", x, axis=axis), 1
-    is_top = body.add("Not", body.add("Less", x, body.add("ReduceMax", x, body.sizes(axis))))
-    earlier = body.add("CumSum", body.cast(is_top, INT64), body.constant(axis, INT64), exclusive=1)
-    y = body.cast(body.add("And", is_top, body.add("Equal", earlier, body.constant(0, INT64))), FLOAT)
-    return body.reshape(y, *dims) if is_flattened else y
+    axis = node.axis(1, len(dims))
+    if axis == len(dims) - 1:
+        return body.add("Hardmax", x)
+    return body.reshape(body.add("Hardmax", body.add("Flatten", x, axis=axis)), *dims)
 
 
 @composite("", "OneHot", rounds=False, since=9)

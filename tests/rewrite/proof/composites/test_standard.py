@@ -10,12 +10,10 @@ from tests.rewrite.proof.composites.contract import check, check_proof, check_un
 CUBE, IMAGE = "float[N,3,M] x", "float[N,C,3,4] x"
 GROUPS = "float[N,4,M] x, float[2] g, float[2] b"
 FORMS = [
-    (CUBE, "Celu<alpha=0.7>(x)", 12),
     (CUBE, "Shrink(x)", 9),
     (CUBE, "Shrink<lambd=-1.5, bias=0.3>(x)", 9),
     (CUBE, "Hardmax(x)", 11),
     (CUBE, "Hardmax<axis=-1>(x)", 11),
-    (CUBE, "Hardmax<axis=0>(x)", 13),
     (CUBE, "LpNormalization(x)", 9),
     (CUBE, "LpNormalization<p=1, axis=1>(x)", 9),
     (IMAGE, "GlobalLpPool(x)", 9),
@@ -55,6 +53,11 @@ def test_an_operator_is_proved_equal_to_its_later_version(inputs, node, opset):
     assert unaided(old, new).verdict == "proved"
 
 
+def test_celu_is_proved_by_the_body_in_its_schema():
+    spelled = "a = Constant<value_float=0.5>() d = Div(x, a) e = Elu(d) y = Mul(e, a)"
+    check_proof("float[N] x", spelled, "y = Celu<alpha=0.5>(x)", {"0.5": "0.6"})
+
+
 def test_hardmax_changed_its_meaning():
     inputs, flat = "float[2,3,2] x", "s = Shape(x) f = Flatten(x) h = Hardmax(f) y = Reshape(h, s)"
     old = model(inputs, "y = Hardmax<axis=1>(x)", 11)
@@ -78,7 +81,6 @@ def test_a_global_norm_is_a_reduction():
 @pytest.mark.parametrize(
     ("inputs", "node", "reason"),
     [
-        (CUBE, "Celu<alpha=-1.0>(x)", "alpha"),
         (CUBE, "LpPool<kernel_shape=[2]>(x)", "overhang"),
         (IMAGE, "LpPool<kernel_shape=[2,2], dilations=[2,1]>(x)", "dilations"),
         ("int64[N] x, int64 d, float[2] v", "OneHot(x, d, v)", "depends on data"),
