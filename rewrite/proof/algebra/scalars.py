@@ -149,7 +149,12 @@ def positive(term: Term) -> Term:
         return guard(dim > 0)
     if term.number is not None:
         return number(term.number > 0)
-    return atom("positive", args=[term.scaled(1 / scale_of([term]))])
+    term = term.scaled(1 / scale_of([term]))
+    return term if _is_truth_value(term) else atom("positive", args=[term])
+
+
+def _is_truth_value(term: Term) -> bool:
+    return all(item.boolean for item in term.atoms()) and len(term.parts) <= 4 and term * term == term
 
 
 def zero(term: Term) -> Term:
@@ -159,10 +164,9 @@ def zero(term: Term) -> Term:
     if term.number is not None:
         return ZERO
     term = term.scaled(1 / scale_of([term]))
-    if all(item.boolean for item in term.atoms()) and len(term.parts) <= 4:
-        for signed in (term, -term):
-            if signed * signed == signed:
-                return ONE - signed
+    for signed in (term, -term):
+        if _is_truth_value(signed):
+            return ONE - signed
     return atom("zero", args=[term, -term])
 
 

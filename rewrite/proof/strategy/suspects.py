@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ...rounding import MOVING
 from ..semantics import SymbolicTensor
@@ -16,7 +16,16 @@ Layouts: TypeAlias = Callable[[str], Iterable[tuple[str, Sequence[int]]]]
 """Given the name of a new tensor, gives old ones that may have its elements, each with the order of their axes."""
 
 _PRODUCTS = frozenset({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul", "MatMulInteger"})
-_LANDMARKS = _PRODUCTS | {"Erf", "LayerNormalization", "Relu", "Sigmoid", "Softmax", "Sqrt", "Tanh"}
+_SCALING = frozenset({"Add", "Div", "Mul"})
+_LANDMARKS = frozenset({"Erf", "LayerNormalization", "Relu", "Sigmoid", "Softmax", "Sqrt", "Tanh"})
+_PRODUCT = "a product, perhaps scaled or shifted by constants"
+
+
+class _Place(NamedTuple):
+    kind: str
+    """Empty for a tensor that models make in too many ways."""
+    depth: int
+    """The most products on a path to it."""
 
 
 def no_labels(new: bool, name: str) -> Iterable[Hashable]:
@@ -33,7 +42,7 @@ class Lookalikes:
     def __init__(self, labels: Labels, layouts: Layouts, outer: Lookalikes | None) -> None:
         self._labels, self._layouts = labels, layouts
         self._labelled: ChainMap[Hashable, list[SymbolicTensor]] = outer._labelled.new_child() if outer else ChainMap()
-        self._depths: dict[SymbolicTensor, int] = outer._depths if outer else {}
+        self._places: dict[SymbolicTensor, _Place] = outer._places if outer else {}
         self._old: dict[str, SymbolicTensor] = {}
         self._seen_in_run: set[SymbolicTensor] = set()
 
@@ -45,7 +54,7 @@ class Lookalikes:
         place = self._place(tensor)
         if not new:
             self._old[name] = tensor
-            labels += [place] if place else []
+            labels += [place] if place.kind else []
         for label in labels:
             earlier = self._labelled.get(label, [])
             if tensor not in earlier:
@@ -56,12 +65,12 @@ class Lookalikes:
         return list(dict.fromkeys(found))
 
     def by_place(self, name: str, tensor: SymbolicTensor) -> list[SymbolicTensor]:
-        """The old tensors that the same operator makes as deep in the network, where no run tells them apart."""
+        """The old tensors of the same kind that lie as deep in the network, where no run tells them apart."""
         is_seen = self._is_seen(name, True)
         found = [
             old for old in self._labelled.get(self._place(tensor), ()) if not (is_seen and old in self._seen_in_run)
         ]
-        return sorted(found, key=lambda old: -len({*old.inputs} & {*tensor.inputs}))
+        return sorted(found, key=lambda old: (-len({*old.inputs} & {*tensor.inputs}), -old.serial))
 
     def by_layout(self, name: str, tensor: SymbolicTensor) -> Iterator[tuple[SymbolicTensor, Sequence[int]]]:
         """A tensor that only moves elements needs no match of its own, as it is cheap to look through."""
@@ -74,9 +83,14 @@ class Lookalikes:
     def _is_seen(self, name: str, new: bool) -> bool:
         return any(label != name for label in self._labels_of(name, new))
 
-    def _place(self, tensor: SymbolicTensor) -> Hashable:
-        """Its operator, and the most products on a path to it. None for an operator that models write in many ways."""
-        if tensor not in self._depths:
-            behind = max([self._depths.get(source, 0) for source in tensor.inputs], default=0)
-            self._depths[tensor] = behind + (tensor.op_type in _PRODUCTS)
-        return (tensor.op_type, self._depths[tensor]) if tensor.op_type in _LANDMARKS else None
+    def _place(self, tensor: SymbolicTensor) -> _Place:
+        if tensor not in self._places:
+            data = [self._places.get(source, _Place("", 0)) for source in tensor.inputs if not source.of_sizes]
+            depth = max([place.depth for place in data], default=0)
+            if tensor.op_type in _PRODUCTS:
+                self._places[tensor] = _Place(_PRODUCT, depth + 1)
+            elif tensor.op_type in _SCALING and data == [_Place(_PRODUCT, depth)]:
+                self._places[tensor] = data[0]
+            else:
+                self._places[tensor] = _Place(tensor.op_type if tensor.op_type in _LANDMARKS else "", depth)
+        return self._places[tensor]

@@ -41,8 +41,8 @@ EXACT = [
     pair("times one ahead of a floor", X, "t = Mul(x, i) y = Floor(t)", "y = Floor(x)", i=1),
     pair("a gather of a gather", "int64[N] x", "t = Gather(w, k) y = Gather(t, x)", "j = Gather(k, x) y = Gather(w, j)",
          w=("float[4]", "3, 1, 4, 1.5"), k=[3, 0, 1, 0, 2]),
-    pair("tuples of one index", "float[5,M] x, int64[N] i", "y = Gather(x, i)", "j = Unsqueeze(i, a) y = GatherND(x, j)",
-         a=[1]),
+    pair("tuples of one index", "float[5,M] x, int64[N] i", "y = Gather(x, i)",
+         "j = Unsqueeze(i, a) y = GatherND(x, j)", a=[1]),
     pair("an assignment to a slice", "float[4,M] x, float[2,M] z", "y = ScatterND(x, i, z)",
          "p = Slice(x, o, a) q = Slice(x, b, e) y = Concat<axis=0>(p, z, q)", i=("int64[2,1]", "1, 2"), o=[0], a=[1],
          b=[3], e=[4]),
@@ -189,7 +189,8 @@ ROUNDED = [
 ]
 
 DIFFERENT = [
-    pair("tuples turned round", "float[2,2] x, int64[N,2] i", "y = GatherND(x, i)", "t = Transpose(x) y = GatherND(t, i)"),
+    pair("tuples turned round", "float[2,2] x, int64[N,2] i", "y = GatherND(x, i)",
+         "t = Transpose(x) y = GatherND(t, i)"),
     pair("an assignment one row on", "float[4,M] x, float[2,M] z", "y = ScatterND(x, i, z)", "y = ScatterND(x, j, z)",
          i=("int64[2,1]", "1, 2"), j=("int64[2,1]", "2, 3")),
     pair("a triangle without its diagonal", "float[3,3] x", "y = Where(m, x, o)", "y = Trilu<upper=0>(x)",

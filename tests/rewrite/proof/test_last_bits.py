@@ -9,7 +9,8 @@ from tests.rewrite.proof.audit import unaided
 from tests.rewrite.proof.pairs import V, X, model
 
 THERE_AND_BACK = "t = Div(x, c) u = Mul(t, c)"
-BRANCH = "y = If(b) <then_branch = p () => (float[N] p) {{ {} p = Relu(u) }}, else_branch = q () => (float[N] q) {{ q = Neg(x) }}>"
+BRANCH = """r = If(b) <then_branch = p () => (float[N] p) {{ {} p = Relu(u) }},
+    else_branch = q () => (float[N] q) {{ q = Neg(x) }}> y = Floor(r)"""
 LOOP = """y = Loop(n, "", x) <body = g (int64 i, bool go, float[N] v) => (bool on, float[N] u) {{
     on = Identity(go) f = Floor(v) {} }}>"""
 WHOLE = np.arange(1, 200, dtype=np.float32)
@@ -29,8 +30,8 @@ CASES = {
     "a mask on a whole row": (V, "t = Sub(x, huge) y = Softmax(t)", "y = Softmax(x)", {"x": WHOLE[:3]}),
     "out of a branch": (
         f"{V}, bool b",
-        BRANCH.format(THERE_AND_BACK).replace("y =", "r =") + " y = Floor(r)",
-        BRANCH.format("u = Identity(x)").replace("y =", "r =") + " y = Floor(r)",
+        BRANCH.format(THERE_AND_BACK),
+        BRANCH.format("u = Identity(x)"),
         {"x": WHOLE, "b": np.array(True)},
     ),
     "into the next trip": (

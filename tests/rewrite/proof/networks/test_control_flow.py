@@ -1,5 +1,7 @@
 """Branches, loops, functions and random nodes."""
 
+from itertools import pairwise
+
 import pytest
 
 from rewrite.proof import verify
@@ -19,7 +21,7 @@ def branching(output, test, then, otherwise):
 
 def test_a_long_row_of_branches_equals_itself():
     names = ["x", *[f"y{at}" for at in range(12)], "y"]
-    nodes = " ".join(branching(new, "c", f"Relu({old})", f"Neg({old})") for old, new in zip(names, names[1:]))
+    nodes = " ".join(branching(new, "c", f"Relu({old})", f"Neg({old})") for old, new in pairwise(names))
     assert verify(model(f"{V}, bool c", nodes), model(f"{V}, bool c", nodes))
 
 
