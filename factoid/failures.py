@@ -6,16 +6,42 @@ Python and click end with status 1 after most failures, which a pipeline would r
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from threading import Event, Timer
 
 import click
 
 from . import output
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
+
+_SECONDS_TO_LEAVE_A_FINALIZER = 0.02
+_interrupted = Event()
+
+
+def heed_interrupts() -> None:
+    """For the whole process. z3's bindings may turn Ctrl-C into another error, or lose it in a finalizer."""
+
+    def interrupt(number: int, frame: object) -> None:
+        _interrupted.set()
+        raise KeyboardInterrupt
+
+    def unraisable(lost: sys.UnraisableHookArgs) -> None:
+        if not _interrupted.is_set():
+            sys.__unraisablehook__(lost)
+            return
+        again = Timer(_SECONDS_TO_LEAVE_A_FINALIZER, signal.raise_signal, [signal.SIGINT])
+        again.daemon = True
+        again.start()
+
+    # A shell starts a background job with the signal ignored.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+        sys.unraisablehook = unraisable
 
 
 @contextmanager
@@ -73,7 +99,7 @@ def _own_errors_reported(ctx: click.Context) -> Iterator[None]:
 
 def _report_failure(error: BaseException, as_json: bool) -> int:
     """Says what it still can, and returns the exit status."""
-    if isinstance(error, KeyboardInterrupt):
+    if isinstance(error, KeyboardInterrupt) or _interrupted.is_set():
         return INTERRUPTED
     if isinstance(error, BrokenPipeError):
         return PIPE_CLOSED

@@ -88,6 +88,7 @@ def _difference(found: Difference | None) -> dict[str, Any] | None:
         "index": found.index,
         "before": element(found.before),
         "after": element(found.after),
+        "made_by": {side: maker and maker._asdict() for side, maker in zip(("before", "after"), found.makers)},
     }
 
 

@@ -60,6 +60,7 @@ def cli() -> None:
 def main() -> None:
     # A command builds a large, long-lived graph of objects: frequent collections would only walk it in vain.
     gc.set_threshold(200_000, 20, 100)
+    failures.heed_interrupts()
     try:
         with failures.guarded_streams():
             cli(prog_name="factoid")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import click
 
@@ -73,6 +74,21 @@ def warn(text: object) -> None:
 
 def error(label: str, message: str) -> None:
     _echo(click.style(f"{label}: ", fg="red", bold=True) + "\n".join(map(plain, message.split("\n"))), err=True)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None] | None]:
+    """A callback that draws a bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("inferring", total=None)
+        yield lambda stage, done, total: bar.update(task, description=plain(stage), completed=done, total=total)
 
 
 def assignments(sizes: Mapping[str, int]) -> str:

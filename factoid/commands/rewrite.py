@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -112,7 +110,7 @@ def command(
     source, folder = files.read_model(model)
     files.check_outputs([folder], report, model_output=target)
     try:
-        with _progress() as progress:
+        with output.progress() as progress:
             result = rewrite.run(
                 source,
                 passes=_names(passes) if passes else None,
@@ -163,20 +161,6 @@ def _status(result: Result) -> int:
 
 def _names(options: tuple[str, ...]) -> list[str]:
     return [name.strip() for option in options for name in option.split(",") if name.strip()]
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("inferring", total=None)
-        yield lambda stage, done, total: bar.update(task, description=output.plain(stage), completed=done, total=total)
 
 
 def _print_changes(result: Result, explain: str | None, stop_after: int | None) -> None:

@@ -13,6 +13,7 @@ from ..options import FILE, StatementOptions, custom_ops_option, json_option, pl
 
 if TYPE_CHECKING:
     from rewrite.proof import Counterexample, Outcome
+    from rewrite.replay import Maker
 
 _MOST_ROWS = 12
 
@@ -25,6 +26,9 @@ _MOST_ROWS = 12
 @click.option("--set", "sizes", multiple=True, metavar="SIZE=N", help="Fix a size: batch=1.")
 @click.option("--assume", multiple=True, metavar="CONDITION", help="Restrict the sizes: 'seq <= 2048'.")
 @click.option("--save-inputs", type=FILE, metavar="FILE.npz", help="Write the inputs of a counterexample.")
+@click.option(
+    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Answer 'unknown' after so long."
+)
 @custom_ops_option
 @plugin_option
 @json_option
@@ -36,6 +40,7 @@ def command(
     sizes: tuple[str, ...],
     assume: tuple[str, ...],
     save_inputs: Path | None,
+    timeout: float | None,
     custom_ops: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -60,16 +65,19 @@ def command(
     )
     files.check_outputs([first_folder, second_folder], save_inputs)
     stated = StatementOptions(inputs=inputs, facts=facts, sizes=sizes).arguments(first)
-    outcome = verify(
-        first,
-        second,
-        inputs=stated["inputs"],
-        facts=stated["facts"],
-        sizes=stated["sizes"],
-        assume=assume,
-        folders=(first_folder, second_folder),
-        custom_ops=custom_ops,
-    )
+    with output.progress() as progress:
+        outcome = verify(
+            first,
+            second,
+            inputs=stated["inputs"],
+            facts=stated["facts"],
+            sizes=stated["sizes"],
+            assume=assume,
+            folders=(first_folder, second_folder),
+            custom_ops=custom_ops,
+            timeout=timeout,
+            progress=progress,
+        )
     if save_inputs and outcome.counterexample:
         outcome.counterexample.save(save_inputs)
     if as_json:
@@ -99,11 +107,20 @@ def _print(outcome: Outcome, saved: Path | None) -> None:
     output.table(rows)
 
 
+def _made_by(maker: Maker | None, tensor: str) -> str:
+    if maker is None:
+        return "no node"
+    return f"{maker.op_type} node '{maker.node}'" + f" (as {maker.tensor})" * (maker.tensor != tensor)
+
+
 def _counterexample_rows(found: Counterexample, saved: Path | None) -> Iterator[tuple[str, object]]:
     if found.sizes:
         yield "sizes", ", ".join(f"{name}={size}" for name, size in found.sizes.items())
     if found.first != found.output:
         yield "first at", found.first
+    if found.first and any(found.first.makers):
+        made = [_made_by(maker, found.first.tensor) for maker in found.first.makers]
+        yield "made by", f"{made[0]} before, {made[1]} after"
     yield ("output", found.output) if found.output else ("error", found.failure)
     yield "run by", found.runtime
     if saved:

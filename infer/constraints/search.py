@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from threading import Event, Thread
 from typing import Any, NamedTuple
 
@@ -39,11 +40,11 @@ def satisfy(conditions: Iterable[Cond], effort: int = RESOURCE_LIMIT) -> Satisfi
     sizes: dict[str, int] = {}
     possible: bool | None = True
     for group in _independent([part for part in parts if isinstance(part, Condition)]):
-        outcome = _by_trial(group)
+        outcome = _by_trial(tuple(group))
         if outcome.possible is None and effort:
             outcome = _by_z3(group, effort)
         if outcome.possible is False:
-            return outcome
+            return Satisfiability(False, {})
         possible = possible and outcome.possible
         sizes |= outcome.sizes
     return Satisfiability(possible, sizes if possible else {})
@@ -87,7 +88,9 @@ def sizes_of(name: str, conditions: Iterable[Cond]) -> SizeSet:
     return domain
 
 
-def _by_trial(conditions: list[Condition]) -> Satisfiability:
+@lru_cache(maxsize=2**12)
+def _by_trial(conditions: tuple[Condition, ...]) -> Satisfiability:
+    """A search for sizes asks about one group after another, and each time about all the others again."""
     names = sorted({name for condition in conditions for name in condition.symbols})
     domains = {name: sizes_of(name, conditions) for name in names}
     if not all(domains.values()) or _bounds_clash(conditions, domains):
@@ -110,7 +113,7 @@ def _by_trial(conditions: list[Condition]) -> Satisfiability:
     return Satisfiability(None, {})
 
 
-def _bounds_clash(conditions: list[Condition], domains: dict[str, SizeSet]) -> bool:
+def _bounds_clash(conditions: Sequence[Condition], domains: dict[str, SizeSet]) -> bool:
     """Whether passing bounds from term to term, through the joint comparisons, leaves some size without a value."""
     ranges = {symbol(name): (domain.low, domain.high) for name, domain in domains.items()}
     joint = [c for c in conditions if isinstance(c, Comparison) and c.relation != "!=" and len(c.symbols) > 1]

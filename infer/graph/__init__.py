@@ -4,9 +4,18 @@ from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, nu
 from ..facts.values import is_constant
 from .arrays import MAX_ARRAY_RANK, from_array, holds_bit_patterns, to_array
 from .atomic import replacing
-from .constants import comparable, constant_tensor, element_limit, read_array, read_elements
+from .constants import comparable, constant_tensor, element_limit, map_array, read_array, read_elements
 from .declarations import read_type, write_type
-from .external import ModelFolder, absent_identity, data_file, location_of, place_of, refusals, with_data
+from .external import (
+    ModelFolder,
+    absent_identity,
+    data_file,
+    location_of,
+    place_of,
+    refusals,
+    release_mapped_pages,
+    with_data,
+)
 from .files import ModelLike, load, load_with_folder, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
@@ -47,6 +56,7 @@ __all__ = [
     "load",
     "load_with_folder",
     "location_of",
+    "map_array",
     "model_and_folder",
     "numpy_type",
     "opset_versions",
@@ -57,6 +67,7 @@ __all__ = [
     "read_elements",
     "read_type",
     "refusals",
+    "release_mapped_pages",
     "replacing",
     "save",
     "schema_function",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import sys
 from collections.abc import Iterable
 from math import copysign, prod
 from pathlib import Path
@@ -14,14 +15,16 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto
 
 from ..errors import ModelError
 from ..facts import Element
-from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING
+from ..facts.types import BOOL, DOUBLE, FLOAT, INT32, INT64, INTEGER_RANGES, STRING, numpy_type, type_bits
 from .arrays import MAX_ARRAY_RANK, to_array
-from .external import with_data
+from .external import mapped_data, with_data
 
 MAX_ELEMENTS = 256
 """Of a tensor whose integer or bool elements are followed."""
 
 MAX_FLOAT_ELEMENTS = 16
+
+_WORTH_MAPPING = 2**14
 
 _FLOATS = (FLOAT, DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _RAW_FORMATS: dict[int, str] = {INT64: "q", INT32: "i", FLOAT: "f"}
@@ -63,6 +66,17 @@ def read_array(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
         return to_array(with_data(tensor, folder))
     except (ValueError, TypeError, KeyError) as error:
         raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
+
+
+def map_array(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
+    """As `read_array`, but a large tensor in a file is not copied, and so cannot be written to."""
+    count, bits = prod(tensor.dims), type_bits(tensor.data_type) or 0
+    is_as_in_memory = bits >= 8 and sys.byteorder == "little" and len(tensor.dims) <= MAX_ARRAY_RANK
+    if tensor.data_location == TensorProto.EXTERNAL and count > _WORTH_MAPPING and is_as_in_memory:
+        data = mapped_data(tensor, folder)
+        if data is not None and 8 * len(data) == count * bits and min(tensor.dims) > 0:
+            return np.frombuffer(data, numpy_type(tensor.data_type)).reshape(tuple(tensor.dims))
+    return read_array(tensor, folder)
 
 
 def read_elements(tensor: TensorProto, count: int, folder: Path | None) -> tuple[Element, ...] | None:

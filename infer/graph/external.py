@@ -5,17 +5,23 @@ A model from elsewhere must not get at other files. Versions of onnx differ in w
 
 from __future__ import annotations
 
+import mmap
 import os
 import stat
 from collections.abc import Hashable, Iterable, Mapping
 from math import prod
 from pathlib import Path
 from types import MappingProxyType
+from weakref import WeakValueDictionary
 
 from onnx import TensorProto
 
 from ..errors import ModelError
 from ..facts.types import type_bits, type_name
+
+_MAPS: WeakValueDictionary[Hashable, mmap.mmap] = WeakValueDictionary()
+_MOST_MAPS = 64
+"""Each keeps a file open."""
 
 
 # `Path` itself can be subclassed only from Python 3.12 on.
@@ -122,6 +128,31 @@ def with_data(tensor: TensorProto, folder: Path | None) -> TensorProto:
     except (OSError, ValueError, ModelError) as error:
         raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
     return TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
+
+
+def mapped_data(tensor: TensorProto, folder: Path | None) -> memoryview | None:
+    """An external tensor's bytes, which are not read until they are used. None if they cannot be mapped."""
+    if (path := data_file(tensor, folder)) is None:
+        return None
+    try:
+        (offset, length), status = extent_of(tensor), path.stat()
+        key = path, status.st_ino, status.st_size, status.st_mtime_ns
+        if (mapped := _MAPS.get(key)) is None:
+            if len(_MAPS) >= _MOST_MAPS:
+                return None
+            with path.open("rb") as stream:
+                mapped = _MAPS[key] = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError):
+        return None
+    return memoryview(mapped)[offset : offset + length] if 0 <= offset <= offset + length <= len(mapped) else None
+
+
+def release_mapped_pages() -> None:
+    """What was read of a mapped file counts as this process's memory until then. It is read again if need be."""
+    if _MAPS and hasattr(mmap, "MADV_DONTNEED"):
+        for reference in _MAPS.valuerefs():
+            if (mapped := reference()) is not None:
+                mapped.madvise(mmap.MADV_DONTNEED)
 
 
 def absent_identity(name: str, tensor: TensorProto) -> Hashable:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..constraints.cores import assumptions_against, unsatisfiable_core
-from ..constraints.search import satisfy
+from ..constraints.search import related, satisfy
 from ..constraints.store import Contradiction, Store
 from ..constraints.symbols import Role
 from ..dims import (
@@ -149,8 +149,9 @@ def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int],
     ranges = {}
     for name in _input_symbols(store):
         size = store.simplify(symbol(name))
-        unlimited = satisfy([*usual, size >= UNLIMITED]).possible is not False
-        ranges[name] = (least(size, usual) or 0, None if unlimited else greatest(size, usual))
+        bearing = related(usual, symbols_of(size))
+        unlimited = satisfy([*bearing, size >= UNLIMITED]).possible is not False
+        ranges[name] = (least(size, bearing) or 0, None if unlimited else greatest(size, bearing))
     if targets:
         distance = sum([maximum(dim - size, size - dim) for dim, size in targets])
         usual.append(distance <= (least(distance, usual) or 0))
@@ -186,9 +187,12 @@ def _free_inputs(store: Store) -> list[str]:
 def _without_empty_tensors(store: Store, conditions: Sequence[Cond]) -> list[Cond]:
     """Nobody means a batch of 0 by "the smallest input". Only a cache starts out empty."""
     usual = list(conditions)
-    for name in _input_symbols(store):
-        filled = store.simplify(symbol(name)) >= 1
-        if name not in store.symbols.may_be_empty and satisfy([*usual, filled]).possible:
+    names = [name for name in _input_symbols(store) if name not in store.symbols.may_be_empty]
+    wishes = [store.simplify(symbol(name)) >= 1 for name in names]
+    if satisfy([*usual, *wishes], effort=0).possible:
+        return [*usual, *wishes]
+    for filled in wishes:
+        if satisfy([*usual, filled]).possible:
             usual.append(filled)
     return usual
 

@@ -31,7 +31,7 @@ class Outcome:
     from_contract: tuple[str, ...] = ()
     """The part of `contract` that only a model's metadata stated."""
     notes: tuple[str, ...] = ()
-    """What was not checked, and what onnx's checker finds wrong. Neither changes the verdict."""
+    """What was not checked, which limit was met, and what onnx's checker finds wrong."""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

@@ -1,7 +1,7 @@
 """Running models: inputs to try, comparing results, and counterexamples. A run can refute, and never proves."""
 
 from .checking import RunCheck, check_rewrite
-from .counterexample import Counterexample, Difference
+from .counterexample import Counterexample, Difference, Maker
 from .fingerprints import Fingerprint, Marks, Rearrangements, fingerprint
 from .loading import LoadCheck, check_loading, checker_notes
 from .preparing import without_claims
@@ -9,13 +9,13 @@ from .programs import Program
 from .refuting import Hint, Refuter, declared_inputs
 from .restrictions import Restrictions
 from .runtimes import CustomOps, ExtraOperators, libraries, require_runtime
-from .search.trials import MAX_TRIALS
+from .search.trials import MAX_TRIALS, Progress
 from .sessions.weights import WeightFile
 from .worker import start_worker
 
 __all__ = [
     "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint", "Hint", "LoadCheck",
-    "Marks", "Program", "Rearrangements", "Refuter", "Restrictions", "RunCheck", "WeightFile", "check_loading",
-    "check_rewrite", "checker_notes", "declared_inputs", "fingerprint", "libraries", "require_runtime", "start_worker",
-    "without_claims",
+    "Maker", "Marks", "Program", "Progress", "Rearrangements", "Refuter", "Restrictions", "RunCheck", "WeightFile",
+    "check_loading", "check_rewrite", "checker_notes", "declared_inputs", "fingerprint", "libraries", "require_runtime",
+    "start_worker", "without_claims",
 ]  # fmt: skip

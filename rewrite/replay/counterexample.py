@@ -6,13 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from infer.graph import check_outputs, replacing
+
+
+class Maker(NamedTuple):
+    """A tensor of one model, and the node that makes it."""
+
+    tensor: str
+    node: str
+    op_type: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Difference:
     index: tuple[int, ...] | None
     before: Any
     after: Any
+    makers: tuple[Maker | None, Maker | None] = field(default=(None, None), compare=False)
+    """In the first model, where the tensor may have another name, and in the second."""
 
     def __str__(self) -> str:
         place = "" if self.index is None else str(list(self.index))
@@ -38,7 +48,7 @@ class Counterexample:
     runtime: str
     output: Difference | None = None
     first: Difference | None = None
-    """The earliest tensor on the way to `output` that both models name and that differs."""
+    """The earliest tensor on the way to `output` that differs from its counterpart."""
     failure: str | None = None
     folders: Sequence[Path | None] = field(default=(), compare=False)
     """Those of the two models, whose files `save` must not overwrite."""

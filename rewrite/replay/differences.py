@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..ir.constants import Array
 from .counterexample import Difference
+
+_PIECE = 2**20
 
 
 class Tolerance(NamedTuple):
@@ -27,21 +31,58 @@ def is_float(array: Array) -> bool:
     return array.dtype.kind in "fV"
 
 
+def pieces_of(array: Array) -> Iterator[Array]:
+    """Its elements in double precision, a few at a time: all at once would take several times its memory."""
+    flat = array.reshape(-1)
+    return (flat[start : start + _PIECE].astype(np.float64) for start in range(0, max(flat.size, 1), _PIECE))
+
+
+def _scale(before: Array, after: Array) -> float:
+    """The largest magnitude where both are finite."""
+    largest = 1e-30
+    for a, b in zip(pieces_of(before), pieces_of(after)):
+        both = np.maximum(np.abs(a), np.abs(b))
+        largest = both.max(initial=largest, where=np.isfinite(both))
+    return float(largest)
+
+
 def apart(before: Array, after: Array, tolerance: Tolerance) -> Array:
     """A mask of the elements in which two arrays of one type and shape differ."""
-    if not is_float(before):
-        return np.asarray(before != after)
-    share = tolerance.half if before.dtype.itemsize < 4 else tolerance.usual
-    a, b = before.astype(np.float64), after.astype(np.float64)
-    finite = np.isfinite(a) & np.isfinite(b)
-    scale = max(np.abs(side[finite]).max(initial=1e-30) for side in (a, b))
-    if tolerance.plus_element:
-        scale = scale + np.abs(b)
     with np.errstate(all="ignore"):
-        mask = finite & (np.abs(a - b) > share * scale)
-    if not tolerance.finite_only:
-        mask = mask | (~finite & (a != b) & ~(np.isnan(a) & np.isnan(b)))
-    return np.asarray(mask)
+        unequal = np.asarray(before != after)
+        if not is_float(before) or not unequal.any():
+            return unequal
+        share, scale = tolerance.half if before.dtype.itemsize < 4 else tolerance.usual, _scale(before, after)
+        masks = []
+        for a, b in zip(pieces_of(before), pieces_of(after)):
+            finite = np.isfinite(a) & np.isfinite(b)
+            mask = finite & (np.abs(a - b) > share * (scale + np.abs(b) if tolerance.plus_element else scale))
+            masks.append(mask if tolerance.finite_only else mask | _otherwise_not_finite(a, b))
+    return np.concatenate(masks).reshape(before.shape)
+
+
+def _otherwise_not_finite(a: Array, b: Array) -> Array:
+    return np.asarray(~(np.isfinite(a) & np.isfinite(b)) & (a != b) & ~(np.isnan(a) & np.isnan(b)))
+
+
+class Discrepancy(NamedTuple):
+    """How far two values are apart. It is infinite for what cannot be measured, such as another shape or a NaN."""
+
+    absolute: float = inf
+    relative: float = inf
+    """As a share of the largest element."""
+
+
+def largest_gap(before: Any, after: Any) -> Discrepancy:
+    if not isinstance(before, np.ndarray) or before.dtype.kind not in "biufV" or _form(before) != _form(after):
+        return Discrepancy()
+    largest = 0.0
+    with np.errstate(all="ignore"):
+        for a, b in zip(pieces_of(before), pieces_of(after)):
+            if _otherwise_not_finite(a, b).any():
+                return Discrepancy()
+            largest = float(np.abs(a - b).max(initial=largest, where=np.isfinite(a)))
+        return Discrepancy(largest, largest / _scale(before, after))
 
 
 def first_difference(name: str, before: Any, after: Any, tolerance: Tolerance, within: Any = True) -> Difference | None:

@@ -84,10 +84,12 @@ def _confirmed(programs: tuple[Program, Program], feeds: Feeds, name: str, befor
 
 def _repeated_noise(program: Program, feeds: Feeds) -> float:
     """The noise of arithmetic in half or double precision, which a run in double precision makes again."""
-    trace, noise = program.trace(feeds), 0.0
-    computed = [name for node in program.nodes if node.op_type not in _NOISELESS for name in node.outputs]
-    for value in map(trace.get, computed):
-        if isinstance(value, np.ndarray) and value.dtype in (np.float16, np.float64):
-            largest = float(np.abs(value[np.isfinite(value)]).max(initial=0))
-            noise = max(noise, largest * (1e-12 if value.dtype == np.float64 else 4e-3))
-    return noise
+    computed = [name for node in program.nodes if node.op_type not in _NOISELESS for name in node.outputs if name]
+    return max(program.summaries(feeds, _noise_in, computed).values(), default=0.0)
+
+
+def _noise_in(value: Any) -> float:
+    if not isinstance(value, np.ndarray) or value.dtype not in (np.float16, np.float64):
+        return 0.0
+    largest = float(np.abs(value[np.isfinite(value)]).max(initial=0))
+    return largest * (1e-12 if value.dtype == np.float64 else 4e-3)

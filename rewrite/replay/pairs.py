@@ -12,9 +12,7 @@ from onnx import ModelProto
 from infer.solving import Solution
 
 from .counterexample import Counterexample, Difference
-from .differences import first_difference
 from .fingerprints import Fingerprint
-from .noise import NOISE
 from .programs import Program
 from .restrictions import Restrictions
 from .runtimes import SEARCH_LIMITS, Crash, ExtraOperators, Failure, Feeds, Unavailable
@@ -47,13 +45,14 @@ class ProgramPair:
         extras: ExtraOperators,
         renamed: Mapping[str, str] | None = None,
         refusal: str = "",
+        restrictions: Restrictions | None = None,
     ) -> None:
         """`renamed` has the names that the outputs of the second model's random nodes have in the first.
 
-        `refusal` says why the second does not load, if that is known already.
+        `refusal` says why the second does not load, if that is known already. `restrictions` are the solution's.
         """
         self.runtime = runtime
-        self.restrictions = Restrictions(solution)
+        self.restrictions = restrictions or Restrictions(solution)
         # What the two models have in common is then stored once.
         before, folder = WeightFile.of(after_folder).lightened(solution.model, solution.folder)
         self.before = Program(before, folder, runtime, extras, limits=SEARCH_LIMITS)
@@ -73,8 +72,8 @@ class ProgramPair:
         """Whether each random node of the second model is seeded as one of the first is."""
         return self.after.random_nodes <= self.before.random_nodes
 
-    def compare(self, sizes: dict[str, int], feeds: Feeds, judge: Judge, locate: bool = False) -> Counterexample | None:
-        """None if the outputs agree. With `locate`, a difference is followed back to where it begins.
+    def compare(self, sizes: dict[str, int], feeds: Feeds, judge: Judge) -> Counterexample | None:
+        """None if the outputs agree.
 
         Raises Inconclusive, or Unavailable if the runtime cannot run the second model.
         """
@@ -90,8 +89,7 @@ class ProgramPair:
             return Counterexample(sizes, dict(feeds), self.runtime, failure=str(failure), loads=not self.load_error)
         for name in self.before.outputs:
             if difference := judge(name, before[name], after[name]):
-                first = self._earliest_difference(name, feeds) if locate else None
-                return Counterexample(sizes, dict(feeds), self.runtime, difference, first or difference)
+                return Counterexample(sizes, dict(feeds), self.runtime, difference, difference)
         return None
 
     def _run_second(self, feeds: Feeds) -> dict[str, Any]:
@@ -101,23 +99,6 @@ class ProgramPair:
             return self.after.run(feeds)
         # Another model may have damaged the worker. A crash counts only if it happens again in the new one.
         return self.after.run(feeds)
-
-    def _earliest_difference(self, output: str, feeds: Feeds) -> Difference | None:
-        """Going back from an output through tensors that differ or that only one model names, the first to differ."""
-        try:
-            before, after = self.before.trace(feeds), self.after.trace(feeds)
-        except (Failure, Unavailable):
-            return None
-        suspects, earliest = {output}, None
-        for node in reversed(self.after.nodes):
-            for name in suspects.intersection(node.outputs):
-                if name in before:
-                    difference = first_difference(name, before[name], after[name], NOISE)
-                    if difference is None:
-                        continue
-                    earliest = difference
-                suspects.update(node.inputs, node.captures)
-        return earliest
 
     def fingerprints(self, feeds: Feeds) -> list[dict[str, Fingerprint]]:
         """For each model, those of its tensors in this run."""

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from onnx import ModelProto
 
+from infer.graph import external_tensors
+
 from .fingerprints import Fingerprint, fingerprint
 from .preparing import (
     embed_small_weights,
@@ -32,6 +34,7 @@ from .runtimes import (
     load,
     runtimes,
 )
+from .sessions.stages import MAX_STAGE_BYTES, mapped_bytes
 from .sessions.weights import WeightFile
 from .trips import guard_loops, trip_limit
 
@@ -68,6 +71,9 @@ class Program:
         self.nodes = sort_nodes(self.model.graph)
         self.inputs = [value.name for value in self.model.graph.input]
         self.outputs = [value.name for value in self.model.graph.output]
+        self.weight_bytes = mapped_bytes(external_tensors(self.model))
+        """Of its large weights."""
+        self.loads_for_each_run = bool(self.random_nodes) or self.weight_bytes > MAX_STAGE_BYTES
         self._loaded = load(self.model, self.outputs, runtime, extras, self.folder, limits)
 
     def run(self, feeds: Feeds) -> dict[str, Any]:

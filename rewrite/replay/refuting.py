@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,23 +14,29 @@ from onnx import ModelProto
 
 from infer import FactoidError
 from infer.constraints import Contradiction
-from infer.dims import Cond, all_of, eq, negate, symbol
+from infer.dims import Cond, all_of, eq, holds, negate, symbol
 from infer.graph import MAX_ARRAY_RANK
 from infer.solving import Solution, State, Statement, Tensor, remove_contract, required, solve
 
-from .counterexample import Counterexample
+from .counterexample import Counterexample, Difference
 from .fingerprints import Fingerprint
-from .pairs import ProgramPair
+from .inputs.uses import index_limits
+from .noise import real_difference
+from .pairs import Judge, ProgramPair
 from .restrictions import Restrictions
-from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Unavailable, runtimes
-from .samples import MODERATE, PLAIN, Sampler, costs
-from .search.trials import MAX_TRIALS, Trial, TrialRunner
+from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Feeds, Unavailable, runtimes
+from .samples import MODERATE, PLAIN, Fill, Sampler, costs
+from .search.locating import located
+from .search.precision import fills_after_proof, in_own_precision, looks_beyond_rounding
+from .search.shrinking import shrunk
+from .search.trials import MAX_TRIALS, Budget, Progress, Trial, TrialRunner
 from .thresholds import NUMBER_TYPES, thresholds
 
 _MAX_HINTS = 12
 _MAX_EXCLUDED_CASES = 24
 _MAX_NODES_TO_COST = 60
 """A larger second model is not solved to learn what a run costs; it is taken to cost as the first does."""
+_TRIALS_AFTER_PROOF, _WORK_AFTER_PROOF = 20, 2**26
 
 
 class Hint(NamedTuple):
@@ -57,8 +64,14 @@ class Refuter:
         extras: ExtraOperators = NO_EXTRAS,
         renamed: Mapping[str, str] | None = None,
         refusal: str = "",
+        progress: Progress | None = None,
+        restrictions: Restrictions | None = None,
     ) -> None:
-        restrictions = Restrictions(solution)
+        """`restrictions` are those of the solution, if the caller has them."""
+        restrictions = restrictions or Restrictions(solution)
+        self._max_trials = trials
+        self._doubtful: list[Trial] = []
+        """Those whose outputs were far apart, though not in double precision."""
         self._solution, self._after, self._stated = solution, after, [*stated, *restrictions.on_sizes()]
         self._after_folder = after_folder
         self._accepted = [*_input_conditions(solution), *self._stated]
@@ -69,17 +82,31 @@ class Refuter:
         try:
             sampler = self._sampler(restrictions)
             pair = _comparable_pair(
-                lambda runtime: ProgramPair(solution, after, after_folder, runtime, extras, renamed, refusal)
+                lambda runtime: ProgramPair(
+                    solution, after, after_folder, runtime, extras, renamed, refusal, restrictions
+                )
             )
         except Unavailable as error:
             self.obstacle = str(error)
         else:
-            self._runner = TrialRunner(pair, sampler, trials, lambda sizes: self._must_fail(sampler, sizes))
+            self._runner = TrialRunner(
+                pair,
+                sampler,
+                Budget(trials),
+                partial(_confirming, pair, self._doubtful),
+                partial(_must_fail, after, after_folder, sampler),
+                progress,
+            )
 
     @property
     def trials(self) -> int:
         """How many inputs both models were run on."""
         return len(self._runner.completed) if self._runner else 0
+
+    @property
+    def limit_met(self) -> str:
+        """What has cut the search short, if anything has besides the number of trials."""
+        return self._runner.limit_met if self._runner else ""
 
     @property
     def has_run_on_data(self) -> bool:
@@ -98,13 +125,13 @@ class Refuter:
         return tuple(notes)
 
     def quick_search(self) -> Counterexample | None:
-        """Tries a few moderate inputs. If the first model rejects small ones, it goes on to larger ones."""
+        """Tries a few ordinary inputs. If the first model rejects small ones, it goes on to larger ones."""
         if self._runner is None:
             return None
         sampler = self._runner.sampler
         for target in (sampler.distinct(), sampler.uniform(1), sampler.uniform(32)):
             sizes = sampler.solve(self._accepted, target)
-            found = self._search(self._runner, [(sizes, fill) for fill in MODERATE])
+            found = self._search(self._runner, [(sizes, fill) for fill in (*sampler.ordinary_fills()[:1], *MODERATE)])
             if found or self._runner.valid_feeds is not None:
                 return found
         return None
@@ -135,10 +162,33 @@ class Refuter:
             found = self._search(self._runner, self._excluded_trials(sampler, excluded))
         return found
 
-    def _search(self, runner: TrialRunner, trials: Iterable[Trial]) -> Counterexample | None:
-        found = runner.first_counterexample(trials)
-        if found is None:
+    def rounding_search(self) -> Counterexample | None:
+        """For models that may be equal over the reals: looks for ordinary inputs on which the models' own floats are far apart."""
+        if self._runner is None or not self._runner.completed:
             return None
+        pair, sampler = self._runner.pair, self._runner.sampler
+        # Most of a small number of trials are left to the full search.
+        budget = Budget(min(_TRIALS_AFTER_PROOF, (self._max_trials - self._runner.spent) // 8), _WORK_AFTER_PROOF)
+        # A large model is run again only if there is a reason.
+        budget = budget if self._doubtful else budget._replace(first_work=budget.work)
+        runner = self._runner.anew(budget, partial(in_own_precision, pair, sampler))
+        choices = sampler.solve(self._accepted, sampler.distinct(2)), self._runner.completed[0]
+        sizes = next(sizes for sizes in choices if sizes is not None)
+        fills = fills_after_proof(sampler, sampler.thresholds.unshared)
+        found = self._search(runner, [*self._doubtful, *[(sizes, fill) for fill in fills]])
+        self._runner.completed += runner.completed
+        self._runner.spent += runner.spent
+        return found
+
+    def _search(self, runner: TrialRunner, trials: Iterable[Trial]) -> Counterexample | None:
+        """What is found is made small, and followed back to where it begins."""
+        if (finding := runner.first_finding(trials)) is None:
+            return None
+        if finding.counterexample.loads:
+            finding = shrunk(
+                runner, finding, [*self._stated, *_those_met(self._accepted, finding.counterexample.sizes)]
+            )
+        found = located(runner.pair, finding.counterexample)
         return replace(found, sizes={self._solution.names.name(name): size for name, size in found.sizes.items()})
 
     def _broad_trials(self, sampler: Sampler, hints: Sequence[Hint]) -> Iterator[Trial]:
@@ -149,7 +199,7 @@ class Refuter:
             for target in (sampler.distinct(), {}):
                 sizes = sampler.solve([*self._accepted, *hint.conditions], target)
                 yield from ((sizes, fill) for fill in fills)
-        fills = list(sampler.fills(value for hint in hints for value in hint.values))
+        fills = [*sampler.ordinary_fills(), *sampler.fills(value for hint in hints for value in hint.values)]
         small = sampler.solve(self._accepted, sampler.distinct(2))
         yield from ((small, fill) for fill in fills)
         for target in sampler.nonempty_targets():
@@ -180,18 +230,39 @@ class Refuter:
         work = list(costs(solution))
         if len(self._after.graph.node) <= _MAX_NODES_TO_COST:
             with suppress(Contradiction, FactoidError):
-                work += costs(solve(self._after, folder=solution.folder))
+                work += costs(solve(self._after, folder=self._after_folder))
         marks = thresholds([solution.model, self._after], [solution.folder, self._after_folder])
-        return Sampler(inputs, marks, work, restrictions.input_values())
+        return Sampler(inputs, marks, work, restrictions.input_values(), index_limits(solution))
 
-    def _must_fail(self, sampler: Sampler, sizes: dict[str, int]) -> bool:
-        """Whether inference, assuming nothing, finds that the second model cannot run at these sizes."""
-        shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(self._after)]
-        try:
-            solve(self._after, shapes, folder=self._solution.folder, exact=True)
-        except Contradiction:
-            return True
-        return False
+
+def _confirming(pair: ProgramPair, doubtful: list[Trial], sizes: dict[str, int], fill: Fill, feeds: Feeds) -> Judge:
+    """A difference counts if double precision confirms it. A trial with a large one that does not is `doubtful`."""
+
+    def judge(name: str, before: Any, after: Any) -> Difference | None:
+        found = real_difference((pair.before, pair.after), feeds, name, before, after, not fill.moderate)
+        if found is None and fill.moderate and all(sizes.values()) and looks_beyond_rounding(before, after):
+            doubtful.append((sizes, fill))
+        return found
+
+    return judge
+
+
+def _must_fail(model: ModelProto, folder: Path | None, sampler: Sampler, sizes: dict[str, int]) -> bool:
+    """Whether inference, assuming nothing, finds that a model cannot run at these sizes."""
+    shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(model)]
+    try:
+        solve(model, shapes, folder=folder, exact=True)
+    except Contradiction:
+        return True
+    return False
+
+
+def _those_met(conditions: Iterable[Cond], sizes: Mapping[str, int]) -> Iterator[Cond]:
+    """A counterexample may lie at sizes that inference has assumed away."""
+    for condition in conditions:
+        with suppress(KeyError, ZeroDivisionError):
+            if holds(condition, sizes):
+                yield condition
 
 
 def declared_inputs(model: ModelProto) -> dict[str, State]:

@@ -18,6 +18,7 @@ from infer.graph import numpy_type
 from infer.solving import Solution, State
 
 from ..ir.constants import Array
+from .inputs.ordinary import PADDINGS, is_mask, make_ordinary
 from .thresholds import Thresholds
 
 MAX_ELEMENTS = 2**23
@@ -40,6 +41,8 @@ class Fill(NamedTuple):
     """If given, integers are drawn from these."""
     only: int | None = None
     """The position of the one input that is filled so, while the others stay plain."""
+    padding: str | None = None
+    """If given, inputs get the values of ordinary use where their role is known, and masks are padded so."""
 
     @property
     def moderate(self) -> bool:
@@ -57,6 +60,13 @@ _SPECIAL = (
     Fill(floats=(0,), high=1),
 )
 """Ever larger and smaller magnitudes, whole numbers that tie, halves that test rounding, and zeros."""
+
+
+def around(number: float) -> tuple[Fill, Fill]:
+    """The values next to a number, and noise of its magnitude."""
+    floats = (number, -number, number / 2, number * 2, -number * 2, number * 1.01, number * 0.99)
+    integers = tuple(int(middle) + step for middle in (number, -number) for step in (-1, 0, 1))
+    return Fill(floats=floats, integers=integers), Fill(scale=abs(number))
 
 
 def costs(solution: Solution) -> Iterator[Dim]:
@@ -80,14 +90,19 @@ class Sampler:
         thresholds: Thresholds | None = None,
         costs: Iterable[Dim] = (),
         values: Mapping[str, ValueFactoid] | None = None,
+        index_limits: Mapping[str, int] | None = None,
     ) -> None:
         """Every input has a type and a rank. `costs` are the amounts of work that a run takes.
 
-        The elements that `values` has for an input are put in, whatever the rest is filled with.
+        The elements that `values` has for an input are put in, whatever the rest is filled with. `index_limits`
+        has the lengths of the tables that inputs are looked up in.
         """
         self._inputs = inputs
         self._values = {name: value for name, value in (values or {}).items() if name in inputs}
-        self._thresholds = thresholds or Thresholds()
+        self.thresholds = thresholds or Thresholds()
+        self._index_limits = index_limits or {}
+        self.float_inputs = [at for at, x in enumerate(inputs.values()) if numpy_type(x.dtype).kind in "fV"]
+        """Their positions."""
         self._costs = Counter([*costs, *[product(state.dims or ()) for state in inputs.values()]])
         dims: list[Dim | Cond] = [dim for state in inputs.values() for dim in state.dims or ()]
         items = [item for value in self._values.values() for item in (value.fill, *(value.elements or ()))]
@@ -100,6 +115,10 @@ class Sampler:
         answer = satisfy(conditions)
         if not answer.possible:
             return None
+        aims = dict.fromkeys(self.names, 1) | dict(target)
+        with suppress(KeyError, ZeroDivisionError):
+            if all(holds(condition, aims) for condition in conditions):
+                return {name: aims[name] for name in self.names} if self._fits(aims) else None
         for name in dict.fromkeys([*target, *self.names]):
             size, aim = symbol(name), target.get(name, 1)
             for low, high in ((aim, aim), (aim, 2 * aim + 40), (1, 600), (0, 2**17)):
@@ -145,7 +164,7 @@ class Sampler:
         yield from (self.distinct(shift) for shift in (0, 2))
         yield from (self.uniform(size) for size in (1, 3, 8))
         yield from (self.distinct_but([name], 1) for name in self.names)
-        limits = [abs(limit) for limit in self._thresholds.integers if 1 < abs(limit) <= MAX_ELEMENTS][:12]
+        limits = [abs(limit) for limit in self.thresholds.integers if 1 < abs(limit) <= MAX_ELEMENTS][:12]
         for size in dict.fromkeys([*[limit + 1 for limit in limits], 33, *limits, 130, 2050, 70_000]):
             yield from ({name: size} for name in self.names)
             if size <= 33:
@@ -157,19 +176,24 @@ class Sampler:
             yield from (self.distinct_but(names, 0) for names in combinations(self.names, count))
         yield self.uniform(0)
 
+    def ordinary_fills(self) -> list[Fill]:
+        """The first has some zeros in each mask, but masks no row fully. There are none if all inputs are noise."""
+        ranks = {name: len(state.dims or ()) for name, state in self._inputs.items()}
+        wholes = [name for at, name in enumerate(self._inputs) if at not in self.float_inputs]
+        if any(map(is_mask, ranks, ranks.values())) or any(ranks[name] > 1 for name in wholes):
+            return [Fill(padding=padding) for padding in PADDINGS]
+        return [Fill(padding="")] if self._index_limits else []
+
     def fills(self, suggested: Iterable[float] = ()) -> Iterator[Fill]:
         """The `suggested` values, then special ones and those near the thresholds."""
         if values := tuple(suggested):
             yield Fill(floats=values, integers=tuple(map(int, values)))
         if len(self._inputs) < 8:
-            for limit in self._thresholds.integers[:3]:
+            for limit in self.thresholds.integers[:3]:
                 yield from (Fill(integers=(limit,), only=at) for at in range(len(self._inputs)))
         yield from _SPECIAL
-        for mark in self._thresholds.floats[:10]:
-            floats = (mark, -mark, mark / 2, mark * 2, -mark * 2, mark * 1.01, mark * 0.99)
-            integers = tuple(int(middle) + step for middle in (mark, -mark) for step in (-1, 0, 1))
-            yield Fill(floats=floats, integers=integers)
-            yield Fill(scale=abs(mark))
+        for mark in self.thresholds.floats[:10]:
+            yield from around(mark)
 
     def feeds(self, sizes: Mapping[str, int], fill: Fill, seed: int = 0) -> dict[str, Array]:
         random = np.random.default_rng(seed)
@@ -177,6 +201,8 @@ class Sampler:
             name: _filled(random, self.shape(name, sizes), state.dtype, fill if fill.only in (None, at) else PLAIN)
             for at, (name, state) in enumerate(self._inputs.items())
         }
+        if fill.padding is not None:
+            make_ordinary(feeds, self._index_limits, fill.padding, random)
         for name, value in self._values.items():
             _put_in(feeds[name], value, sizes)
         return feeds
@@ -200,7 +226,7 @@ def _filled(random: np.random.Generator, shape: Sequence[int], element_type: int
     if dtype.kind in "iu":
         least, most = max(int(np.iinfo(dtype).min), -(2**62)), min(int(np.iinfo(dtype).max), 2**62)
         if dtype.kind == "i" and dtype.itemsize >= 4:
-            # The least integer divided by -1 is a hardware fault, which would end the process.
+            # The least integer divided by -1 is a hardware fault, which costs the search a crash of the runtime.
             least += 1
         if fill.integers:
             return np.asarray(random.choice([min(max(item, least), most) for item in fill.integers], shape), dtype)

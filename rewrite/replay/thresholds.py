@@ -23,6 +23,8 @@ _SMALL = 16
 class Thresholds(NamedTuple):
     integers: Sequence[int] = ()
     floats: Sequence[float] = ()
+    unshared: Sequence[float] = ()
+    """The floats that only one of the models has. They lie in the regions that differ."""
 
 
 def thresholds(models: Sequence[ModelProto], folders: Sequence[Path | None] = (None, None)) -> Thresholds:
@@ -36,7 +38,7 @@ def thresholds(models: Sequence[ModelProto], folders: Sequence[Path | None] = (N
     numbers += sorted(first | second, key=lambda number: number in first and number in second)
     integers = [int(number) for number in numbers if abs(number) < 2**62 and number == int(number)]
     floats = [float(number) for number in numbers if 0 < abs(number) < 1e38]
-    return Thresholds(list(dict.fromkeys(integers)), floats)
+    return Thresholds(list(dict.fromkeys(integers)), floats, [x for x in floats if (x in first) != (x in second)])
 
 
 def _numeric_constants(model: ModelProto, folder: Path | None) -> dict[str, TensorProto]:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from onnx import SparseTensorProto, TensorProto
 
+from infer.constraints import check_time
 from infer.dims import Dim
 from infer.facts import type_number
-from infer.graph import absent_identity, data_file, read_array
+from infer.graph import absent_identity, data_file, map_array, release_mapped_pages
 
 from ..algebra.numeric import MAX_GRID, Array
 from ..algebra.space import Space
@@ -33,7 +34,10 @@ class Pool:
         return tensor in self._members
 
     def admit(self, tensor: SymbolicTensor) -> None:
+        """Every node passes here, so it is also the place to keep a proof within its time and memory."""
         self._members[tensor] = None
+        check_time()
+        release_mapped_pages()
 
     def interned(self, key: Hashable, tensor: SymbolicTensor) -> SymbolicTensor:
         [found] = self.results.setdefault(key, [tensor])
@@ -53,10 +57,17 @@ class Pool:
         unread = SymbolicTensor(name, TensorFacts(stored.data_type, tuple(stored.dims)))
         if self.max_elements < MAX_GRID and prod(stored.dims) > self.max_elements:
             return unread
-        if stored.data_location == TensorProto.EXTERNAL and data_file(stored, folder) is None:
+        if stored.data_location != TensorProto.EXTERNAL:
+            return self.add_array(name, map_array(stored, folder), stored.data_type)
+        if (file := data_file(stored, folder)) is None:
             self._basis.has_absent_weights = True
             return self.interned(absent_identity(name, stored), unread)
-        return self.add_array(name, read_array(stored, folder), stored.data_type)
+        # Two models that name the same bytes of one file need them hashed only once.
+        place = file, absent_identity(name, stored)
+        if place not in self.results:
+            self.results[place] = [self.add_array(name, map_array(stored, folder), stored.data_type)]
+            release_mapped_pages()
+        return self.results[place][0]
 
     def add_sparse(self, name: str, sparse: SparseTensorProto) -> SymbolicTensor:
         in_a_file = sparse.values.external_data or sparse.indices.external_data

@@ -3,92 +3,149 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from itertools import islice
+from time import monotonic
+from typing import Any, NamedTuple, TypeAlias
 
 from ..counterexample import Counterexample, Difference
-from ..noise import real_difference
-from ..pairs import Inconclusive, ProgramPair
+from ..differences import Discrepancy, largest_gap
+from ..pairs import Inconclusive, Judge, ProgramPair
 from ..runtimes import REFERENCE, Crash, Exhausted, Feeds, Unavailable
 from ..samples import Fill, Sampler
 
 MAX_TRIALS = 600
 
-_MAX_WORK = 2**28
-"""Roughly the number of elements that all trials together may compute."""
-_MAX_FIRST_WORK = 2**33
-"""The same, until a first trial has run both models."""
 _NODE_WORK = 1_000
 _LOADING_WORK = 50_000
-"""For each node of a random model, which is loaded anew for each trial."""
-
+"""For each node of a model that is loaded anew for each trial: a random one, or one that runs in stages."""
+_WEIGHT_BYTES_A_WORK = 32
 _MAX_SETBACKS = 6
 """Runs that crash the runtime or meet a limit. Each costs far more than its sizes tell."""
+_MAX_CONSIDERED = 4 * MAX_TRIALS
+"""Finding the sizes of a trial takes time, even if it is then skipped."""
 
 Trial: TypeAlias = tuple[dict[str, int] | None, Fill]
 """The sizes of the inputs, or None where none were found, and how to fill them."""
+JudgeOf: TypeAlias = Callable[[dict[str, int], Fill, Feeds], Judge]
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Is told the stage of the work, how many of its steps are done, and how many it may have."""
+
+
+class Budget(NamedTuple):
+    trials: int
+    work: int = 2**28
+    """Roughly the number of elements that all trials together may compute."""
+    first_work: int = 2**33
+    """The same, until a first trial has run both models."""
+    seconds: float = 40
+    """Only loops and sizes that depend on data take this long, as no count of work foresees them."""
+
+
+class Finding(NamedTuple):
+    counterexample: Counterexample
+    fill: Fill
+    gap: Discrepancy
 
 
 class TrialRunner:
     def __init__(
-        self, pair: ProgramPair, sampler: Sampler, limit: int, must_fail: Callable[[dict[str, int]], bool]
+        self,
+        pair: ProgramPair,
+        sampler: Sampler,
+        budget: Budget,
+        judge_of: JudgeOf,
+        must_fail: Callable[[dict[str, int]], bool],
+        progress: Progress | None = None,
     ) -> None:
-        """At most `limit` inputs are tried. `must_fail` says whether the second model cannot run at some sizes."""
+        """`must_fail` says whether the second model cannot run at some sizes."""
         self.pair, self.sampler = pair, sampler
         self.completed: list[dict[str, int]] = []
         """The sizes of each input that both models were run on."""
         self.valid_feeds: Feeds | None = None
         """The first inputs that the first model accepted."""
-        self._limit, self._must_fail = limit, must_fail
+        self.limit_met = ""
+        """What has cut the search short, in words."""
+        self.spent = 0
+        """How many inputs were tried."""
+        self._budget, self._judge_of, self._must_fail, self._progress = budget, judge_of, must_fail, progress
         self._tried: set[tuple[object, Fill]] = set()
         self._work = self._setbacks = 0
+        self._seconds = 0.0
 
-    def first_counterexample(self, trials: Iterable[Trial]) -> Counterexample | None:
+    def anew(self, budget: Budget, judge_of: JudgeOf | None = None) -> TrialRunner:
+        """For the same models, with a budget of its own."""
+        return TrialRunner(self.pair, self.sampler, budget, judge_of or self._judge_of, self._must_fail, self._progress)
+
+    def first_finding(self, trials: Iterable[Trial]) -> Finding | None:
         """A trial that was made before, or that costs too much, is skipped."""
-        for sizes, fill in trials:
-            if len(self._tried) >= self._limit or (self.completed and self._work >= _MAX_WORK):
+        for sizes, fill in islice(trials, _MAX_CONSIDERED):
+            if self.is_spent():
                 break
-            if self._setbacks >= _MAX_SETBACKS:
-                break
-            if sizes is None:
-                continue
-            key = tuple(sizes.items()), fill
-            if key in self._tried or not self._spend(sizes):
+            if sizes is None or (key := (tuple(sizes.items()), fill)) in self._tried or not self.spend(sizes):
                 continue
             self._tried.add(key)
-            if found := self._run(sizes, fill):
+            if found := self.run(sizes, fill, self.sampler.feeds(sizes, fill, self.spent)):
                 return found
         return None
 
-    def _spend(self, sizes: dict[str, int]) -> bool:
-        """Takes the work of one trial from the budget, if that much is left."""
+    def is_spent(self) -> bool:
+        budget = self._budget
+        if self._seconds >= budget.seconds:
+            self.limit_met = f"the search stopped at its limit of {budget.seconds:g} s of runs"
+            return True
+        is_out_of_work = bool(self.completed) and self._work >= budget.work
+        return is_out_of_work or self.spent >= budget.trials or self._setbacks >= _MAX_SETBACKS
+
+    def spend(self, sizes: dict[str, int]) -> bool:
+        """Takes one trial from the budget, if enough work is left for it."""
         program = self.pair.before
-        work = len(program.nodes) * (_LOADING_WORK if program.random_nodes else _NODE_WORK) + self.sampler.work(sizes)
-        if self._work + work > (_MAX_WORK if self.completed else _MAX_FIRST_WORK):
+        work = len(program.nodes) * (_LOADING_WORK if program.loads_for_each_run else _NODE_WORK)
+        work += program.weight_bytes // _WEIGHT_BYTES_A_WORK + self.sampler.work(sizes)
+        if self._work + work > (self._budget.work if self.completed else self._budget.first_work):
+            if not self.spent:
+                self.limit_met = "a single run would be more work than the search may do"
             return False
         self._work += work
+        self.spent += 1
         return True
 
-    def _run(self, sizes: dict[str, int], fill: Fill) -> Counterexample | None:
-        pair, feeds = self.pair, self.sampler.feeds(sizes, fill, len(self._tried))
+    def run(self, sizes: dict[str, int], fill: Fill, feeds: Feeds) -> Finding | None:
+        if self._progress:
+            self._progress("running both models", self.spent, self._budget.trials)
+        started = monotonic()
+        try:
+            return self._run(sizes, fill, feeds)
+        finally:
+            self._seconds += monotonic() - started
 
-        def judge(name: str, before: Any, after: Any) -> Difference | None:
-            return real_difference((pair.before, pair.after), feeds, name, before, after, not fill.moderate)
+    def _run(self, sizes: dict[str, int], fill: Fill, feeds: Feeds) -> Finding | None:
+        judge, gaps = self._judge_of(sizes, fill, feeds), [Discrepancy()]
+
+        def measuring(name: str, before: Any, after: Any) -> Difference | None:
+            if difference := judge(name, before, after):
+                gaps.append(largest_gap(before, after))
+            return difference
 
         try:
-            found = pair.compare(sizes, feeds, judge, locate=True)
+            found = self.pair.compare(sizes, feeds, measuring)
         except Inconclusive as error:
-            self._setbacks += isinstance(error.__cause__, Crash | Exhausted)
+            self._note_setback("first", error.__cause__)
             return None
         except Unavailable as error:
-            self._setbacks += isinstance(error, Exhausted)
+            self._note_setback("second", error)
             self._note_valid(feeds)
             return None
         self._note_valid(feeds)
         # The reference evaluator also fails for faults of its own.
-        if found and found.output is None and pair.runtime == REFERENCE and not self._must_fail(sizes):
+        if found and found.output is None and self.pair.runtime == REFERENCE and not self._must_fail(sizes):
             return None
         self.completed.append(sizes)
-        return found
+        return Finding(found, fill, gaps[-1]) if found else None
+
+    def _note_setback(self, model: str, error: BaseException | None) -> None:
+        if isinstance(error, Crash | Exhausted):
+            self._setbacks += 1
+            self.limit_met = f"on some inputs of the {model} model, {error}"
 
     def _note_valid(self, feeds: Feeds) -> None:
         if self.valid_feeds is None:
