@@ -97,16 +97,18 @@ def command(
     check_outputs(folders, report, save_inputs, also_read=[read for path in feeds for read in files_at(path)])
     for path in (report, save_inputs):
         files.check_outputs(folders, path)
-    found = compare(
-        ours,
-        theirs,
-        feeds=feeds or None,
-        pairs=paired_names(pairs, ours),
-        trace=not no_trace,
-        folders=folders,
-        custom_ops=custom_ops,
-        **(chosen | stated.arguments(ours)),
-    )
+    with output.progress() as progress:
+        found = compare(
+            ours,
+            theirs,
+            feeds=feeds or None,
+            pairs=paired_names(pairs, ours),
+            trace=not no_trace,
+            folders=folders,
+            custom_ops=custom_ops,
+            progress=progress,
+            **(chosen | stated.arguments(ours)),
+        )
     if save_inputs and found.runs:
         found.save_inputs(save_inputs)
     if report:

@@ -17,7 +17,7 @@ from infer.explain import explained
 from infer.graph import ModelLike, graphs_in, model_and_folder
 from infer.solving import FactLike, Solution, Statement, Trust, collect, recorded_contract, solve
 
-from ..replay import CustomOps, ExtraOperators, Program, WeightFile, check_loading, libraries, require_runtime
+from ..replay import CustomOps, ExtraOperators, Program, Progress, WeightFile, check_loading, libraries, require_runtime
 from ..replay.runtimes import NO_LIMITS, RUNTIME, Failure, RunLimits, Unavailable
 from ..wording import counted
 from .admitting import Admission
@@ -55,6 +55,7 @@ def compare(
     trust: Trust = "inputs",
     folders: tuple[Path | None, Path | None] | str | PathLike[str] = (None, None),
     custom_ops: CustomOps = (),
+    progress: Progress | None = None,
 ) -> ModelComparison:
     """Runs both models in ONNX Runtime, and measures how far the outputs of `second` are from those of `first`.
 
@@ -62,7 +63,7 @@ def compare(
     Without it, `runs` sets are generated from `seed`. An element is within the tolerance if it is off by no more than
     `atol + rtol * abs(expected)`. `pairs` has the second model's names for inputs and outputs of the first, and None
     for an output to leave out. With `trace`, the worst run is followed through both graphs. The statements restrict
-    the runs of `first`; they, `folders` and `custom_ops` are as for `verify`.
+    the runs of `first`; they, `folders`, `custom_ops` and `progress` are as for `verify`.
     """
     for name, value, least in (("atol", atol, 0), ("rtol", rtol, 0), ("runs", runs, 1), ("seed", seed, 0)):
         if not least <= value < math.inf:
@@ -75,7 +76,7 @@ def compare(
     extras = ExtraOperators(libraries(custom_ops))
     solution = _solved(ours, our_folder, theirs, collect(inputs, facts, sizes, assume), trust)
     limits = _GENERATED_LIMITS if feeds is None else NO_LIMITS
-    comparer = _Comparer(solution, theirs, their_folder, interface, extras, limits)
+    comparer = _Comparer(solution, theirs, their_folder, interface, extras, limits, progress)
     sets = None if feeds is None else read_sets(feeds, free_inputs(ours))
     return comparer.compare(sets, runs, seed, atol, rtol, trace)
 
@@ -106,11 +107,13 @@ class _Comparer:
         interface: PairedInterface,
         extras: ExtraOperators,
         limits: RunLimits,
+        progress: Progress | None,
     ) -> None:
         self._solution, self._interface, self._extras, self._limits = solution, interface, extras, limits
         self._models = {"first": (solution.model, solution.folder), "second": (second, folder)}
         self._programs: dict[str, Program] = {}
         self._notes = list(interface.notes)
+        self._progress = progress or (lambda stage, done, total: None)
 
     def compare(
         self, sets: Iterable[InputSet] | None, runs: int, seed: int, atol: float, rtol: float, trace: bool
@@ -156,7 +159,9 @@ class _Comparer:
             baselines = self._generated(first, admission, runs, seed)
         else:
             baselines = given_baselines(first, admission, sets)
-        for baseline in baselines:
+        for run, baseline in enumerate(baselines):
+            # How many sets are given is not known until they are read.
+            self._progress("running", run, runs if sets is None else run + 1)
             try:
                 measurement.add(baseline, second)
             except Unavailable as error:
@@ -215,7 +220,8 @@ class _Comparer:
         feeds = {"first": found.inputs, "second": interface.second_feeds(found.inputs)}
         size = sample_size(sum(len(body.node) for model, _ in self._models.values() for body in graphs_in(model.graph)))
         traces = []
-        for side, (model, _) in self._models.items():
+        for done, (side, (model, _)) in enumerate(self._models.items()):
+            self._progress("tracing", done, len(self._models))
             try:
                 program = with_branches_taken(self._programs[side], model, feeds[side], partial(self._program, side))
                 traces.append(GraphTrace(program, feeds[side], size))

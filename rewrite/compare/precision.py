@@ -13,6 +13,18 @@ _QUANTIZED = re.compile(r"[qQ]uantize|^Q[A-Z]|Integer|NBits$|Bnb4$")
 """As in DequantizeLinear, QLinearConv, QGemm, MatMulInteger and MatMulNBits."""
 
 
+def why_not_equal(first: ModelProto, second: ModelProto) -> str:
+    """What shows that two models are not meant to be equal, in words. Empty if nothing does."""
+    if lost := lost_precision(first, second):
+        return f"only the second model has {lost}"
+    ours = {value.name: value.type.tensor_type.elem_type for value in first.graph.input}
+    for value in second.graph.input:
+        before, after = ours.get(value.name), value.type.tensor_type.elem_type
+        if before and after and before != after:
+            return f"input '{value.name}' is {type_name(before)} before and {type_name(after)} after"
+    return ""
+
+
 def lost_precision(first: ModelProto, second: ModelProto) -> str:
     """A quantization operator or a narrower float type that only the second model has. Empty if there is none."""
     if operators := _quantization_operators(second) - _quantization_operators(first):

@@ -116,3 +116,23 @@ def test_names_may_hold_any_character(compare):
     done = compare(first, second, "--pair", "a=\x1b[2J:0=b=:1")
     assert done.exit_code == 1
     assert "Neg 'a=\\x1b[2J:0'" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ("g (float[n] x) => (y) { k = Constant<value_float=0.5>() "
+         "q = QuantizeLinear(x, k)  y = DequantizeLinear(q, k) }",
+         "only the second model has DequantizeLinear"),
+        ("g (float16[n] x) => (y) { y = Neg(x) }", "only the second model has float16"),
+        ("g (double[n] x) => (y) { y = Neg(x) }", "input 'x' is float32 before and float64 after"),
+        ("g (float[n] x) => (y) { y = Abs(x) }", None),
+    ],
+)  # fmt: skip
+def test_verify_points_to_compare_if_the_models_are_not_meant_to_be_equal(factoid, tmp_path, second, cause):
+    paths = tmp_path / "a.onnx", tmp_path / "b.onnx"
+    for text, path in zip((NEG, second), paths):
+        onnx.save(parse(text), path)
+    done = factoid("verify", *paths)
+    assert done.exit_code == 1
+    assert f"{cause}; `factoid compare`" in done.stdout if cause else "factoid compare" not in done.stdout

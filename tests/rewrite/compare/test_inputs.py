@@ -194,3 +194,9 @@ def test_renamed_and_swapped_ends_are_paired():
 def test_a_pair_that_makes_no_sense_is_refused(pairs, message):
     with pytest.raises(factoid.UsageError, match=message):
         compared(SUM, pairs=pairs)
+
+
+def test_progress_is_told_of_each_run_and_each_trace():
+    told = []
+    factoid.compare(SUM, SUM, runs=2, progress=lambda *step: told.append(step))
+    assert told == [("running", 0, 2), ("running", 1, 2), ("tracing", 0, 2), ("tracing", 1, 2)]

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 
 import factoid
-from rewrite.compare import lost_precision
+from rewrite.compare.precision import lost_precision
 from tests.oracle import exposed, parse, session
 
 RANDOM = np.random.default_rng(0)
