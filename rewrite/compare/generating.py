@@ -56,12 +56,11 @@ class InputGenerator:
 
     def candidates(self, run: int) -> Iterator[InputSet]:
         """The likeliest first. The later ones are for a model that does not run on it, or that gives NaN."""
-        seed = self._seed + run
+        seed, padding = self._seed + run, _PADDINGS[run % len(_PADDINGS)]
         for sizes in self._sizes(run):
-            padding = _PADDINGS[run % len(_PADDINGS)] if self._has_mask else ""
             for fill in (Fill(padding=padding), Fill(sign=1, padding=padding)):
                 feeds = self._sampler.feeds(sizes, fill, seed)
-                yield InputSet(f"seed {seed}" + f", padded on the {padding}" * bool(padding), feeds)
+                yield InputSet(f"seed {seed}" + f", padded on the {padding}" * bool(padding and self._has_mask), feeds)
             for fill in (*MODERATE, *[fill for fill in self._sampler.fills() if fill.moderate]):
                 yield InputSet(f"seed {seed}, plain values", self._sampler.feeds(sizes, fill, seed))
 
