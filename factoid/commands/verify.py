@@ -52,6 +52,7 @@ def command(
 
     Exit status: 0 proved, 1 refuted, 3 undecided.
     """
+    from rewrite.compare import why_not_equal
     from rewrite.proof import verify
     from rewrite.replay import WeightFile, start_worker
 
@@ -84,6 +85,8 @@ def command(
         output.print_json(json_form.outcome(outcome))
     else:
         _print(outcome, save_inputs)
+        if not outcome and (cause := why_not_equal(first, second)):
+            output.say(f"hint: {cause}; `factoid compare` measures how far apart such models are")
     click.get_current_context().exit(output.VERDICTS[outcome.verdict][0])
 
 
