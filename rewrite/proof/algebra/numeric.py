@@ -105,10 +105,12 @@ class Grid:
             _compared(condition.relation, self.dim(condition.expr)) if isinstance(condition, Comparison) else condition
         )
 
-    def evaluate(self, term: Term) -> Evaluated:
-        with np.errstate(all="ignore"):
+    def evaluate(self, term: Term, may_underflow: bool = True) -> Evaluated:
+        with np.errstate(all="ignore", under="ignore" if may_underflow else "raise"):
             try:
                 return self._term(term)
+            except FloatingPointError:
+                raise Unsupported("a constant is too small to evaluate") from None
             except OverflowError:
                 raise Unsupported("a constant is too large to evaluate") from None
 
@@ -116,6 +118,8 @@ class Grid:
         self._check(frozenset().union(*[item.symbols for item in term.atoms()]))
         value = magnitude = np.zeros(())
         for monomial, c in term.parts.items():
+            if not float(c):
+                raise Unsupported("a constant is too small to evaluate")
             part, size = np.asarray(float(c)), np.asarray(abs(float(c)))
             for item, power in sorted(monomial, key=lambda pair: pair[0].kind == "guard"):
                 factor = self._atom(item)

@@ -29,8 +29,8 @@ from .terms import (
 )
 
 MAX_POWER = 8
-MAX_SHIFT = 2**16
-"""A larger summand of an exponent swallows the others, so it must not cancel against its like."""
+MAX_SHIFT = 2**8
+"""A larger summand stays in its exponent: no float holds it as a factor, and it swallows the other summands."""
 
 
 def index(dim: Dim) -> Term:

@@ -19,7 +19,7 @@ from infer.dims import negate
 from infer.graph import MAX_NESTING, SourceNode, constant_tensor, evaluation_order, subgraphs
 
 from ..algebra.terms import Unsupported
-from ..semantics import Composition, SymbolicTensor, TensorFacts, body_of, define, rearranged, rounded_anew
+from ..semantics import COMPOSITES, Composition, SymbolicTensor, TensorFacts, body_of, define, rearranged, rounded_anew
 from .advice import OpaqueNode
 from .basis import Basis
 from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
@@ -229,7 +229,9 @@ class _NodeStep:
             suggested = ask_shape_rule(scope, node, side, self.names)
             borrow_requirements(scope, node, suggested, conditions)
         shapes = [tensor.facts for tensor in results] if results else suggested.outputs if suggested else []
-        if can_be_matched and (body := self._usable_schema_body(shapes)):
+        # A schema's body may not be what the kernel computes where its composite refuses.
+        has_body = can_be_matched and (node.domain, node.op_type) not in COMPOSITES
+        if has_body and (body := self._usable_schema_body(shapes)):
             conditions.prove()
             return _add_inlined(scope, body)
         if suggested:

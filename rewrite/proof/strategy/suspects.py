@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ...rounding import MOVING
-from ..semantics import SymbolicTensor
+from ..semantics import MAX_LISTED, SymbolicTensor
 
 Labels: TypeAlias = Callable[[bool, str], Iterable[Hashable]]
 """Given whether a tensor is new, and its name, gives labels that it shares with the tensors that it may equal."""
@@ -51,10 +51,10 @@ class Lookalikes:
         labels = self._labels_of(name, new)
         if self._is_seen(name, new):
             self._seen_in_run.add(tensor)
-        place = self._place(tensor)
+        self._place(tensor)
         if not new:
             self._old[name] = tensor
-            labels += [place] if place.kind else []
+            labels += self._marks_of_place(tensor)
         for label in labels:
             earlier = self._labelled.get(label, [])
             if tensor not in earlier:
@@ -65,17 +65,22 @@ class Lookalikes:
         return list(dict.fromkeys(found))
 
     def by_place(self, name: str, tensor: SymbolicTensor) -> list[SymbolicTensor]:
-        """The old tensors of the same kind that lie as deep in the network, where no run tells them apart."""
+        """The old tensors that are made alike, where no run tells them apart."""
         is_seen = self._is_seen(name, True)
-        found = [
-            old for old in self._labelled.get(self._place(tensor), ()) if not (is_seen and old in self._seen_in_run)
-        ]
+        alike = {old for mark in self._marks_of_place(tensor) for old in self._labelled.get(mark, ())}
+        found = [old for old in alike if not (is_seen and old in self._seen_in_run)]
         return sorted(found, key=lambda old: (-len({*old.inputs} & {*tensor.inputs}), -old.serial))
 
     def by_layout(self, name: str, tensor: SymbolicTensor) -> Iterator[tuple[SymbolicTensor, Sequence[int]]]:
         """A tensor that only moves elements needs no match of its own, as it is cheap to look through."""
         if name and tensor.op_type not in MOVING and not tensor.of_sizes:
             yield from ((self._old[old], order) for old, order in self._layouts(name) if old in self._old)
+
+    def _marks_of_place(self, tensor: SymbolicTensor) -> list[Hashable]:
+        """Its kind at its depth in the network, and its operator on each operand that few nodes read."""
+        rare = [x for x in tensor.inputs if not x.of_sizes or (x.array is not None and x.array.size > MAX_LISTED)]
+        place = self._place(tensor)
+        return [*[(tensor.op_type, x) for x in rare], *([place] if place.kind else [])]
 
     def _labels_of(self, name: str, new: bool) -> list[Hashable]:
         return list(self._labels(new, name)) if name else []

@@ -11,7 +11,7 @@ from infer.constraints import Assumed
 from infer.dims import eq, symbol
 from infer.kit import Sketch
 from rewrite.proof import verify
-from rewrite.proof.kernel import Attempt
+from rewrite.proof.kernel import Attempt, Suspect
 from rewrite.proof.semantics import Mode
 from rewrite.proof.strategy import Search
 from rewrite.proof.strategy.regions import ancestors
@@ -210,7 +210,7 @@ def test_a_reckless_strategy_proves_nothing_false():
 
     def suspects(self, space, name, tensor, new):
         seen.append(tensor)
-        return [(other, False) for other in seen[-4:-1]]
+        return [Suspect(other, order=order) for other in seen[-4:-1] for order in (None, (0,), (1, 0), (0, 0))]
 
     reckless = {
         "attempts": attempts,

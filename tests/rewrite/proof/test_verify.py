@@ -98,11 +98,10 @@ def test_interfaces_must_match():
         verify(WHOLE, parse("g (float[N] x) => (z) { z = Identity(x) }"))
 
 
-def test_random_operators_never_equal_each_other():
+def test_two_random_nodes_of_a_model_never_equal_each_other():
     twice = model("float[N] x", "a = RandomUniformLike(x) b = RandomUniformLike(x) y = Sub(a, b)")
     once = model("float[N] x", "a = RandomUniformLike(x) y = Sub(a, a)")
     assert verify(twice, once).verdict == "refuted"
-    assert "random" in verify(twice, twice).reason
 
 
 def test_functions_of_one_name_are_compared_by_their_bodies():

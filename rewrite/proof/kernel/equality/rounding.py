@@ -201,7 +201,8 @@ class RoundedComparison:
 
     def _agree(self, left: Term, right: Term, grid: Grid, stored: bool) -> bool:
         try:
-            a, b = grid.evaluate(left), grid.evaluate(right)
+            # A coefficient that underflows would pass for 0, though its product may be divided by one as small.
+            a, b = (grid.evaluate(term, may_underflow=False) for term in (left, right))
         except Unsupported:
             return False
         with np.errstate(all="ignore"):

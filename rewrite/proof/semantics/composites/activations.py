@@ -32,5 +32,5 @@ def biased_gelu(node: Application, body: Composition) -> str:
         requires_dims(node, 1, width)
         # Some releases divide by the length of the bias.
         node.needs(width >= 1)
-    x = body.stage("biased", body.plus(body.input(0), body.input(1)))
+    x = body.plus(body.input(0), body.input(1))
     return body.add("Gelu", x, approximate="tanh" if is_fast else "none")

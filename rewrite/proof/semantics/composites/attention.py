@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from infer.dims import Dim, any_of, eq
 from infer.graph import BOOL, FLOAT
 
@@ -34,14 +36,11 @@ def _mask(node: Application, body: Composition, queries: HeadTensor, total: Dim)
     return body.add("Where", body.input(3), body.constant(0, FLOAT), body.constant(LOWEST, FLOAT))
 
 
-def _open_where_all_is_masked(body: Composition, weights: str, bias: str) -> str:
-    """A query without keys gets weights of 0 in recent releases, and equal weights or NaN in earlier ones.
-
-    No proof may rest on either, so the 0 is written as a rounding, which the algebra does not see through.
-    """
-    has_keys = body.add("Greater", body.add("ReduceMax", bias, body.sizes(-1)), body.constant(LOWEST, FLOAT))
-    unknown = body.add("Round", body.times(body.add("Sigmoid", body.add("ReduceMax", body.input(0))), 0.25, FLOAT))
-    return body.add("Where", has_keys, weights, body.reshape(unknown))
+def _zero_without_keys(body: Composition, weights: str, bias: str) -> str:
+    """Written as exporters guard a softmax, which is the form that the reading of masks knows."""
+    zero, is_kept = body.constant(0, FLOAT), body.add("Greater", bias, body.constant(LOWEST, FLOAT))
+    infinite = body.add("Where", is_kept, zero, body.constant(-inf, FLOAT))
+    return body.add("Where", body.add("IsNaN", body.add("Softmax", infinite, axis=-1)), zero, weights)
 
 
 @composite("", "Attention", since=23, before=25)
@@ -53,12 +52,10 @@ def attention(node: Application, body: Composition) -> list[str]:
     node.only_if(node.attr("qk_matmul_output_mode", 0) in range(4), "it is malformed")
     is_cached = bool(node.optional(4))
     node.only_if(has_outputs(node, 1) == has_outputs(node, 2) == is_cached, "it has only one of past and present")
-    queries = input_heads(body, "queries", 0, node.attr("q_num_heads", 0))
-    new_keys = input_heads(body, "keys", 1, node.attr("kv_num_heads", 0))
-    new_values = input_heads(body, "values", 2, node.attr("kv_num_heads", 0))
+    queries = input_heads(body, 0, node.attr("q_num_heads", 0))
+    new_keys = input_heads(body, 1, node.attr("kv_num_heads", 0))
+    new_values = input_heads(body, 2, node.attr("kv_num_heads", 0))
     requires_matching(body, queries, new_keys, new_values)
-    is_plain = node.holds(eq(new_keys.heads, queries.heads)) or (new_keys.heads == 1 and node.input(0).rank == 4)
-    node.only_if(is_plain, "runtimes disagree on which queries share a head of the keys")
     node.requires(nonempty([*queries.dims, *new_keys.dims, *new_values.dims]))
     keys, values = with_caches(body, 4, new_keys, new_values)
     bias, softcap = _mask(node, body, queries, keys.length), node.attr("softcap", 0.0)
@@ -67,6 +64,6 @@ def attention(node: Application, body: Composition) -> list[str]:
     node.only_if(not (softcap and bias), "runtimes disagree on whether the cap or the mask comes first")
     weights = probabilities(body, scores(body, queries, keys, softcap), bias)
     if node.optional(3):
-        weights = _open_where_all_is_masked(body, weights, bias)
+        weights = _zero_without_keys(body, weights, bias)
     y = context(body, weights, queries, values)
     return [y.name if node.input(0).rank == 4 else joined_heads(body, y), keys.name, values.name]

@@ -100,8 +100,6 @@ class Composition:
     nodes: list[NodeProto] = field(default_factory=list)
     size_lists: dict[str, tuple[Dim, ...]] = field(default_factory=dict)
     """The int64 vectors that the body is given besides the operands."""
-    stages: dict[str, str] = field(default_factory=dict)
-    """For the tensors that a model which spells the operator out is likely to have too, what each is."""
     outputs: Sequence[str] = ()
     known_inputs: set[str] = field(default_factory=set)
 
@@ -170,12 +168,6 @@ class Composition:
         before, size, after = dims[:axis], dims[axis], dims[axis + 1 :]
         copies = self.add("Expand", self.reshape(x, *before, size, 1, *after), self.sizes(*before, size, count, *after))
         return self.reshape(copies, *before, size * count, *after)
-
-    def stage(self, role: str, x: str) -> str:
-        """Lets a proof stop at this tensor, so that a long operator is compared piece by piece."""
-        if any(x in inner.output for inner in self.nodes):
-            self.stages[x] = role
-        return x
 
 
 def body_of(

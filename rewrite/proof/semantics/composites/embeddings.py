@@ -47,7 +47,7 @@ def embed_layer_normalization(node: Application, body: Composition) -> list[str]
     else:
         node.requires_unless_empty(length <= node.dims(3)[0], [batch])
         places = body.part(body.input(3), 0, 0, length)
-    total = body.stage("sum", body.add("Add", total, places))
+    total = body.add("Add", total, places)
     if node.optional(7):
         ones = body.cast(body.add("Equal", body.input(7), body.constant(1, INT32)), INT32)
         counts = body.add("ReduceSum", ones, body.sizes(1), keepdims=0)

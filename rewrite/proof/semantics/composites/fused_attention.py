@@ -25,8 +25,6 @@ from .heads import (
     with_caches,
 )
 
-_ROLES = ("queries", "keys", "values")
-
 
 def _parts(body: Composition, x: str, axis: int, widths: Sequence[Dim]) -> list[str]:
     return [x and body.part(x, axis, start, end) for start, end in pairwise(accumulate(widths, initial=0))]
@@ -82,8 +80,7 @@ def projecting_attention(node: Application, body: Composition) -> list[str | Non
     matrices, biases = _parts(body, body.input(1), 1, widths), _parts(body, body.input(2), 0, widths)
     projected = [body.plus(body.add("MatMul", body.input(0), w), b) for w, b in zip(matrices, biases)]
     queries, keys, values = (
-        split_heads(body, role, x, (batch, length, width), node.attr("num_heads", 0))
-        for role, x, width in zip(_ROLES, projected, widths)
+        split_heads(body, x, (batch, length, width), node.attr("num_heads", 0)) for x, width in zip(projected, widths)
     )
     past, can_stack = node.dims(4)[3] if node.optional(4) else 0, node.holds(eq(keys.size, values.size))
     if node.optional(4):
@@ -91,8 +88,8 @@ def projecting_attention(node: Application, body: Composition) -> list[str | Non
         requires_dims(node, 4, 2, *keys._replace(length=past).dims)
         old = [body.add("Gather", body.input(4), body.constant(at, INT64)) for at in (0, 1)]
         keys, values = (
-            appended(body, "all keys", old[0], past, keys),
-            appended(body, "all values", old[1], past, values),
+            appended(body, old[0], past, keys),
+            appended(body, old[1], past, values),
         )
     y = _attend(body, queries, keys, values, past, mask_position=3)
     if not (can_stack and has_outputs(node, 1)):
@@ -108,14 +105,14 @@ def multi_head_attention(node: Application, body: Composition) -> list[str]:
     node.only_if(has_outputs(node, 1) == has_outputs(node, 2) >= bool(node.optional(6)), "it lacks a present")
     if ranks == [3, 4, 4]:
         node.only_if(not has_outputs(node, 1), "its keys are a cache already")
-        queries, keys, values = (input_heads(body, role, position, heads) for position, role in enumerate(_ROLES))
+        queries, keys, values = (input_heads(body, position, heads) for position in range(3))
     else:
         node.only_if(ranks == [3, 3, 3], "its inputs are packed")
         widths = [dims[2] for dims in shapes]
         only_dims(node, 3, [sum(widths)])
         queries, keys, values = (
-            split_heads(body, role, body.plus(body.input(position), bias), shapes[position], heads)
-            for position, (role, bias) in enumerate(zip(_ROLES, _parts(body, body.input(3), 0, widths)))
+            split_heads(body, body.plus(body.input(position), bias), shapes[position], heads)
+            for position, bias in enumerate(_parts(body, body.input(3), 0, widths))
         )
     requires_matching(body, queries, keys, values)
     node.only_if(not node.optional(6) or node.holds(eq(keys.size, values.size)), "its caches differ in width")

@@ -35,15 +35,15 @@ def _holds_only(node: Application, position: int, value: Dim) -> bool:
 def _queries_keys_values(node: Application, body: Composition) -> list[HeadTensor]:
     """Without keys and values, the first input holds the heads of all three."""
     heads, shared = node.attr("num_heads", 0), node.attr("kv_num_heads", 0)
-    roles = [("queries", heads), ("keys", shared), ("values", shared)]
+    counts = heads, shared, shared
     if node.optional(1):
-        return [split_heads(body, role, body.input(at), node.dims(at), count) for at, (role, count) in enumerate(roles)]
+        return [split_heads(body, body.input(at), node.dims(at), count) for at, count in enumerate(counts)]
     batch, length, width = node.dims(0)
     node.only_if(node.holds(eq(width % (heads + 2 * shared), 0)), "its heads may differ in size")
     size, start, found = width // (heads + 2 * shared), 0, []
-    for role, count in roles:
+    for count in counts:
         part = body.part(body.input(0), 2, start * size, (start + count) * size)
-        found.append(split_heads(body, role, part, (batch, length, count * size), count))
+        found.append(split_heads(body, part, (batch, length, count * size), count))
         start += count
     return found
 

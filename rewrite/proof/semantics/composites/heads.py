@@ -30,23 +30,21 @@ class HeadTensor(NamedTuple):
         return self.batch, self.heads, self.length, self.size
 
 
-def split_heads(body: Composition, role: str, x: str, dims: tuple[Dim, ...], heads: int) -> HeadTensor:
+def split_heads(body: Composition, x: str, dims: tuple[Dim, ...], heads: int) -> HeadTensor:
     """In `x` the heads lie side by side along the last of three axes."""
     batch, length, width = dims
     body.node.only_if(heads >= 1, "it has no heads")
     body.node.requires(eq(width % heads, 0))
     size = body.node.space.dim(width // heads)
-    apart = body.reshape(body.stage(role, x), batch, length, heads, size)
-    return HeadTensor(
-        body.stage(f"{role} heads", body.add("Transpose", apart, perm=[0, 2, 1, 3])), batch, heads, length, size
-    )
+    apart = body.reshape(x, batch, length, heads, size)
+    return HeadTensor(body.add("Transpose", apart, perm=[0, 2, 1, 3]), batch, heads, length, size)
 
 
-def input_heads(body: Composition, role: str, position: int, heads: int) -> HeadTensor:
+def input_heads(body: Composition, position: int, heads: int) -> HeadTensor:
     """An operand of rank 4 is split already, and `heads` may then be 0."""
     dims = body.node.dims(position)
     if len(dims) != 4:
-        return split_heads(body, role, body.input(position), dims, heads)
+        return split_heads(body, body.input(position), dims, heads)
     body.node.only_if(heads in (0, dims[1]), "it states another number of heads")
     return HeadTensor(body.input(position), *dims)
 
@@ -55,8 +53,8 @@ def joined_heads(body: Composition, x: HeadTensor) -> str:
     return body.reshape(body.add("Transpose", x.name, perm=[0, 2, 1, 3]), x.batch, x.length, x.heads * x.size)
 
 
-def appended(body: Composition, role: str, past: str, length: Dim, new: HeadTensor) -> HeadTensor:
-    return new._replace(name=body.stage(role, body.add("Concat", past, new.name, axis=2)), length=length + new.length)
+def appended(body: Composition, past: str, length: Dim, new: HeadTensor) -> HeadTensor:
+    return new._replace(name=body.add("Concat", past, new.name, axis=2), length=length + new.length)
 
 
 def with_caches(
@@ -70,8 +68,8 @@ def with_caches(
     node.only_if(node.optional(position + 1), "it has past keys without past values")
     for at, new in enumerate((keys, values), position):
         requires_dims(node, at, *new._replace(length=past).dims)
-    all_keys = appended(body, "all keys", body.input(position), past, keys)
-    return all_keys, appended(body, "all values", body.input(position + 1), past, values)
+    all_keys = appended(body, body.input(position), past, keys)
+    return all_keys, appended(body, body.input(position + 1), past, values)
 
 
 def requires_matching(body: Composition, queries: HeadTensor, keys: HeadTensor, values: HeadTensor) -> None:
@@ -100,13 +98,13 @@ def _for_each_query_head(body: Composition, x: HeadTensor, queries: HeadTensor) 
     if not isinstance(x.heads, int) or not isinstance(queries.heads, int):
         raise Unsupported("its numbers of heads are not fixed")
     body.node.only_if(queries.heads % x.heads == 0, "its heads do not form groups")
-    return body.stage("shared heads", body.repeated(x.name, x.dims, 1, queries.heads // x.heads))
+    return body.repeated(x.name, x.dims, 1, queries.heads // x.heads)
 
 
 def scores(body: Composition, queries: HeadTensor, keys: HeadTensor, softcap: float = 0.0) -> str:
     scale = body.node.attr("scale", 0.0)
     columns = body.add("Transpose", _for_each_query_head(body, keys, queries), perm=[0, 1, 3, 2])
-    products = body.stage("products", body.add("MatMul", queries.name, columns))
+    products = body.add("MatMul", queries.name, columns)
     if scale:
         scaled = body.times(products, scale, FLOAT)
     else:
@@ -115,15 +113,15 @@ def scores(body: Composition, queries: HeadTensor, keys: HeadTensor, softcap: fl
     if softcap:
         cap = body.constant(softcap, FLOAT)
         scaled = body.add("Mul", body.add("Tanh", body.add("Div", scaled, cap)), cap)
-    return body.stage("scores", scaled)
+    return scaled
 
 
 def probabilities(body: Composition, scaled: str, *biases: str) -> str:
     for bias in filter(None, biases):
-        scaled = body.stage("masked scores", body.add("Add", scaled, bias))
-    return body.stage("probabilities", body.add("Softmax", scaled, axis=-1))
+        scaled = body.add("Add", scaled, bias)
+    return body.add("Softmax", scaled, axis=-1)
 
 
 def context(body: Composition, weights: str, queries: HeadTensor, values: HeadTensor) -> HeadTensor:
     mixed = body.add("MatMul", weights, _for_each_query_head(body, values, queries))
-    return queries._replace(name=body.stage("context", mixed), size=values.size)
+    return queries._replace(name=mixed, size=values.size)

@@ -45,5 +45,5 @@ def skip_layer_normalization(node: Application, body: Composition) -> list[str |
     node.only_if(broadcasts, "its skip input may have another batch size")
     shift, bias = ("", body.input(3)) if "Simplified" in node.op_type else (body.input(3), body.input(4))
     # The bias is added first, as in the graphs that this operator replaces.
-    total = body.stage("sum", body.add("Add", body.plus(body.input(0), bias), body.input(1)))
+    total = body.add("Add", body.plus(body.input(0), bias), body.input(1))
     return [normalized(body, total, body.input(2), shift, epsilon), None, None, total]

@@ -37,7 +37,7 @@ def fused_conv(node: Application, body: Composition) -> str:
             raise Unsupported("its addend may have another rank")
         for dim, size in zip(addend.dims, conv.results[0].dims):
             node.requires_unless_empty(eq(dim, size), conv.results[0].dims)
-    y = body.plus(body.stage("convolution", y), body.input(3))
+    y = body.plus(y, body.input(3))
     if (activation := node.attr("activation")) is None:
         return y
     node.only_if(activation in _AFTER_CONV, "its activation is not covered")
@@ -57,7 +57,7 @@ def fused_gemm(node: Application, body: Composition) -> str:
     attributes = {name: node.attr(name, 1.0) for name in ("alpha", "beta")}
     attributes |= {name: int(flag(node, name)) for name in ("transA", "transB")}
     y = body.add("Gemm", *map(body.input, range(3)), **attributes)
-    return body.add(activation, body.stage("product", y), **parameters)
+    return body.add(activation, y, **parameters)
 
 
 def _transposed(node: Application, body: Composition, position: int) -> str:

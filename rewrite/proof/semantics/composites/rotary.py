@@ -28,7 +28,7 @@ def rotated(body: Composition, x: HeadTensor, cos: str, sin: str, half: Dim, int
         parts = [body.reshape(pairs, *x.dims[:3], 2 * half)]
     if x.size != 2 * half:
         parts.append(body.part(x.name, 3, 2 * half, x.size))
-    return x._replace(name=body.stage("rotated", body.add("Concat", *parts, axis=3)))
+    return x._replace(name=body.add("Concat", *parts, axis=3))
 
 
 def _half(node: Application, x: HeadTensor) -> Dim:
@@ -60,7 +60,7 @@ def _applied(node: Application, body: Composition, x: HeadTensor, tables: list[s
 def rotary_embedding(node: Application, body: Composition) -> str:
     common_type(node, FLOATS, range(3))
     node.only_if(node.optional(1) and node.optional(2), "it lacks a table")
-    x = input_heads(body, "input", 0, node.attr("num_heads", 0))
+    x = input_heads(body, 0, node.attr("num_heads", 0))
     half = _half(node, x)
     if not node.optional(3):
         for position in (1, 2):
@@ -83,7 +83,7 @@ def microsoft_rotary_embedding(node: Application, body: Composition) -> str:
     if not heads and node.input(0).rank == 3:
         width, pairs = node.dims(0)[2], node.dims(2)[1]
         heads = width // (2 * pairs) if isinstance(width, int) and isinstance(pairs, int) else 0
-    x = input_heads(body, "input", 0, heads)
+    x = input_heads(body, 0, heads)
     half, places = _half(node, x), body.input(1)
     if node.dims(1) in ((), (1,)):
         places = body.add("Add", places, body.positions(0, x.length))

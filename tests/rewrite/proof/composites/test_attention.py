@@ -57,6 +57,11 @@ def test_standard_attention_is_its_graph(inputs, node):
         check(model(inputs, node, 24), {"keep": first_key_kept}, sizes=[3])
 
 
+def test_neighbouring_queries_share_a_head_of_the_keys():
+    skip_on_older_runtime("it deals the heads out in turn, against the specification")
+    check(model(GROUPED, "y = Attention<q_num_heads=6, kv_num_heads=2>(q, k, v)", 23), {})
+
+
 @pytest.mark.parametrize(("kind", "row"), [("bool", [0, 0, 1]), ("float", [LOWEST, -np.inf, 0])])
 def test_a_query_without_keys_gives_zeros(kind, row):
     skip_on_older_runtime("it gives such a query equal weights")
@@ -195,7 +200,6 @@ def test_the_graph_fails_on_a_negative_index_as_the_kernel_does(inputs, node):
         (SELF, "y = Attention<is_causal=1, softcap=2.0>(q, k, v)", "disagree"),
         (SELF, 'y, "", "", z = Attention(q, k, v)', "output"),
         (CACHED, 'y = Attention(q, k, v, "", pk, pv)', "past and present"),
-        (GROUPED, "y = Attention<q_num_heads=6, kv_num_heads=2>(q, k, v)", "disagree"),
         (PROJECTED, "y = ms.Attention<num_heads=2, do_rotary=1>(x, w, b)", "do_rotary"),
         (f"{PROJECTED}, int32[B,1] m", "y = ms.Attention<num_heads=2>(x, w, b, m)", "input 3"),
         (
@@ -228,7 +232,7 @@ def by_heads(size=4, **options):
 
 
 ROWS = "float[2,3,8] q, float[2,3,8] k, float[2,3,8] v"
-PADDING = """zero = Constant<value=int32 {0}>() none = Constant<value_float=0.0>() low = Constant<value_float=-30.0>()
+PADDING = """zero = Constant<value=int32 {0}>() none = Constant<value_float=0.0>() low = Constant<value_float=-1e4>()
     kept = Greater(m, zero) flat = Where(kept, none, low) axes = Constant<value_ints=[1,2]>()
     bias = Unsqueeze(flat, axes)"""
 FUTURE = """shape = Constant<value_ints=[3,3]>() full = ConstantOfShape<value=float[1] {%s}>(shape)
@@ -249,7 +253,7 @@ PAIRS = {
     "padded": (
         f"{ROWS}, int32[2,3] m",
         f"{PADDING} {by_heads(masking='Add(z, bias)')}",
-        'y = ms.MultiHeadAttention<num_heads=2, mask_filter_value=-30.0>(q, k, v, "", m)',
+        'y = ms.MultiHeadAttention<num_heads=2>(q, k, v, "", m)',
         {"heads=2": "heads=1"},
     ),
     "projected": (
@@ -296,12 +300,11 @@ def test_an_embedding_is_proved_only_in_the_direction_that_loses_no_negative_id(
     check_proof(inputs, spelled, spelled, {spelled: fused})
 
 
-@pytest.mark.parametrize("guard", ["Identity(p)", "Where(keep, p, none)"])
-def test_no_proof_rests_on_what_a_query_without_keys_gives(guard):
+def test_a_query_without_keys_needs_a_guard_in_the_formula():
     inputs = "float[1,1,2,4] qh, float[1,1,1,4] kh, float[1,1,1,4] vh, bool[2,1] keep"
     fused = "y = Attention(qh, kh, vh, keep)"
     bias = f"none = Constant<value_float=0.0>() low = Constant<value_float={LOWEST}>() bias = Where(keep, none, low)"
-    spelled = f"{bias} {core(masking='Add(z, bias)')} weights = {guard} y = MatMul(weights, vh)"
+    spelled = f"{bias} {core(masking='Add(z, bias)')} y = MatMul(p, vh)"
     added = f"{bias} y = Attention(qh, kh, vh, bias)"
     check_proof(inputs, fused, added, {added: spelled}, opset=23)
 

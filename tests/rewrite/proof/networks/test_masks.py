@@ -56,3 +56,13 @@ def test_the_verdict_says_how_masks_were_read():
 def test_a_guard_is_needed_behind_a_logarithm_of_the_mask():
     scores = "c = Cast<to=1>(m) f = Log(c) s = Add(x, f)"
     assert not unaided(model(INPUTS, f"{scores} {GUARD}", o=0), model(INPUTS, f"{scores} y = Softmax(s)"))
+
+
+@pytest.mark.parametrize("low", [-100, -200, -800, -1e4, -1e9])
+@pytest.mark.parametrize("op_type", ["Exp", "Softmax"])
+def test_a_factor_that_underflows_does_not_hide_a_difference(low, op_type):
+    text = "b = Where(c, o, low) s = Add({}, b) e = {}(s) y = Pow(e, p)"
+    before, after = (
+        model("float[3] x, float[3] w, bool[3] c", text.format(x, op_type), o=0, low=low, p=4) for x in "xw"
+    )
+    assert not unaided(before, after)
