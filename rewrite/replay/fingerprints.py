@@ -50,7 +50,8 @@ class Marks:
     """Gives tensors that look alike the same mark."""
 
     def __init__(self) -> None:
-        self._seen: dict[Hashable, list[Array]] = {}
+        self._seen: dict[Hashable, tuple[list[Array], list[float]]] = {}
+        """The samples, and one element of each, which tells most of them apart."""
 
     def of_all(self, fingerprints: Mapping[str, Fingerprint]) -> dict[str, Hashable]:
         return {name: self.of(found) for name, found in fingerprints.items()}
@@ -58,12 +59,14 @@ class Marks:
     def of(self, found: Fingerprint) -> Hashable:
         """That of the latest sample that this one is close to."""
         form, sample = (found.dtype, found.shape), found.sample
-        samples = self._seen.setdefault(form, [])
-        bound = _tolerance(sample, found.dtype)
-        for at in reversed(range(len(samples))):
+        samples, probes = self._seen.setdefault(form, ([], []))
+        bound, place = _tolerance(sample, found.dtype), len(sample) // 2
+        probe, slack = (float(part[place : place + 1].sum()) for part in (sample, bound))
+        for at in np.flatnonzero(np.abs(np.array(probes) - probe) <= slack)[::-1].tolist():
             if (np.abs(samples[at] - sample) <= bound).all():
                 return form, at
         samples.append(sample)
+        probes.append(probe)
         return form, len(samples) - 1
 
 

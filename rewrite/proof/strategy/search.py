@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from infer.constraints import Assumed, Store
 from infer.dims import Cond
@@ -37,7 +38,20 @@ MIN_EFFORT = 1_500
 MAX_FAILED_QUESTIONS = 12
 """The most questions of one proof that z3 may leave unproved."""
 
+
+class _Way(NamedTuple):
+    mode: Mode
+    depth: int = 0
+    thorough: bool = False
+
+
 _DEPTHS = (0, 1, 3, MAX_REGION)
+_WAYS = (
+    _Way(Mode.REAL),
+    _Way(Mode.MASKED),
+    *[_Way(Mode.REAL, depth, thorough) for thorough in (False, True) for depth in _DEPTHS],
+    *[_Way(Mode.UNROLLED, depth, thorough=True) for depth in _DEPTHS[:3]],
+)
 
 
 def _by_name(new: bool, name: str) -> Iterable[Hashable]:
@@ -52,6 +66,8 @@ class Spending:
     guessed_effort: int = 0
     failed_questions: set[Hashable] = field(default_factory=set)
     hints: list[Hint] = field(default_factory=list)
+    ways: dict[Hashable, _Way | None] = field(default_factory=dict)
+    """The one that proved a region of each form, so that a proof which each layer needs is looked for once."""
 
 
 class Search:
@@ -123,17 +139,19 @@ class Search:
         yield self._attempt(nearest, Mode.EXACT, thorough=False)
         if only_exact:
             return
-        yield self._attempt(nearest, Mode.REAL, thorough=False)
-        if masked := with_masks(nearest):
-            yield self._attempt(masked, Mode.MASKED, thorough=False)
-        if right is self._guessing_at:
-            return
-        regions = list(dict.fromkeys(region(left, right, depth) for depth in _DEPTHS))
-        for mode, thorough in ((Mode.REAL, False), (Mode.REAL, True), (Mode.UNROLLED, True)):
-            affordable = regions[:2] if mode is Mode.UNROLLED else regions
-            for opened in affordable:
-                if (thorough or opened != nearest) and self.spending.wasted_effort <= MAX_WASTED_EFFORT:
-                    yield self._attempt(opened, mode, thorough)
+        form = left.op_type, right.op_type, *sorted(tensor.op_type for tensor in nearest)
+        earlier, tried = self.spending.ways.get(form), set()
+        for way in [*filter(None, [earlier]), *_WAYS]:
+            is_cheap = way == earlier or (way.depth == 0 and not way.thorough)
+            if not is_cheap and (right is self._guessing_at or self.spending.wasted_effort > MAX_WASTED_EFFORT):
+                return
+            opened = with_masks(nearest) if way.mode is Mode.MASKED else region(left, right, way.depth)
+            if (opened or way.mode is not Mode.MASKED) and (opened, way.mode, way.thorough) not in tried:
+                tried.add((opened, way.mode, way.thorough))
+                # The kernel asks for no further attempt once one has succeeded.
+                self.spending.ways[form] = way
+                yield self._attempt(opened, way.mode, way.thorough)
+                self.spending.ways[form] = earlier
 
     def _attempt(self, opened: frozenset[SymbolicTensor], mode: Mode, thorough: bool) -> Attempt:
         return Attempt(opened, mode, thorough, max(MAX_EFFORT - self.spending.wasted_effort // 2, MIN_EFFORT))
