@@ -5,6 +5,8 @@ startup MODEL    the whole `factoid infer` process against `python -c "import on
 scale            time and memory of infer and rewrite on generated transformers of 10,000 and 100,000 nodes
 chain            CPU time of infer_shapes on chains of 10,000 and 100,000 nodes; fails above 12 times as long
 weights          memory to annotate and rewrite a model with over 2 GB of external weights
+verify           CPU time and peak memory of verify, rewrite --check and solve on large models; fails above their limits
+pair MODEL       the same for verify on a model against its rewrite
 """
 
 import argparse
@@ -23,6 +25,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from .models import chain_of_layers, transformer
+from .verifying import pair, verify
 
 MOST_GROWTH = 12
 """Of the time, for ten times the nodes."""
@@ -168,7 +171,7 @@ def weights() -> None:
 
 if __name__ == "__main__":
     suites: dict[str, Callable[..., None]] = {
-        suite.__name__: suite for suite in (peers, startup, scale, chain, weights)
+        suite.__name__: suite for suite in (peers, startup, scale, chain, weights, verify, pair)
     }
     parser = argparse.ArgumentParser(
         "python -m bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -176,6 +179,6 @@ if __name__ == "__main__":
     parser.add_argument("suite", choices=suites)
     parser.add_argument("path", nargs="?")
     options = parser.parse_args()
-    if (options.suite in ("peers", "startup")) != bool(options.path):
-        parser.error("peers takes a folder and startup a model; the others take no path")
+    if (options.suite in ("peers", "startup", "pair")) != bool(options.path):
+        parser.error("peers takes a folder, and startup and pair a model; the others take no path")
     suites[options.suite](*filter(None, [options.path]))

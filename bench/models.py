@@ -1,5 +1,7 @@
 """Generated models of any depth, with the shape arithmetic that exporters write."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -81,4 +83,35 @@ def chain_of_layers(nodes: int) -> onnx.ModelProto:
     inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", "seq", WIDTH])]
     outputs = [helper.make_tensor_value_info(x, TensorProto.FLOAT, [None] * 3)]
     body = helper.make_graph(graph.nodes, "chain", inputs, outputs)
+    return helper.make_model(body, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+
+
+def save_wide_layers(path: Path, side: int, count: int, external: bool) -> None:
+    """Layers with a square matrix each, which a rewrite fuses with its bias. No two matrices are equal."""
+    graph, x, random = _Graph(), "x", np.random.default_rng(0)
+    matrix = random.standard_normal((side, side), np.float32) / np.float32(np.sqrt(side))
+    with path.with_suffix(".data").open("wb") as file:
+        for layer in range(count):
+            stored = TensorProto(name=f"matrix_{layer}", data_type=TensorProto.FLOAT, dims=[side, side])
+            data = np.roll(matrix, layer + 1).tobytes()
+            if external:
+                stored.data_location = TensorProto.EXTERNAL
+                for key, value in (("location", Path(file.name).name), ("offset", file.tell()), ("length", len(data))):
+                    stored.external_data.add(key=key, value=str(value))
+                file.write(data)
+            else:
+                stored.raw_data = data
+            graph.weights.append(stored)
+            x = graph.op("Tanh", graph.op("Add", graph.op("MatMul", x, stored.name), graph.weight(side)))
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", side])] for name in ("x", x)]
+    body = helper.make_graph(graph.nodes, "wide", *ends, graph.weights)
+    onnx.save(helper.make_model(body, ir_version=10, opset_imports=[helper.make_opsetid("", 20)]), path)
+
+
+def joined_inputs(count: int) -> onnx.ModelProto:
+    """Each input has a dim without a name, and one Concat joins them all."""
+    graph, names = _Graph(), [f"x{at}" for at in range(count)]
+    joined = graph.op("Concat", *names, axis=0)
+    *inputs, output = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 4]) for name in (*names, joined))
+    body = helper.make_graph(graph.nodes, "joined", inputs, [output])
     return helper.make_model(body, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])

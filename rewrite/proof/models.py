@@ -142,7 +142,7 @@ class _Decision:
             progress=self.note,
             restrictions=pair.restrictions,
         )
-        if found := refuter.quick_search():
+        if found := refuter.quick_search() or refuter.run_as_shipped(pair.shipped, pair.folders, self._extras):
             outcome = _refuted(pair, found, refuter)
         elif loading.refusal:
             outcome = _not_loaded(pair, refuter, loading)

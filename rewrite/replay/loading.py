@@ -1,4 +1,4 @@
-"""Whether the second model loads as it would be shipped, with all that it declares."""
+"""Whether the second model loads and runs as it would be shipped, with all that it declares."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from onnx.checker import ValidationError
 from infer.graph import external_tensors, graphs_in, point_to
 
 from .preparing import fill_absent_weights
-from .runtimes import RUNTIME, SEARCH_LIMITS, Exhausted, ExtraOperators, Failure, Loaded, Unavailable, runtimes
+from .runtimes import RUNTIME, SEARCH_LIMITS, Exhausted, ExtraOperators, Failure, Feeds, Loaded, Unavailable, runtimes
 from .sessions.errors import one_line
 from .sessions.weights import WeightFile
 from .worker import Remote, WorkerLost
@@ -48,12 +48,15 @@ def check_loading(models: Sequence[ModelProto], folders: Sequence[Path | None], 
     return LoadCheck(refusal)
 
 
-def _refusal(model: ModelProto, folder: Path | None, extras: ExtraOperators) -> str:
-    """Empty if it loads, be it only with the runtime's optimizations, which may remove a node without a kernel."""
+def _as_shipped(model: ModelProto, folder: Path | None, extras: ExtraOperators) -> Loaded:
     file, model = WeightFile.of(folder), deepcopy(model)
     fill_absent_weights(model, folder, file)
-    loaded = Loaded(model, [], RUNTIME, extras, file.added_to(folder), SEARCH_LIMITS)
-    reasons = []
+    return Loaded(model, [], RUNTIME, extras, file.added_to(folder), SEARCH_LIMITS)
+
+
+def _refusal(model: ModelProto, folder: Path | None, extras: ExtraOperators) -> str:
+    """Empty if it loads, be it only with the runtime's optimizations, which may remove a node without a kernel."""
+    loaded, reasons = _as_shipped(model, folder, extras), []
     for optimized in (False, True):
         try:
             loaded.check(optimized)
@@ -70,6 +73,25 @@ def _custom_operator_in(refusal: str, model: ModelProto) -> str | None:
     nodes = (node for body in graphs_in(model) for node in body.node if node.domain not in _BUILT_IN_DOMAINS)
     lacking = (node for node in nodes if f"{node.domain}:{node.op_type}(-1) is not a registered" in refusal)
     return next((f"{node.domain}::{node.op_type}" for node in lacking), None)
+
+
+def failure_by_declarations(
+    models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators, feeds: Feeds
+) -> str:
+    """The error of the second model, if a false `value_info` makes only it fail. Both must run on `feeds` without."""
+
+    def run(at: int) -> None:
+        own = {value.name for value in models[at].graph.input} & feeds.keys()
+        _as_shipped(models[at], folders[at], extras).try_as_declared({name: feeds[name] for name in own})
+
+    if any(graph.value_info for graph in graphs_in(models[1].graph)):
+        with suppress(Failure, Unavailable):
+            try:
+                run(1)
+            except Failure as failure:
+                run(0)
+                return str(failure)
+    return ""
 
 
 def checker_notes(before: ModelProto, after: ModelProto) -> list[str]:

@@ -21,22 +21,24 @@ from infer.solving import Solution, State, Statement, Tensor, remove_contract, r
 from .counterexample import Counterexample, Difference
 from .fingerprints import Fingerprint
 from .inputs.uses import index_limits
+from .loading import failure_by_declarations
 from .noise import real_difference
 from .pairs import Judge, ProgramPair
 from .restrictions import Restrictions
-from .runtimes import NO_EXTRAS, ExtraOperators, Failure, Feeds, Unavailable, runtimes
+from .runtimes import NO_EXTRAS, RUNTIME, ExtraOperators, Failure, Feeds, Unavailable, runtimes
 from .samples import MODERATE, PLAIN, Fill, Sampler, costs
 from .search.locating import located
 from .search.precision import fills_after_proof, in_own_precision, looks_beyond_rounding
 from .search.shrinking import shrunk
 from .search.trials import MAX_TRIALS, Budget, Progress, Trial, TrialRunner
+from .sessions.stages import MAX_STAGE_BYTES
 from .thresholds import NUMBER_TYPES, thresholds
 
 _MAX_HINTS = 12
 _MAX_EXCLUDED_CASES = 24
 _MAX_NODES_TO_COST = 60
 """A larger second model is not solved to learn what a run costs; it is taken to cost as the first does."""
-_TRIALS_AFTER_PROOF, _WORK_AFTER_PROOF = 20, 2**26
+_ROUNDING_BUDGET = Budget(trials=20, work=2**26, seconds=20)
 
 
 class Hint(NamedTuple):
@@ -163,12 +165,13 @@ class Refuter:
         return found
 
     def rounding_search(self) -> Counterexample | None:
-        """For models that may be equal over the reals: looks for ordinary inputs on which the models' own floats are far apart."""
+        """Looks for ordinary inputs on which models that may be equal over the reals are far apart in floats."""
         if self._runner is None or not self._runner.completed:
             return None
         pair, sampler = self._runner.pair, self._runner.sampler
         # Most of a small number of trials are left to the full search.
-        budget = Budget(min(_TRIALS_AFTER_PROOF, (self._max_trials - self._runner.spent) // 8), _WORK_AFTER_PROOF)
+        left = self._max_trials - self._runner.spent
+        budget = _ROUNDING_BUDGET._replace(trials=min(_ROUNDING_BUDGET.trials, left // 8))
         # A large model is run again only if there is a reason.
         budget = budget if self._doubtful else budget._replace(first_work=budget.work)
         runner = self._runner.anew(budget, partial(in_own_precision, pair, sampler))
@@ -180,6 +183,19 @@ class Refuter:
         self._runner.spent += runner.spent
         return found
 
+    def run_as_shipped(
+        self, models: Sequence[ModelProto], folders: Sequence[Path | None], extras: ExtraOperators
+    ) -> Counterexample | None:
+        """Repeats the first run with the two `models` that still have their declarations, if it can be made whole."""
+        runner = self._runner
+        if runner is None or runner.first_run is None or runner.pair.runtime != RUNTIME:
+            return None
+        if runner.pair.after.weight_bytes > MAX_STAGE_BYTES:
+            return None
+        sizes, feeds = runner.first_run
+        failure = failure_by_declarations(models, folders, extras, feeds)
+        return self._named(Counterexample(sizes, dict(feeds), RUNTIME, failure=failure)) if failure else None
+
     def _search(self, runner: TrialRunner, trials: Iterable[Trial]) -> Counterexample | None:
         """What is found is made small, and followed back to where it begins."""
         if (finding := runner.first_finding(trials)) is None:
@@ -188,7 +204,9 @@ class Refuter:
             finding = shrunk(
                 runner, finding, [*self._stated, *_those_met(self._accepted, finding.counterexample.sizes)]
             )
-        found = located(runner.pair, finding.counterexample)
+        return self._named(located(runner.pair, finding.counterexample))
+
+    def _named(self, found: Counterexample) -> Counterexample:
         return replace(found, sizes={self._solution.names.name(name): size for name, size in found.sizes.items()})
 
     def _broad_trials(self, sampler: Sampler, hints: Sequence[Hint]) -> Iterator[Trial]:

@@ -135,6 +135,10 @@ class Loaded:
         """What a module's function `summary` makes of each of these tensors, which stay in the worker."""
         return list(self._call("summaries", self._allowed(feeds), names, summary))
 
+    def try_as_declared(self, feeds: Feeds) -> None:
+        """A run in ONNX Runtime that relies on the declared shapes, as its default settings do."""
+        self._call("try_as_declared", self._allowed(feeds))
+
     def _allowed(self, feeds: Feeds) -> Feeds:
         is_empty = any(getattr(value, "size", None) == 0 for value in feeds.values())
         if is_empty and self._runtime == RUNTIME and not runs_empty_tensors():

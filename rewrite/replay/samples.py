@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infer.constraints import satisfy
+from infer.constraints import Satisfiability, satisfy
 from infer.dims import Cond, Condition, Dim, Expr, evaluate, holds, product, symbol, symbols_of
 from infer.facts import Element, ValueFactoid
 from infer.graph import numpy_type
@@ -25,6 +25,11 @@ MAX_ELEMENTS = 2**23
 """The most that all inputs together may have."""
 
 _DISTINCT = (2, 3, 5, 4, 7, 6)
+
+_EFFORT = 200_000
+"""z3's work on one question about sizes."""
+_MAX_UNDECIDED = 12
+"""Once z3 has left so many of them open, it is not asked again."""
 
 
 class Fill(NamedTuple):
@@ -97,7 +102,7 @@ class Sampler:
         The elements that `values` has for an input are put in, whatever the rest is filled with. `index_limits`
         has the lengths of the tables that inputs are looked up in.
         """
-        self._inputs = inputs
+        self._inputs, self._undecided = inputs, 0
         self._values = {name: value for name, value in (values or {}).items() if name in inputs}
         self.thresholds = thresholds or Thresholds()
         self._index_limits = index_limits or {}
@@ -112,7 +117,7 @@ class Sampler:
     def solve(self, conditions: Sequence[Cond], target: Mapping[str, int]) -> dict[str, int] | None:
         """Sizes that meet the conditions, each as near to its target as a short search finds, in their order."""
         conditions = list(conditions)
-        answer = satisfy(conditions)
+        answer = self._satisfy(conditions)
         if not answer.possible:
             return None
         aims = dict.fromkeys(self.names, 1) | dict(target)
@@ -123,11 +128,16 @@ class Sampler:
             size, aim = symbol(name), target.get(name, 1)
             for low, high in ((aim, aim), (aim, 2 * aim + 40), (1, 600), (0, 2**17)):
                 narrowed = [*conditions, size >= low, size <= high]
-                if (nearer := satisfy(narrowed)).possible:
+                if (nearer := self._satisfy(narrowed)).possible:
                     conditions, answer = narrowed, nearer
                     break
         sizes = {name: answer.sizes.get(name, 1) for name in self.names}
         return sizes if self._fits(sizes) else None
+
+    def _satisfy(self, conditions: Sequence[Cond]) -> Satisfiability:
+        answer = satisfy(conditions, _EFFORT if self._undecided < _MAX_UNDECIDED else 0)
+        self._undecided += answer.possible is None
+        return answer
 
     def _fits(self, sizes: Mapping[str, int]) -> bool:
         try:

@@ -7,6 +7,8 @@ from itertools import islice
 from time import monotonic
 from typing import Any, NamedTuple, TypeAlias
 
+from infer.constraints import OutOfTime, check_time, time_limit
+
 from ..counterexample import Counterexample, Difference
 from ..differences import Discrepancy, largest_gap
 from ..pairs import Inconclusive, Judge, ProgramPair
@@ -63,6 +65,8 @@ class TrialRunner:
         """The sizes of each input that both models were run on."""
         self.valid_feeds: Feeds | None = None
         """The first inputs that the first model accepted."""
+        self.first_run: tuple[dict[str, int], Feeds] | None = None
+        """The first sizes and inputs that both models were run on."""
         self.limit_met = ""
         """What has cut the search short, in words."""
         self.spent = 0
@@ -71,10 +75,14 @@ class TrialRunner:
         self._tried: set[tuple[object, Fill]] = set()
         self._work = self._setbacks = 0
         self._seconds = 0.0
+        self._out_of_time = f"the search stopped at its limit of {budget.seconds:g} s of runs"
 
     def anew(self, budget: Budget, judge_of: JudgeOf | None = None) -> TrialRunner:
         """For the same models, with a budget of its own."""
-        return TrialRunner(self.pair, self.sampler, budget, judge_of or self._judge_of, self._must_fail, self._progress)
+        judge_of = judge_of or self._judge_of
+        runner = TrialRunner(self.pair, self.sampler, budget, judge_of, self._must_fail, self._progress)
+        runner.first_run = self.first_run
+        return runner
 
     def first_finding(self, trials: Iterable[Trial]) -> Finding | None:
         """A trial that was made before, or that costs too much, is skipped."""
@@ -91,7 +99,7 @@ class TrialRunner:
     def is_spent(self) -> bool:
         budget = self._budget
         if self._seconds >= budget.seconds:
-            self.limit_met = f"the search stopped at its limit of {budget.seconds:g} s of runs"
+            self.limit_met = self._out_of_time
             return True
         is_out_of_work = bool(self.completed) and self._work >= budget.work
         return is_out_of_work or self.spent >= budget.trials or self._setbacks >= _MAX_SETBACKS
@@ -114,7 +122,13 @@ class TrialRunner:
             self._progress("running both models", self.spent, self._budget.trials)
         started = monotonic()
         try:
-            return self._run(sizes, fill, feeds)
+            # The very first run of a large model may take longer than all the rest may.
+            with time_limit(self._budget.seconds - self._seconds if self.first_run else None):
+                return self._run(sizes, fill, feeds)
+        except OutOfTime:
+            check_time()
+            self.limit_met = self._out_of_time
+            return None
         finally:
             self._seconds += monotonic() - started
 
@@ -140,6 +154,7 @@ class TrialRunner:
         if found and found.output is None and self.pair.runtime == REFERENCE and not self._must_fail(sizes):
             return None
         self.completed.append(sizes)
+        self.first_run = self.first_run or (sizes, feeds)
         return Finding(found, fill, gaps[-1]) if found else None
 
     def _note_setback(self, model: str, error: BaseException | None) -> None:

@@ -87,6 +87,11 @@ class RuntimeSession:
             self.load()
         return _run(self._whole, self._names, feeds)
 
+    def try_as_declared(self, feeds: Mapping[str, Any]) -> None:
+        """Runs it with the sharing of buffers that the runtime does by default, which trusts declared shapes."""
+        model = self._model()
+        _run(self._session(model, shares_buffers=True), [value.name for value in model.graph.output], feeds)
+
     def summaries(self, feeds: Mapping[str, Any], names: Sequence[str], summary: Callable[[Any], Any]) -> list[Any]:
         """What `summary` makes of each of these tensors. Few of them are in memory at a time."""
         found = {name: summary(value) for name, value in self._in_stages(feeds, names, _NODES_IN_A_TRACED_STAGE)}
@@ -112,11 +117,12 @@ class RuntimeSession:
             yield from ((name, live[name]) for name in outputs if name in wanted)
             live = {name: value for name, value in live.items() if last_reader.get(name, at) > at}
 
-    def _session(self, model: ModelProto, optimized: bool = False) -> Any:
+    def _session(self, model: ModelProto, optimized: bool = False, shares_buffers: bool = False) -> Any:
         import onnxruntime
 
         try:
             options = session_options(self._libraries)
+            options.enable_mem_reuse = shares_buffers
             if optimized:
                 options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
             if self._files:
@@ -143,8 +149,8 @@ def _run(session: Any, names: Sequence[str], feeds: Mapping[str, Any]) -> list[A
         return list(session.run(names, feeds)) if names else []
     except Exception as error:
         _raise_if_limit(error)
-        # The rest are a missing kernel, or a type that the Python binding cannot convert.
-        is_fault_of_model = str(error).startswith("[ONNXRuntimeError]") and "NOT_IMPLEMENTED" not in str(error)
+        # The rest come from the Python binding, which cannot convert every type.
+        is_fault_of_model = str(error).startswith("[ONNXRuntimeError]")
         raise (Failure if is_fault_of_model else Unavailable)(one_line(error)) from None
 
 

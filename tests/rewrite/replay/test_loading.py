@@ -98,3 +98,14 @@ def test_a_complaint_of_the_checker_is_a_note():
     text = "(float[N] x) => (%s y) { y = Neg(x) }"
     outcome = verify(model(text % "float[N]"), model(text % "float[]"))
     assert outcome and outcome.notes[0].startswith("onnx's checker refuses the second model")
+
+
+def test_a_stale_shape_that_makes_a_run_fail_is_refuted():
+    text = "(float[N] x) => (float[M] y) %s { a = Neg(x) b = Concat<axis=0>(a, a) c = Abs(b) d = Neg(c) y = Abs(d) }"
+    before, after = model(text % ""), model(text % "<float[N] a, float[N] b, float[N] c, float[N] d>")
+    found = verify(before, after).counterexample
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    with pytest.raises(Exception, match="re-use buffer"):
+        onnxruntime.InferenceSession(after.SerializeToString(), options).run(None, found.inputs)
+    assert "re-use buffer" in found.failure and verify(after, after)
