@@ -12,7 +12,7 @@ from infer.dims import Dim
 from infer.graph import SourceNode, find_schema, graphs_in, schema_function
 
 from ...algebra.casts import PRECISION
-from ...semantics import OPSET, Composition, SymbolicTensor
+from ...semantics import OPSET, Composition, SymbolicTensor, TensorFacts
 from ..side import Operands, Side
 
 
@@ -51,6 +51,7 @@ def schema_body(node: SourceNode, side: Side, operands: Operands) -> Inlined | N
 def composite_body(body: Composition, side: Side, sizes: Callable[[Sequence[Dim]], SymbolicTensor]) -> Inlined:
     names = {body.input(at): tensor for at, tensor in enumerate(body.node.operands) if tensor}
     names |= {name: sizes(dims) for name, dims in body.size_lists.items()}
+    names |= {name: SymbolicTensor(name, TensorFacts()) for name in body.unknown}
     inside = replace(side.nested(), opsets={"": OPSET}, functions={}, bindings=None, named=False)
     return Inlined(body.nodes, names, body.outputs, inside)
 

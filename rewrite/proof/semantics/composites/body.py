@@ -100,6 +100,8 @@ class Composition:
     nodes: list[NodeProto] = field(default_factory=list)
     size_lists: dict[str, tuple[Dim, ...]] = field(default_factory=dict)
     """The int64 vectors that the body is given besides the operands."""
+    unknown: list[str] = field(default_factory=list)
+    """The tensors of which nothing is known."""
     outputs: Sequence[str] = ()
     known_inputs: set[str] = field(default_factory=set)
 
@@ -145,6 +147,11 @@ class Composition:
     def sizes(self, *dims: Dim) -> str:
         self.size_lists[name := f"sizes {len(self.size_lists)}"] = dims
         return name
+
+    def unwritten(self) -> str:
+        """For an output that the kernel leaves unwritten, and that optimizers name all the same."""
+        self.unknown.append(f"unknown {len(self.unknown)}")
+        return self.unknown[-1]
 
     def reshape(self, x: str, *dims: Dim) -> str:
         """A 0 is a size."""

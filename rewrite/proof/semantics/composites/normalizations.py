@@ -31,7 +31,7 @@ def layer_normalization(node: Application, body: Composition) -> str:
 
 
 @composite(MICROSOFT, "SkipLayerNormalization", "SkipSimplifiedLayerNormalization")
-def skip_layer_normalization(node: Application, body: Composition) -> list[str | None]:
+def skip_layer_normalization(node: Application, body: Composition) -> list[str]:
     common_type(node)
     dims, skip, epsilon = node.dims(0), node.dims(1), node.attr("epsilon", 1e-12)
     node.only_if(2 <= len(skip) <= len(dims) <= 3 and epsilon >= 0, "its ranks or its epsilon are not covered")
@@ -46,4 +46,4 @@ def skip_layer_normalization(node: Application, body: Composition) -> list[str |
     shift, bias = ("", body.input(3)) if "Simplified" in node.op_type else (body.input(3), body.input(4))
     # The bias is added first, as in the graphs that this operator replaces.
     total = body.add("Add", body.plus(body.input(0), bias), body.input(1))
-    return [normalized(body, total, body.input(2), shift, epsilon), None, None, total]
+    return [normalized(body, total, body.input(2), shift, epsilon), body.unwritten(), body.unwritten(), total]

@@ -123,7 +123,6 @@ def test_the_default_epsilon_shows_on_tiny_inputs(op):
         ("float[N,N] x", 'y = ms.FusedGemm<activation="Elu">(x, x)', "lacks a parameter"),
         ("float[N,N] x, float[N] w", "y = ms.FusedMatMul<transA=1>(x, w)", "vector"),
         ("float[N,N] x", "y = ms.FusedMatMul<transA=2>(x, x)", "neither"),
-        (ROWS, "y, mean = ms.SkipLayerNormalization(x, z, g)", "output"),
         (ROWS, "y = ms.SkipSimplifiedLayerNormalization(x, z, g, c, c)", "input 4"),
         (ROWS.replace("N,T", "M,T"), "y = ms.SkipLayerNormalization(x, z, g)", "batch size"),
     ],
@@ -207,3 +206,9 @@ def test_a_fusion_is_proved_and_a_slip_is_not(name):
 def test_a_fusion_that_loses_a_broadcast_is_not_proved():
     spelled = "s = Add(x, b) y = ms.Gelu(s)"
     check_proof("float[N,M] x, float[K] b", spelled, spelled, {spelled: "y = ms.BiasGelu(x, b)"})
+
+
+def test_statistics_that_the_kernel_does_not_write_may_be_named_but_equal_nothing():
+    inputs, spelled = "float[2,3,4] x, float[2,3,4] z, float[4] g", "t = Add(x, z) y = LayerNormalization(t, g)"
+    fused = "n, mean, deviation, t = ms.SkipLayerNormalization<epsilon=0.00001>(x, z, g) y = Identity(n)"
+    check_proof(inputs, spelled, fused, {"Identity(n)": "Identity(mean)"})
