@@ -34,4 +34,6 @@ def rounded_anew(name: str, op_type: str, x: SymbolicTensor) -> SymbolicTensor:
     """What a fused kernel gives, which equals the result of its graph only over the reals."""
     if x.dtype not in PRECISION or not x.is_typed:
         return x
-    return SymbolicTensor(name, TensorFacts(x.dtype, x.dims), [x], op_type, lambda at, point: at.read(x, point))
+    return SymbolicTensor(
+        name, TensorFacts(x.dtype, x.dims), [x], f"fused {op_type}", lambda at, point: at.read(x, point)
+    )

@@ -10,7 +10,7 @@ from ...algebra.casts import PRECISION
 from ...algebra.space import Index, Space
 from ...algebra.sums import joined
 from ...algebra.terms import Term, Unsupported, total
-from ...semantics import Mode, Reader, Reading, SymbolicTensor
+from ...semantics import SEMANTICS, Mode, Reader, Reading, SymbolicTensor
 from ..advice import Attempt, Strategy
 from ..basis import AMPLIFIES, Grade
 from ..scope import ProofScope
@@ -154,10 +154,7 @@ class _Goal:
     def _by_one_kernel(self, attempt: Attempt) -> bool:
         """Whether the two are one operator on the same floats, with attributes that only differ in their spelling."""
         first, second = ([x for x in tensor.inputs if x.dtype in PRECISION] for tensor in (self._left, self._right))
-        is_alone = attempt.opened == {self._left, self._right}
-        return (
-            is_alone
-            and attempt.mode is not Mode.MASKED
-            and self._left.op_type == self._right.op_type
-            and first == second
-        )
+        is_alone = attempt.opened == {self._left, self._right} and attempt.mode is not Mode.MASKED
+        # The input of a fused kernel's tensor is the result of its graph, which does not tell how it was called.
+        is_same = self._left.op_type == self._right.op_type and self._left.op_type in SEMANTICS
+        return is_alone and is_same and first == second

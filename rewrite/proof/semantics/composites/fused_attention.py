@@ -59,6 +59,7 @@ def _attend(
     node.needs(nonempty([*queries.dims, total - past, values.size]))
     mask = _padding(node, body, mask_position, queries, total)
     if flag(node, "unidirectional"):
+        node.only_if(node.holds(total - past <= queries.length), "its kernel lets the last query see all further keys")
         mask = causal(body, mask, queries, past, total)
     only_dims(node, 5, *[(a, b, queries.length, total) for a in (1, queries.batch) for b in (1, queries.heads)])
     weights = probabilities(body, scores(body, queries, keys), body.input(5), mask)
@@ -75,6 +76,7 @@ def projecting_attention(node: Application, body: Composition) -> list[str | Non
     widths = node.attr("qkv_hidden_sizes", []) or [packed // 3] * 3
     node.only_if(len(widths) == 3 and widths[0] == widths[1], "it is malformed")
     node.only_if(node.holds(nonempty([depth, *widths])), "its weights may be empty")
+    node.needs(not (node.optional(4) and node.optional(5)))
     requires_dims(node, 1, depth, sum(widths))
     requires_dims(node, 2, packed)
     matrices, biases = _parts(body, body.input(1), 1, widths), _parts(body, body.input(2), 0, widths)
@@ -106,6 +108,7 @@ def multi_head_attention(node: Application, body: Composition) -> list[str]:
     if ranks == [3, 4, 4]:
         node.only_if(not has_outputs(node, 1), "its keys are a cache already")
         queries, keys, values = (input_heads(body, position, heads) for position in range(3))
+        node.needs(eq(keys.size, values.size))
     else:
         node.only_if(ranks == [3, 3, 3], "its inputs are packed")
         widths = [dims[2] for dims in shapes]

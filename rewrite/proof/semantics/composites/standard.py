@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from math import prod
 
 from infer.dims import Dim, eq
@@ -87,6 +86,7 @@ def lp_normalization(node: Application, body: Composition) -> str:
 @composite("", "GlobalLpPool", since=2)
 def global_lp_pool(node: Application, body: Composition) -> str:
     requires_poolable(node, node.dims(0))
+    node.needs(node.input(0).rank <= 5)
     return body.add(f"ReduceL{_order(node)}", body.input(0), body.sizes(*range(2, node.input(0).rank)))
 
 
@@ -101,19 +101,6 @@ def lp_pool(node: Application, body: Composition) -> str:
     powers = body.add("Mul", x, x) if is_euclidean else body.add("Abs", x)
     total = body.times(body.add("AveragePool", powers, count_include_pad=1, **window), prod(kernel), FLOAT)
     return body.add("Sqrt", total) if is_euclidean else total
-
-
-@composite("", "LRN")
-def local_response_normalization(node: Application, body: Composition) -> str:
-    common_type(node, [FLOAT])
-    x, size, (_, channels, _, _) = body.input(0), node.attr("size", 0), node.dims(0)
-    alpha, beta, bias = node.attr("alpha", 1e-4), node.attr("beta", 0.75), node.attr("bias", 1.0)
-    node.only_if(size % 2 and 0 < size < 64 and min(alpha, beta) > 0, "its attributes are not covered")
-    squares = body.add("Pad", body.add("Mul", x, x), body.sizes(*[0, size // 2, 0, 0] * 2))
-    total = reduce(body.plus, [body.part(squares, 1, start, start + channels) for start in range(size)])
-    scaled = body.add("Div", body.times(total, alpha, FLOAT), body.constant(size, FLOAT))
-    base = body.add("Add", scaled, body.constant(bias, FLOAT))
-    return body.add("Div", x, body.add("Pow", base, body.constant(beta, FLOAT)))
 
 
 @composite("", "MeanVarianceNormalization", since=9)
@@ -133,6 +120,7 @@ def group_normalization(node: Application, body: Composition) -> str:
     common_type(node, [FLOAT])
     groups, channels = node.attr("num_groups", 0), node.dims(0)[1]
     node.only_if(groups >= 1 and len(node.inputs) == 3, "it is malformed")
+    node.only_if(node.holds(channels >= 1), "it may have no channels")
     node.only_if(node.holds(eq(channels % groups, 0)), "its groups may differ in size")
     for position in (1, 2):
         only_dims(node, position, [groups])

@@ -104,7 +104,7 @@ ALIKE = "float[B,S,4] q, float[B,S,4] k, float[B,S,4] v"
             )
             for dims in ("B", "B,T", "B,S,T")
         ],
-        (SEPARATE.replace("S", "3"), "y = ms.MultiHeadAttention<num_heads=2, unidirectional=1>(q, k, v)"),
+        (SEPARATE.replace("T", "S"), "y = ms.MultiHeadAttention<num_heads=2, unidirectional=1>(q, k, v)"),
         ("float[B,S,4] q, float[C,2,T,2] k, float[B,2,U,2] v", "y = ms.MultiHeadAttention<num_heads=2>(q, k, v)"),
         (
             f"{ALIKE}, float[C,2,P,2] pk, float[B,2,Q,2] pv",

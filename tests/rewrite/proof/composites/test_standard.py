@@ -20,8 +20,6 @@ FORMS = [
     (CUBE, "GlobalLpPool<p=1>(x)", 9),
     (IMAGE, "LpPool<kernel_shape=[2,3], pads=[1,0,1,2], strides=[2,1]>(x)", 11),
     (IMAGE, "LpPool<kernel_shape=[3,2], p=1, ceil_mode=0>(x)", 18),
-    (IMAGE, "LRN<size=3, alpha=0.5, beta=0.6, bias=2.0>(x)", 9),
-    (IMAGE, "LRN<size=5>(x)", 13),
     (IMAGE, "MeanVarianceNormalization(x)", 9),
     (CUBE, "MeanVarianceNormalization<axes=[-1,1]>(x)", 13),
     (GROUPS, "GroupNormalization<num_groups=2, epsilon=0.1>(x, g, b)", 18),
