@@ -102,7 +102,7 @@ class ProgramPair:
 
     def fingerprints(self, feeds: Feeds) -> list[dict[str, Fingerprint]]:
         """For each model, those of its tensors in this run."""
-        if not self.after.random_nodes:
+        if self.draws_alike:
             with suppress(Failure, Unavailable):
                 return [program.fingerprints(feeds) for program in (self.before, self.after)]
         return [{}, {}]

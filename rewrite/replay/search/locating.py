@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
@@ -13,6 +13,7 @@ import numpy as np
 
 from infer.constraints import OutOfTime
 
+from ...ir.constants import Array
 from ..counterexample import Counterexample, Difference, Maker
 from ..differences import first_difference, pieces_of
 from ..fingerprints import Fingerprint, Marks, fingerprint
@@ -24,22 +25,27 @@ from ..runtimes import Failure, Feeds, Unavailable
 _MAX_FETCHED = 2**24
 """The elements of the tensors that both models name, up to which each is compared in full."""
 _MASK_MAGNITUDE = 1e8
+_EARLIEST = 3
+"""Only so many tensors of a kind are paired. A difference may fade, so that later ones would be nearer."""
 
 
 class TensorSummary(NamedTuple):
     sample: Fingerprint
-    sums: tuple[float, float]
-    """Of the positive and of the negative elements. Unlike a sample they miss none, and no layout changes them."""
+    sums: tuple[float, float, float]
+    """Of the elements, their magnitudes and their distances from the mean. They miss none, whatever the layout."""
 
 
 def summary_of(value: Any) -> TensorSummary | None:
     if (sample := fingerprint(value)) is None:
         return None
-    above = below = 0.0
-    for piece in pieces_of(value):
-        ordinary = piece[np.abs(piece) < _MASK_MAGNITUDE]
-        above, below = above + np.maximum(ordinary, 0).sum(), below + np.minimum(ordinary, 0).sum()
-    return TensorSummary(sample, (float(above), float(below)))
+    total, size = np.sum([(piece.sum(), np.abs(piece).sum()) for piece in _without_masks(value)], axis=0)
+    # The first two are the same for all results of a Softmax.
+    spread = sum(np.abs(piece - total / max(value.size, 1)).sum() for piece in _without_masks(value))
+    return TensorSummary(sample, (float(total), float(size), float(spread)))
+
+
+def _without_masks(array: Array) -> Iterator[Array]:
+    return (piece[np.abs(piece) < _MASK_MAGNITUDE] for piece in pieces_of(array))
 
 
 def located(pair: ProgramPair, found: Counterexample) -> Counterexample:
@@ -124,7 +130,8 @@ class _Locator:
                     sample = summaries[name].sample
                     groups[sample.dtype, sample.shape, sources[name]][side].append(name)
         partners = {}
-        for olds, news in groups.values():
+        for all_olds, all_news in groups.values():
+            olds, news = all_olds[:_EARLIEST], all_news[:_EARLIEST]
             if olds and news:
                 table = np.array([self._old[name].sample.sample for name in olds])
                 distances = np.array([_distances(self._new[name].sample.sample, table) for name in news])
@@ -149,7 +156,7 @@ def _namesakes(pair: ProgramPair) -> set[str]:
 
 def _have_equal_sums(first: TensorSummary, second: TensorSummary) -> bool:
     share = NOISE.usual if first.sample.dtype.itemsize > 2 else 1e-3
-    bound = share * (first.sums[0] - first.sums[1])
+    bound = share * first.sums[1]
     return all(abs(a - b) <= bound for a, b in zip(first.sums, second.sums))
 
 
@@ -174,8 +181,8 @@ def _astray(
     return astray
 
 
-def _distances(sample: Any, table: Any) -> Any:
+def _distances(sample: Array, table: Array) -> Array:
     """From a sample to each row, over the larger of their norms."""
     sample, table = (np.clip(x, -_MASK_MAGNITUDE, _MASK_MAGNITUDE) for x in (sample, table))
     norms = np.maximum(np.linalg.norm(table, axis=1), np.linalg.norm(sample))
-    return np.linalg.norm(table - sample, axis=1) / np.maximum(norms, 1e-300)
+    return np.asarray(np.linalg.norm(table - sample, axis=1) / np.maximum(norms, 1e-300))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from onnx import ModelProto, TypeProto, parser
+import numpy as np
+from onnx import ModelProto, TypeProto, ValueInfoProto, helper, parser
 
 from infer.graph import external_tensors, location_of
 
 from .errors import GUARD, Failure, Unavailable, one_line
-from .stages import MAX_STAGE_BYTES, StagedModel, mapped_bytes
+from .stages import MAX_STAGE_BYTES, Stage, StagedModel, mapped_bytes
 
 _FATAL_ONLY = 4
 _NODES_IN_A_TRACED_STAGE = 8
@@ -69,13 +71,7 @@ class RuntimeSession:
         return model
 
     def load(self, optimized: bool = False) -> None:
-        model = self._model()
-        # The runtime only hands out graph outputs.
-        declared = {value.name for value in model.graph.output}
-        for name in dict.fromkeys(self._names):
-            if name not in declared:
-                model.graph.output.add(name=name)
-        session = self._session(model, optimized)
+        session = self._session(_giving(self._model(), self._names), optimized)
         self._whole = None if self._is_heavy else session
 
     def run(self, feeds: Mapping[str, Any], afresh: bool) -> list[Any]:
@@ -106,16 +102,27 @@ class RuntimeSession:
         for at, stage in enumerate(stages):
             outputs = [name for name in stage.makes if name in wanted or name in last_reader] or stage.makes[-1:]
             fed = {name: live[name] for name in stage.reads if name in live}
-            try:
-                session = self._session(staged.model_of(stage, {name: types[name] for name in fed}, outputs))
-            except Failure as error:
+            session = self._stage_session(staged, stage, {name: (types[name], x) for name, x in fed.items()}, outputs)
+            if session is None:
                 # The whole model has loaded, so the fault lies in how it was cut.
-                raise Unavailable(str(error)) from None
+                rest = [name for later in stages[at:] for name in later.makes if name in wanted]
+                yield from zip(rest, _run(self._session(_giving(model, rest)), rest, feeds))
+                return
             types |= {value.name: _type_named(value.type) for value in session.get_outputs()}
             live.update(zip(outputs, _run(session, outputs, fed)))
             del session, fed
             yield from ((name, live[name]) for name in outputs if name in wanted)
             live = {name: value for name, value in live.items() if last_reader.get(name, at) > at}
+
+    def _stage_session(
+        self, staged: StagedModel, stage: Stage, fed: Mapping[str, tuple[TypeProto, Any]], outputs: Sequence[str]
+    ) -> Any:
+        """None if it does not load. The runtime's inference fails on some nodes without shapes, and on some with."""
+        for with_shapes in (True, False):
+            inputs = {name: _type_of(kind, value, with_shapes) for name, (kind, value) in fed.items()}
+            with suppress(Failure, Unavailable):
+                return self._session(staged.model_of(stage, inputs, outputs))
+        return None
 
     def _session(self, model: ModelProto, optimized: bool = False, shares_buffers: bool = False) -> Any:
         import onnxruntime
@@ -132,6 +139,19 @@ class RuntimeSession:
         except Exception as error:  # the runtime's exceptions share no base of their own
             _raise_if_limit(error)
             raise (Failure if "InferenceError" in str(error) else Unavailable)(one_line(error)) from None
+
+
+def _giving(model: ModelProto, names: Iterable[str]) -> ModelProto:
+    """Changes the model, as the runtime only hands out graph outputs."""
+    declared = {value.name for value in model.graph.output}
+    model.graph.output.extend(ValueInfoProto(name=name) for name in dict.fromkeys(names) if name not in declared)
+    return model
+
+
+def _type_of(kind: TypeProto, value: Any, with_shape: bool) -> TypeProto:
+    if not kind.HasField("tensor_type"):
+        return kind
+    return helper.make_tensor_type_proto(kind.tensor_type.elem_type, np.shape(value) if with_shape else None)
 
 
 @cache

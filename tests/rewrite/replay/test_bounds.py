@@ -225,3 +225,23 @@ def test_every_piece_of_a_large_constant_counts(monkeypatch, last, finite, is_fi
     tensor = constants.constant("c", array, 1)
     assert (tensor.finite, tensor.fill is not None) == (finite, is_filled)
     assert (constants.digest(array) == constants.digest(np.ones(11, np.float32))) == is_filled
+
+
+RESIZED = """g (float[N] x) => (y) <float[1,1,1,2] image = {1, 2}, int64[2] ones = {1, 1}, int64[1] flat = {-1}> {
+    n0 = Size(x) %s one = Reshape(n, flat) two = Concat<axis=0>(one, one) sizes = Concat<axis=0>(ones, two)
+    y = Resize(image, "", "", sizes) }"""
+
+
+@pytest.mark.parametrize("count", range(9))
+def test_a_trace_may_be_cut_anywhere(count):
+    """The runtime's inference refuses this Resize if it does not know the shape of `n`."""
+    model = parse(RESIZED % " ".join([*[f"n{at + 1} = Abs(n{at})" for at in range(count)], f"n = Abs(n{count})"]), 20)
+    traced = Program(model, None, runtimes.RUNTIME).fingerprints({"x": np.ones(5, np.float32)})
+    assert traced["y"].shape == (1, 1, 5, 5)
+
+
+def test_a_model_that_cannot_be_cut_is_run_whole(monkeypatch):
+    monkeypatch.setattr(onnx_runtime.RuntimeSession, "_stage_session", lambda *arguments: None)
+    whole = onnx_runtime.RuntimeSession(layers().SerializeToString(), [], {}, [])
+    [actual], [expected] = whole.summaries(feeds(True), ["y"], np.copy), session(layers()).run(None, feeds(True))
+    assert np.allclose(actual, expected, atol=1e-5)

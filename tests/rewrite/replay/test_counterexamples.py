@@ -128,3 +128,8 @@ def test_a_mask_is_also_tried_without_padding():
     after = body % "one = Constant<value_int=1>() p = Equal(least, one) q = Equal(most, one) r = And(p, q) "
     pair = embedding([1, 2, 3], "y = Identity(e)"), embedding([1, 2, 3], after + "f = Cast<to=1>(r) y = Add(e, f)")
     assert verify(*pair, assume="B >= 4 and S >= 16").counterexample.inputs["attention_mask"].all()
+
+
+def test_two_results_of_a_softmax_are_told_apart():
+    text = "g (float[2,8] x) => (y) {{ {0}1 = {1}(x) {0}2 = Softmax({0}1) {0}3 = Exp({0}2) y = Sin({0}3) }}"
+    assert verify(parse(text.format("a", "Tanh")), parse(text.format("b", "Erf"))).counterexample.first.tensor == "b1"
