@@ -28,13 +28,11 @@ FLAGS = "an input that is scaled into a mask holds only 0 and 1"
 
 def caveats(basis: Basis) -> list[str]:
     """What a proof took for granted of values."""
-    lines = {
-        ABSENT_WEIGHTS: basis.has_absent_weights,
-        PAIRED_RANDOM: basis.pairs_random,
-        MASKS: basis.reads_masks,
-        FLAGS: basis.reads_flags,
-    }
-    return [line for line, is_taken in lines.items() if is_taken]
+    return [ABSENT_WEIGHTS] * basis.has_absent_weights + [PAIRED_RANDOM] * basis.pairs_random + mask_caveats(basis)
+
+
+def mask_caveats(basis: Basis) -> list[str]:
+    return [MASKS] * basis.reads_masks + [FLAGS] * basis.reads_flags
 
 
 def unlisted_assumptions(premises: Store, listed: Iterable[Constraint], basis: Basis) -> list[Constraint]:

@@ -36,6 +36,8 @@ from .statements import premises_of
 from .strategy import Search
 from .verdict import Outcome, outcome_of
 
+MAX_UNROLLED_NODES = 4096
+
 
 class ModelProof(NamedTuple):
     outcome: Outcome
@@ -59,7 +61,7 @@ def prove_models(pair: ModelPair, solution: Solution, run: RunLabels, no_masked_
     basis.no_masked_rows = no_masked_rows
     hints: list[Hint] = []
 
-    def compare(known: Store, tests: Mapping[str, bool], unrolls: bool) -> Obstacle | None:
+    def compare(known: Store, tests: Mapping[str, bool], unrolls: int) -> Obstacle | None:
         search = Search(run.labels, run.layouts)
         scope = ProofScope.start(known, search, basis)
         cases = {name: [*filled.stated.get(name, ()), Stated(value=ValueFactoid(fill=tests[name]))] for name in tests}
@@ -69,11 +71,11 @@ def prove_models(pair: ModelPair, solution: Solution, run: RunLabels, no_masked_
         hints.extend(search.spending.hints)
         return obstacle
 
-    def in_all_cases(unrolls: bool) -> Obstacle | None:
+    def in_all_cases(unrolls: int) -> Obstacle | None:
         return by_tests(lambda tests: by_cases(filled.store, lambda known: compare(known, tests, unrolls)), tensors, {})
 
-    obstacle = in_all_cases(unrolls=False)
-    if obstacle and obstacle.has_loops and in_all_cases(unrolls=True) is None:
+    obstacle = in_all_cases(unrolls=0)
+    if obstacle and obstacle.has_loops and in_all_cases(unrolls=MAX_UNROLLED_NODES) is None:
         obstacle = None
     outcome = outcome_of(obstacle, basis)
     entries = [*listed, *unlisted_assumptions(premises.store(), listed, basis)]

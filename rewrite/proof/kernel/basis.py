@@ -78,5 +78,7 @@ class Basis:
     def rely_on(self, other: Basis) -> None:
         """Adds what another proof took for granted. Of a shape rule that is listed already, only requirements."""
         self.assumptions += other.assumptions
+        self.reads_masks |= other.reads_masks
+        self.reads_flags |= other.reads_flags
         for operator, borrowed in other.borrowed.items():
             self.borrowed.setdefault(operator, borrowed).requirements |= borrowed.requirements

@@ -90,7 +90,8 @@ def _cannot_run(clash: Contradiction) -> Obstacle:
 
 def input_tensor(scope: ProofScope, tensor: SymbolicTensor) -> SymbolicTensor:
     """A tensor with the name and the facts of one that was made elsewhere, unknown but for its stated value."""
-    unknown = scope.pool.folded(scope.space, SymbolicTensor(tensor.name, tensor.facts.simplified(scope.space)))
+    unknown = SymbolicTensor(tensor.name, tensor.facts.simplified(scope.space), is_input=True)
+    unknown = scope.pool.folded(scope.space, unknown)
     return with_value(scope.store, scope.pool, unknown, scope.stated.get(tensor.name, ()))
 
 

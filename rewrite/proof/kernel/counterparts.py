@@ -12,7 +12,6 @@ from onnx import GraphProto, ModelProto, TensorProto
 from infer.constraints import Contradiction
 from infer.graph import SourceNode, stored_tensors
 
-from ..algebra.casts import PRECISION
 from ..algebra.terms import ZERO
 from ..semantics import Reader, Reading, SymbolicTensor, has_independent_outputs, zero_by_default
 from .advice import OpaqueNode
@@ -111,16 +110,12 @@ def _same_bodies(scope: ProofScope, old: OpaqueNode, new: OpaqueNode, add_graph:
             sides, enters = ((old, first), (new, second)), not rounded.isdisjoint(new.operands)
             outputs = _same_body(scope, attribute, *sides, add_graph, enters)
             if outputs is not None and not rounded.isdisjoint(outputs):
-                rounded.update(tensor for tensor in old.results if _may_be_float(tensor))
+                rounded.update(tensor for tensor in old.results if tensor.may_be_float)
                 if first.input and not enters:
                     outputs = _same_body(scope, attribute, *sides, add_graph, True)
             if outputs is None:
                 return False
     return True
-
-
-def _may_be_float(tensor: SymbolicTensor) -> bool:
-    return tensor.dtype in PRECISION or not tensor.dtype
 
 
 def _same_body(
@@ -137,7 +132,7 @@ def _same_body(
         return None
     inputs = body_inputs(first, (owner.body_inputs or {}).get(attribute, {}))
     if has_rounded_inputs:
-        outer.basis.rounded.update(filter(_may_be_float, inputs))
+        outer.basis.rounded.update(tensor for tensor in inputs if tensor.may_be_float)
 
     def add(scope: ProofScope, opaque: OpaqueNode, graph: GraphProto, is_new: bool) -> list[SymbolicTensor]:
         own = {formal.name: tensor for formal, tensor in zip(graph.input, inputs)}

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnx import ValueInfoProto
+
 from infer.constraints import Assumed, Constraint, Role, Store
-from infer.dims import Cond, Dim, any_of, negate
+from infer.dims import Cond, Dim, all_of, any_of, eq, negate
 from infer.graph import SourceNode
 
 from ...rounding import amplifies_rounding
 from ..algebra.casts import PRECISION
 from ..algebra.space import Space
 from ..semantics import Definition, SymbolicTensor
-from .basis import AMPLIFIES
+from .basis import AMPLIFIES, Obstacle
 from .risks import is_covered
 from .scope import ProofScope
 from .side import Operands, Side, operation
@@ -102,6 +104,21 @@ class NodeConditions:
             scope.object_to(self._node, side, "may fail on data that the first model accepts")
 
 
+def check_declared_output(scope: ProofScope, side: Side, declared: ValueInfoProto, tensor: SymbolicTensor) -> None:
+    """ONNX Runtime holds the output of a subgraph to the fixed sizes that it declares."""
+    shape, dims = declared.type.tensor_type.shape.dim, tensor.facts.dims
+    fixed = tuple((axis, dim.dim_value) for axis, dim in enumerate(shape) if dim.HasField("dim_value"))
+    declaration = "declares", fixed, tensor if dims is None else tuple(map(scope.space.dim, dims))
+    if not side.new:
+        scope.known_to_run.add(declaration)
+    elif fixed and declaration not in scope.known_to_run:
+        fits = dims is not None and len(dims) == len(shape) and all_of(*[eq(dims[axis], size) for axis, size in fixed])
+        if not scope.store.implies(fits):
+            scope.strategy.note_hint([negate(fits)])
+            problem = f"a subgraph declares sizes for '{declared.name}' that it may not have"
+            scope.obstacles.append(Obstacle(problem, (declared.name,)))
+
+
 def follow_rounding(
     scope: ProofScope, node: SourceNode, side: Side, operands: Operands, results: Sequence[SymbolicTensor]
 ) -> None:
@@ -122,5 +139,5 @@ def follow_rounding(
             if amplifies_rounding(node.domain, node.op_type, position, tensor.dtype, largest):
                 scope.object_to(node, side, AMPLIFIES)
                 break
-        if tensor.dtype in PRECISION:
+        if tensor.may_be_float:
             scope.basis.rounded.add(tensor)

@@ -60,8 +60,8 @@ class Side:
     """Its nodes may set degenerate runs aside by assumptions of their own, which are then listed."""
     pairs_random: bool = False
     """A random node is taken to draw what the same one on the same inputs draws on the old side."""
-    unrolls: bool = False
-    """A loop of known length stands for that many copies of its body."""
+    unrolls: int = 0
+    """A loop of known length stands for that many copies of its body, if they have at most so many nodes."""
     named: bool = True
     """The names of its tensors are the model's, and so may hint at which tensors are equal."""
     bindings: Mapping[str, AttributeProto] | None = None

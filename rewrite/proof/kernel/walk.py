@@ -26,7 +26,7 @@ from .borrowing import ask_shape_rule, borrow_facts, borrow_requirements
 from .constants import by_reference
 from .counterparts import counterpart_key, results_of_counterpart, same_operands
 from .equality import difference, shape_difference
-from .obligations import NodeConditions, follow_rounding
+from .obligations import NodeConditions, check_declared_output, follow_rounding
 from .premises import with_statements, with_value
 from .scope import Names, ProofScope
 from .side import Side, Suggested, holds_random, identity, is_random, operation
@@ -46,7 +46,11 @@ def add_graph(scope: ProofScope, graph: GraphProto, side: Side, names: Names) ->
             names[stored.name] = scope.pool.add_stored(stored.name, stored, side.folder)
     for sparse in graph.sparse_initializer:
         names[sparse.values.name] = scope.pool.add_sparse(sparse.values.name, sparse)
-    return add_nodes(scope, graph.node, [value.name for value in graph.output], side, names)
+    outputs = add_nodes(scope, graph.node, [value.name for value in graph.output], side, names)
+    if side.depth:
+        for declared, tensor in zip(graph.output, outputs):
+            check_declared_output(scope, side, declared, tensor)
+    return outputs
 
 
 def add_nodes(

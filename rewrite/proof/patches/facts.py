@@ -14,7 +14,7 @@ from infer.solving import assumed
 from ...ir.graph import Graph, Model, Node, Value
 from ...patch.patch import Patch, upstream
 from ..kernel import Basis, ProofScope, Stated, add_nodes, body_scope, fill_store, inputs_of_body
-from ..reliance import assumption_line, inference_lines, unlisted_assumptions
+from ..reliance import assumption_line, inference_lines, mask_caveats, unlisted_assumptions
 from ..semantics import MAX_LISTED, SymbolicTensor, TensorFacts
 from ..shape_rules import side_of
 from ..statements import premises_of
@@ -60,7 +60,7 @@ class ModelFacts:
             lines = [assumption_line(self._solution, entry) for entry in own]
             lines += inference_lines(self._solution, basis.borrowed)
             self._assumes = version, tuple(dict.fromkeys(lines))
-        return self._assumes[1]
+        return (*self._assumes[1], *mask_caveats(basis))
 
     def scope(self, graph: Graph) -> ProofScope:
         """Its store holds whenever the graph runs."""

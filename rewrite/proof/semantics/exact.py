@@ -18,7 +18,10 @@ _LARGEST_EXPONENT = 14
 def exact_element(node: Application, operation: Hashable) -> Element:
     """For a pointwise operator. Any but the four basic ones is a function of which nothing is known."""
     inputs, shape, op_type = node.inputs, node.results[0].dims or (), node.op_type
-    types = tuple(tensor.dtype for tensor in inputs)
+    tag: tuple[Hashable, ...] = (operation, *[tensor.dtype for tensor in inputs])
+    if op_type == "Pow" and any(dim != 1 for dim in inputs[1].dims):
+        # The runtime multiplies out some powers where it reads one exponent for a whole run of elements.
+        tag += (inputs[0].dims, inputs[1].dims)
 
     def element(at: Reader, point: Index) -> Term:
         args = [at.broadcast(tensor, point, shape) for tensor in inputs]
@@ -26,7 +29,7 @@ def exact_element(node: Application, operation: Hashable) -> Element:
             return _divided(node.dtype, ONE, args[0])
         if op_type in _BASIC and len(args) == 2 and node.dtype in PRECISION:
             return _BASIC[op_type](node.dtype, *args)
-        return atom("operator", (operation, *types), args=args)
+        return atom("operator", tag, args=args)
 
     return element
 

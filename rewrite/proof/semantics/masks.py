@@ -10,6 +10,10 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
+from infer.graph import DOUBLE, FLOAT
+
 from ...rounding import LEAST_MASK, absorbs
 from ..algebra.scalars import choose, exp, inverse, mapped, positive, rebuilt, zero
 from ..algebra.space import Index
@@ -19,6 +23,8 @@ from .tensors import SymbolicTensor
 
 MAX_TESTS = 6
 
+_LOWEST: dict[int, float] = {FLOAT: float(np.finfo(np.float32).min), DOUBLE: -(2.0**1022)}
+_LEAST_FILL = -(2**1023)
 _CASTS = frozenset({"rounded", "truncated", "wrapped"})
 _LOOKED_INTO = _CASTS | {"commutative", "where", "zero", "positive"}
 
@@ -48,15 +54,20 @@ def masked_softmax(at: Reader, x: SymbolicTensor, point: Index, axis: int) -> Te
     any_kept = positive(at.sum([size], lambda at, k: score(at, k).kept))
     if fills == {-inf}:
         return choose(any_kept, share, NAN)
-    if len(fills) == 1 and absorbs(min(fills), x.dtype):
+    # Masks that add up beyond the type's range may or may not overflow.
+    if len(fills) == 1 and absorbs(min(fills), x.dtype) and min(fills) >= _LOWEST.get(x.dtype, 0):
         return choose(any_kept, share, inverse(at.index(size)))
     raise Unsupported("a row may be fully masked")
 
 
 def is_nan(share: Term) -> Term:
     """Of an element that `masked_softmax` gave."""
-    item = share.atom
-    return ONE - item.args[0] if item and item.kind == "where" and item.args[2] == NAN else ZERO
+    if not share.non_finite or share == NAN:
+        return ONE if share == NAN else ZERO
+    if (item := share.atom) and item.kind == "where":
+        test, then, otherwise = item.args
+        return choose(test, is_nan(then), is_nan(otherwise))
+    raise Unsupported("its mask is not understood")
 
 
 def _score(at: Reader, term: Term, tests: int) -> _Score:
@@ -108,6 +119,8 @@ def _with(term: Term, test: TermAtom, value: Term) -> Term:
         if item.kind in _CASTS and args[0] in (ZERO, ONE):
             return args[0]
         if item.kind == "commutative" and item.tag == "add":
+            if any(arg.parts.get((), 0) >= LEAST_MASK for arg in args):
+                raise Unsupported("a mask is taken off again")
             return args[0] + args[1]
         return rebuilt(item.kind, item.tag, (), args)
 
@@ -125,7 +138,7 @@ def _settled_score(term: Term) -> _Score:
         else:
             _check_is_ordinary(summand)
             offset = summand.parts.get((), 0)
-            fill += float(offset) if offset <= -LEAST_MASK else 0.0
+            fill += float(max(offset, _LEAST_FILL)) if offset <= -LEAST_MASK else 0.0
     return _Score(ZERO, ZERO, frozenset({fill})) if fill else _Score(ONE, exp(term), frozenset())
 
 

@@ -49,7 +49,8 @@ def _triangle(array: Array) -> Callable[[Any, Index], Term] | None:
     shift = int((edge == below).sum()) - len(matrix)
     if (matrix != np.where(np.tri(*matrix.shape, shift, dtype=bool), below, above)).any():
         return None
+    # With other values the formula would be a difference, whose rounding is measured by the larger of the two.
+    if below != 0 and (below, above) != (1, 0):
+        return None
     low, high = (number(item.item() + 0) for item in (below, above))
-    if high.non_finite:
-        return lambda at, point: at.within([point[-1] - point[-2] > shift], lambda: high, low)
-    return lambda at, point: at.within([point[-1] - point[-2] <= shift], lambda: low, high)
+    return lambda at, point: at.within([point[-1] - point[-2] > shift], lambda: high, low)

@@ -59,6 +59,8 @@ class SymbolicTensor:
     """Only for a constant that float arithmetic gave: see `numeric.Evaluated`."""
     members: Sequence[SymbolicTensor] | None = None
     """The tensors in a sequence."""
+    is_input: bool = False
+    """Of the two sides that are compared."""
     serial: int = field(default_factory=_serials.__next__)
     """Greater than those of its inputs."""
 
@@ -117,9 +119,9 @@ class SymbolicTensor:
         )
 
     @property
-    def is_input(self) -> bool:
-        """Of a graph, or of the part of one that is compared."""
-        return not (self.op_type or self.of_sizes)
+    def may_be_float(self) -> bool:
+        """Or be a container of floats."""
+        return self.dtype in PRECISION or not self.dtype
 
     @cached_property
     def may_hold_mask(self) -> bool:

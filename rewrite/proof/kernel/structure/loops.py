@@ -13,13 +13,13 @@ from onnx import GraphProto, ValueInfoProto
 from infer.graph import SourceNode
 
 from ...semantics import SymbolicTensor
+from ..equality import shape_difference
 from ..scope import AddGraph, Names, ProofScope
 from ..side import Operands, Side, holds_random
 from .inlining import Inlined
 from .sequences import stacked, unstacked
 
 MAX_TRIPS = 64
-MAX_UNROLLED_NODES = 4096
 
 Tensors = list[SymbolicTensor]
 
@@ -40,7 +40,7 @@ class Unroller(NamedTuple):
         if "body" not in attributes or holds_random(node, self.side):
             return None
         body = attributes["body"].g
-        most = min(MAX_TRIPS, MAX_UNROLLED_NODES // max(len(body.node), 1))
+        most = min(MAX_TRIPS, self.side.unrolls // max(len(body.node), 1))
         if node.op_type == "Loop" and all(operands[2:]):
             return self._of_loop(body, [*operands, None, None][:2], list(filter(None, operands[2:])), most)
         if node.op_type == "Scan" and self.side.opset(node) >= 9 and all(operands):
@@ -59,12 +59,13 @@ class Unroller(NamedTuple):
         if not all(formal.type.tensor_type.HasField("shape") for formal in body.input[:2]):
             return None
         trips: list[Tensors] = []
-        goes_on = condition is None or bool(condition)
+        goes_on, test = condition is None or bool(condition), self._counter(body.input[1], np.True_)
+        most = most if count is None else min(most, count)
         while goes_on and (count is None or len(trips) < count):
             if len(trips) == most:
                 return None
-            counters = map(self._counter, body.input, (np.int64(len(trips)), np.True_))
-            test, *results = self._trip(body, [*counters, *carried])
+            counter = self._counter(body.input[0], np.int64(len(trips)))
+            test, *results = self._trip(body, [counter, test, *carried], most)
             carried, trips = results[: len(carried)], [*trips, results[len(carried) :]]
             # Without a condition among its inputs, runtimes disagree on whether that of the body ends the loop.
             if len(trips) != count and (_only_element(test) is None or (condition is None and not _only_element(test))):
@@ -81,7 +82,7 @@ class Unroller(NamedTuple):
             return None
         trips: list[Tensors] = []
         for rows in zip(*[self.add_inlined(self.scope, unstacked(x, length, self.side)) for x in scanned]):
-            results = self._trip(body, [*carried, *rows])
+            results = self._trip(body, [*carried, *rows], length)
             if any(a.facts[:2] != b.facts[:2] or not a.is_typed for a, b in zip(carried, results)):
                 return None
             carried, trips = results[: len(carried)], [*trips, results[len(carried) :]]
@@ -91,11 +92,16 @@ class Unroller(NamedTuple):
         """ONNX Runtime makes it a scalar or a vector, as the body declares."""
         return self.scope.pool.add_array(formal.name, np.full([1][: len(formal.type.tensor_type.shape.dim)], value))
 
-    def _trip(self, body: GraphProto, inputs: Sequence[SymbolicTensor]) -> Tensors:
+    def _trip(self, body: GraphProto, inputs: Sequence[SymbolicTensor], trips: int) -> Tensors:
+        """The loops within share what is left to unroll."""
+        side = replace(self.side.nested(), named=False, unrolls=self.side.unrolls // trips)
         own = {formal.name: tensor for formal, tensor in zip(body.input, inputs)}
-        return self.add_graph(self.scope, body, replace(self.side.nested(), named=False), ChainMap(own, self.names))
+        return self.add_graph(self.scope, body, side, ChainMap(own, self.names))
 
     def _outputs(self, carried: Tensors, trips: Sequence[Tensors]) -> Tensors | None:
+        # The runtime also stacks parts that only agree in their number of elements.
+        if any(shape_difference(self.scope.space, parts[0], part) for parts in zip(*trips) for part in parts):
+            return None
         stacks = [self.add_inlined(self.scope, stacked(parts, self.side))[0] for parts in zip(*trips)]
         return [*carried, *stacks] if len(carried) + len(stacks) == len(self.node.outputs) else None
 

@@ -33,8 +33,8 @@ _REPEATING = {
 }
 """With these coordinates and this rounding, `nearest` by a whole factor repeats each element."""
 
-_LONGEST_REPEATED = 2**22
-"""Beyond that, a position in single precision may fall to the neighbour."""
+_LONGEST_REPEATED, _LARGEST_FACTOR = 2**22, 2**12
+"""Beyond these, a position in single precision may fall to the neighbour."""
 
 
 class _Resized(NamedTuple):
@@ -81,7 +81,7 @@ def _resized_axes(node: Application, is_old: bool) -> list[_Resized]:
         node.requires(size >= 0, implies(dims[axis] >= 1, size >= 1), implies(size >= 1, dims[axis] >= 1))
         resized[axis] = _Resized(dims[axis], size)
     node.gives([axis.after for axis in resized])
-    node.needs(not scales or node.op_type != "Upsample" or min(scales) >= 1)
+    node.only_if(node.op_type != "Upsample" or min(scales or [1]) >= 1, "it shrinks")
     return resized
 
 
@@ -141,4 +141,4 @@ def _whole_factor(node: Application, axis: _Resized) -> int:
     factor = node.space.dim(exact_quotient(axis.after, axis.before) or 0) if axis.before != 0 else 0
     if axis.scale or not isinstance(factor, int) or not node.knows(eq(axis.after, factor * axis.before)):
         return 0
-    return factor if node.holds(axis.after <= _LONGEST_REPEATED, Assumed.FLOAT) else 0
+    return factor if factor <= _LARGEST_FACTOR and node.holds(axis.after <= _LONGEST_REPEATED, Assumed.FLOAT) else 0
