@@ -64,6 +64,7 @@ def analysis(result: Analysis) -> dict[str, Any]:
 def outcome(result: Outcome) -> dict[str, Any]:
     data: dict[str, Any] = {"verdict": result.verdict, "given": result.contract, "assumes": result.assumes}
     data |= {"from_contract": result.from_contract, "notes": result.notes}
+    data |= {"remedy": result.remedy, "settled_by": result.settled_by}
     if result.grade is not None:
         data |= {"equality": result.grade.name.lower(), "rounding": result.rounding}
     elif found := result.counterexample:

@@ -24,7 +24,9 @@ _MOST_ROWS = 12
 @click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration.")
 @click.option("--fact", "facts", multiple=True, metavar="NAME=FACT", help="Add to what is known of a tensor of BEFORE.")
 @click.option("--set", "sizes", multiple=True, metavar="SIZE=N", help="Fix a size: batch=1.")
-@click.option("--assume", multiple=True, metavar="CONDITION", help="Restrict the sizes: 'seq <= 2048'.")
+@click.option(
+    "--assume", multiple=True, metavar="CONDITION", help="Restrict the runs: 'seq <= 2048', 'ordinary masks'."
+)
 @click.option("--save-inputs", type=FILE, metavar="FILE.npz", help="Write the inputs of a counterexample.")
 @click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Answer 'unknown' after so long."
@@ -106,6 +108,8 @@ def _print(outcome: Outcome, saved: Path | None) -> None:
     rows += [("given", text + " (contract)" * (text in outcome.from_contract)) for text in outcome.contract]
     rows += [("note" if found else "assumes", text) for text in outcome.assumes]
     rows += [("note", text) for text in outcome.notes]
+    if outcome.remedy:
+        rows.append(("remedy" if outcome.settled_by else "try", outcome.remedy))
     output.say(f"{outcome.verdict}: {detail}", output.VERDICTS[outcome.verdict][1], bold=True)
     output.table(rows)
 
@@ -125,6 +129,8 @@ def _counterexample_rows(found: Counterexample, saved: Path | None) -> Iterator[
         made = [_made_by(maker, found.first.tensor) for maker in found.first.makers]
         yield "made by", f"{made[0]} before, {made[1]} after"
     yield ("output", found.output) if found.output else ("error", found.failure)
+    if found.odd_mask:
+        yield "masks", found.odd_mask
     yield "run by", found.runtime
     if saved:
         yield "inputs", saved

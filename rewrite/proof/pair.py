@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import UsageError
+from infer import FactoidError, UsageError
 from infer.constraints import Contradiction
 from infer.dims import any_of, eq
 from infer.explain import explained
-from infer.solving import Solution, Statement, Trust, check_all_shadowing, recorded_contract, remove_contract, solve
+from infer.solving import (
+    Solution,
+    Statement,
+    Trust,
+    check_all_shadowing,
+    collect,
+    recorded_contract,
+    remove_contract,
+    solve,
+)
 
-from ..replay import Restrictions, without_claims
+from ..replay import ORDINARY_MASKS, Restrictions, without_claims
 
 SECOND_CONTRACT = "the second model's contract"
 
@@ -32,13 +42,13 @@ class ModelPair:
         statements: Sequence[Statement],
         folders: Sequence[Path | None],
         trust: Trust = "inputs",
-        is_rewrite: bool = False,
         renamed: Mapping[str, str] | None = None,
     ) -> None:
-        self.is_rewrite = is_rewrite
-        """The second was made from the first, so that its random nodes are those of the first."""
+        self._given = statements
+        statements = [entry for entry in statements if not _is_about_masks(entry)]
+        self.has_ordinary_masks = len(statements) < len(self._given)
         self.renamed = renamed or {}
-        """For the outputs of those, the names that they have in the first."""
+        """For the outputs of the second model's random nodes, the names that they have in the first."""
         _check_interfaces(before, after)
         check_all_shadowing(after)
         contract = recorded_contract(after)
@@ -52,15 +62,22 @@ class ModelPair:
         self._statements = [*statements, *taken]
         self.solution = self._solved_or_explained()
         """That of the first model."""
-        self.restrictions = Restrictions(self.solution)
+        self.restrictions = Restrictions(self.solution, self.has_ordinary_masks)
         self.conditions = self.restrictions.on_sizes()
         """What is stated of the sizes of the inputs."""
         given = [entry for entry in self.solution.statements if not entry.implied]
         trusted = [f"trust={self._trust}"] * (self._trust != "inputs")
-        self.texts = tuple(dict.fromkeys([*[entry.text for entry in given], *trusted]))
+        masks = [ORDINARY_MASKS] * self.has_ordinary_masks
+        self.texts = tuple(dict.fromkeys([*[entry.text for entry in given], *trusted, *masks]))
         """All that is given."""
-        by_user = {entry.text for entry in given if entry.by_user} | {f"trust={trust}"}
+        by_user = {entry.text for entry in given if entry.by_user} | {f"trust={trust}", *masks}
         self.from_contract = tuple(text for text in self.texts if text not in by_user)
+
+    def assuming(self, conditions: Sequence[str]) -> ModelPair | None:
+        """None if the first model cannot meet them."""
+        with suppress(Contradiction, FactoidError):
+            return ModelPair(*self.shipped, [*self._given, *collect(None, None, None, conditions)], self.folders)
+        return None
 
     def solved(self, exact: bool) -> Solution:
         return solve(self.before, self._statements, self._trust, self.folders[0], exact=exact)
@@ -104,6 +121,10 @@ class ModelPair:
             # A statement uses a name that only a contract has.
             return True
         return True
+
+
+def _is_about_masks(statement: Statement) -> bool:
+    return statement.kind == "assume" and statement.text.lower().split() == ORDINARY_MASKS.split()
 
 
 def _gives_nothing(solution: Solution) -> bool:

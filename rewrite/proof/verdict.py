@@ -32,6 +32,10 @@ class Outcome:
     """The part of `contract` that only a model's metadata stated."""
     notes: tuple[str, ...] = ()
     """What was not checked, which limit was met, and what onnx's checker finds wrong."""
+    remedy: str = ""
+    """What to try, in words."""
+    settled_by: tuple[str, ...] = ()
+    """For a refutation in a corner, such as at a size of 0: the assumptions under which the pair was proved."""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

@@ -47,7 +47,7 @@ class ModelProof(NamedTuple):
     hints: list[Hint]
 
 
-def prove_models(pair: ModelPair, solution: Solution, run: RunLabels, no_masked_rows: bool = False) -> ModelProof:
+def prove_models(pair: ModelPair, solution: Solution, run: RunLabels) -> ModelProof:
     """Under the assumptions that a solution of the first model lists."""
     listed = assumed(solution)
     premises, old = premises_of(solution, listed), side_of(pair.before, pair.folders[0])
@@ -58,7 +58,7 @@ def prove_models(pair: ModelPair, solution: Solution, run: RunLabels, no_masked_
     except Contradiction:
         return ModelProof(Outcome("unknown", reason=VACUOUS), [], [])
     basis, old = filled.basis, replace(old, may_assume=not solution.exact)
-    basis.no_masked_rows = no_masked_rows
+    basis.no_masked_rows = pair.has_ordinary_masks
     hints: list[Hint] = []
 
     def compare(known: Store, tests: Mapping[str, bool], unrolls: int) -> Obstacle | None:

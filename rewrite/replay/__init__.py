@@ -3,6 +3,7 @@
 from .checking import RunCheck, check_rewrite
 from .counterexample import Counterexample, Difference, Maker
 from .fingerprints import Fingerprint, Marks, Rearrangements, fingerprint
+from .inputs.masks import ORDINARY_MASKS
 from .loading import LoadCheck, check_loading, checker_notes
 from .preparing import without_claims
 from .programs import Program
@@ -14,8 +15,8 @@ from .sessions.weights import WeightFile
 from .worker import start_worker
 
 __all__ = [
-    "MAX_TRIALS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint", "Hint", "LoadCheck",
-    "Maker", "Marks", "Program", "Progress", "Rearrangements", "Refuter", "Restrictions", "RunCheck", "WeightFile",
-    "check_loading", "check_rewrite", "checker_notes", "declared_inputs", "fingerprint", "libraries", "require_runtime",
-    "start_worker", "without_claims",
+    "MAX_TRIALS", "ORDINARY_MASKS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint",
+    "Hint", "LoadCheck", "Maker", "Marks", "Program", "Progress", "Rearrangements", "Refuter", "Restrictions",
+    "RunCheck", "WeightFile", "check_loading", "check_rewrite", "checker_notes", "declared_inputs", "fingerprint",
+    "libraries", "require_runtime", "start_worker", "without_claims",
 ]  # fmt: skip

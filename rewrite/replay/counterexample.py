@@ -54,6 +54,8 @@ class Counterexample:
     """Those of the two models, whose files `save` must not overwrite."""
     loads: bool = True
     """If not, `failure` is the reason for which the runtime refuses the second model."""
+    odd_mask: str = ""
+    """Why its masks are not ordinary, if they are not."""
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the inputs as a `.npz` file, from which `numpy.load` reads them back by name."""

@@ -13,6 +13,7 @@ from infer.solving import Solution
 
 from .counterexample import Counterexample, Difference
 from .fingerprints import Fingerprint
+from .inputs.masks import odd_mask
 from .programs import Program
 from .restrictions import Restrictions
 from .runtimes import SEARCH_LIMITS, Crash, ExtraOperators, Failure, Feeds, Unavailable
@@ -83,6 +84,17 @@ class ProgramPair:
             before = self.before.run(feeds)
         except (Failure, Unavailable) as error:
             raise Inconclusive(str(error)) from error
+        found = self._against(before, sizes, feeds, judge)
+        if found and found.loads and self.restrictions.ordinary_masks and self.odd_mask(feeds):
+            raise RuledOut("their masks are not ordinary")
+        return found
+
+    def odd_mask(self, feeds: Feeds) -> str:
+        return odd_mask((self.before, self.after), feeds)
+
+    def _against(
+        self, before: Mapping[str, Any], sizes: dict[str, int], feeds: Feeds, judge: Judge
+    ) -> Counterexample | None:
         try:
             after = self._run_second(feeds)
         except Failure as failure:

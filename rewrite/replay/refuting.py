@@ -144,15 +144,6 @@ class Refuter:
             return [{}, {}]
         return self._runner.pair.fingerprints(self._runner.valid_feeds)
 
-    def values(self, new: bool, names: Sequence[str]) -> dict[str, Any]:
-        """These tensors of one model's main graph, in the run that gave the fingerprints. Empty if there is none."""
-        if self._runner is not None and (feeds := self._runner.valid_feeds) is not None:
-            program = self._runner.pair.after if new else self._runner.pair.before
-            with suppress(Failure, Unavailable):
-                fed = {name: feeds[name] for name in names if name in feeds}
-                return fed | program.runner_of([name for name in names if name not in fed])(feeds)
-        return {}
-
     def full_search(self, hints: Sequence[Hint], assumptions: Sequence[Cond], proved: bool) -> Counterexample | None:
         """Searches what a proof left open: the sizes that its `assumptions` exclude and, unless `proved`, all."""
         if self._runner is None:
@@ -200,11 +191,13 @@ class Refuter:
         """What is found is made small, and followed back to where it begins."""
         if (finding := runner.first_finding(trials)) is None:
             return None
+        larger = finding.counterexample.inputs
         if finding.counterexample.loads:
             finding = shrunk(
                 runner, finding, [*self._stated, *_those_met(self._accepted, finding.counterexample.sizes)]
             )
-        return self._named(located(runner.pair, finding.counterexample))
+        found = located(runner.pair, finding.counterexample, larger)
+        return self._named(replace(found, odd_mask=runner.pair.odd_mask(found.inputs)))
 
     def _named(self, found: Counterexample) -> Counterexample:
         return replace(found, sizes={self._solution.names.name(name): size for name, size in found.sizes.items()})

@@ -39,8 +39,10 @@ class _AxesOfRun(Vocabulary):
 class Restrictions:
     """The statements of a solution, as a test of one run. What cannot be observed counts as broken."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, ordinary_masks: bool = False) -> None:
         self._solution = solution
+        self.ordinary_masks = ordinary_masks
+        """Only runs with such masks count. That takes both models to tell, so `allow` does not test it."""
         self._inputs = {tensor.name for tensor in solution.inputs}
         self._facts = [(name, fact) for name, fact in solution.stated_facts if isinstance(fact, InferenceFact)]
         self._axes: dict[str, Axis] = {}

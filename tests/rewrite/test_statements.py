@@ -168,10 +168,10 @@ BRANCHES = """(float[N] x, bool c) => (y) { y = If(c) <
     else_branch = e () => (q) { r = RandomNormalLike(x) q = Mul(r, x) }> }"""
 
 
-@pytest.mark.parametrize("text, verdict", [(NOISE, "proved"), (BRANCHES, "unknown")])
-def test_a_random_node_is_known_under_its_new_name(text, verdict):
+@pytest.mark.parametrize("text", [NOISE, BRANCHES])
+def test_a_random_node_is_known_under_its_new_name(text):
     result = rewrite.run(parse(text), prove="strict", check=True)
-    assert (result.check.verdict, result.outcome.verdict) == ("same", verdict)
+    assert (result.check.verdict, result.outcome.verdict) == ("same", "proved")
 
 
 def test_one_random_node_does_not_stand_for_two():

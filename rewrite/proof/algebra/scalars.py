@@ -150,10 +150,10 @@ def positive(term: Term) -> Term:
     if term.number is not None:
         return number(term.number > 0)
     term = term.scaled(1 / scale_of([term]))
-    return term if _is_truth_value(term) else atom("positive", args=[term])
+    return term if is_truth_value(term) else atom("positive", args=[term])
 
 
-def _is_truth_value(term: Term) -> bool:
+def is_truth_value(term: Term) -> bool:
     return all(item.boolean for item in term.atoms()) and len(term.parts) <= 4 and term * term == term
 
 
@@ -165,7 +165,7 @@ def zero(term: Term) -> Term:
         return ZERO
     term = term.scaled(1 / scale_of([term]))
     for signed in (term, -term):
-        if _is_truth_value(signed):
+        if is_truth_value(signed):
             return ONE - signed
     return atom("zero", args=[term, -term])
 

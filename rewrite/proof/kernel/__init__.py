@@ -6,7 +6,7 @@ no semantics, and all that is taken from them is listed in the proof's `Basis`.
 """
 
 from .advice import Attempt, OpaqueNode, Strategy, Suspect
-from .basis import VACUOUS, Basis, Borrowed, Grade, Obstacle
+from .basis import AMPLIFIES, VACUOUS, Basis, Borrowed, Grade, Obstacle
 from .borrowing import inputs_of_body
 from .cases import by_cases, by_tests
 from .conclusion import compare_sides, fill_store, input_tensor
@@ -19,6 +19,7 @@ from .structure.bodies import body_scope
 from .walk import add_graph, add_nodes
 
 __all__ = [
+    "AMPLIFIES",
     "VACUOUS",
     "Attempt",
     "Basis",

@@ -6,11 +6,13 @@ from collections.abc import Hashable
 from fractions import Fraction
 
 from ..algebra.casts import PRECISION
+from ..algebra.scalars import is_truth_value
 from ..algebra.space import Index
-from ..algebra.terms import ONE, ZERO, Term, atom, number
+from ..algebra.terms import ONE, ZERO, Term, atom, number, size_of
 from .application import Application
 from .reader import Element, Reader
 
+_LARGEST_SMALL = 16
 _LARGEST_EXPONENT = 14
 """Up to here, every float type holds both a power of two and its inverse."""
 
@@ -34,7 +36,15 @@ def exact_element(node: Application, operation: Hashable) -> Element:
     return element
 
 
+def _is_small_integer(term: Term) -> bool:
+    """Whatever truth values it is made of. Any float type holds the sum and the product of two such."""
+    is_whole = all(item.boolean for item in term.atoms()) and all(c.denominator == 1 for c in term.parts.values())
+    return is_whole and sum(map(size_of, term.parts.values())) <= _LARGEST_SMALL
+
+
 def _added(dtype: int, a: Term, b: Term) -> Term:
+    if _is_small_integer(a) and _is_small_integer(b):
+        return a + b
     return a if b == ZERO else b if a == ZERO else atom("commuting operator", ("Add", dtype), args=(a, b))
 
 
@@ -42,6 +52,8 @@ def _multiplied(dtype: int, a: Term, b: Term) -> Term:
     for factor, other in ((a, b), (b, a)):
         if factor.number in (1, -1):
             return other if factor == ONE else -other
+        if other.number is not None and (is_truth_value(factor) or all(map(_is_small_integer, (a, b)))):
+            return factor * other
     return atom("commuting operator", ("Mul", dtype), args=(a, b))
 
 

@@ -48,16 +48,32 @@ def _without_masks(array: Array) -> Iterator[Array]:
     return (piece[np.abs(piece) < _MASK_MAGNITUDE] for piece in pieces_of(array))
 
 
-def located(pair: ProgramPair, found: Counterexample) -> Counterexample:
-    """With the first tensor that differs, which is the output itself if no earlier one is found."""
+def located(pair: ProgramPair, found: Counterexample, larger: Feeds) -> Counterexample:
+    """With the first tensor that differs, which is the output itself if no earlier one is found.
+
+    It is looked for on the `larger` inputs that the counterexample was shrunk from, as at sizes of 1 many tensors look
+    alike by chance.
+    """
     if (output := found.output) is None:
         return found
     first = None
     name = max((name for name in pair.before.outputs if output.tensor.startswith(name)), key=len)
     with suppress(Failure, Unavailable, OutOfTime):
-        first = _Locator(pair, found.inputs).earliest(name)
+        first = _Locator(pair, larger).earliest(name)
+        if any(larger[key] is not array for key, array in found.inputs.items()):
+            first = _again(pair, first, found.inputs) or _Locator(pair, found.inputs).earliest(name)
     output = replace(output, makers=(_maker(pair.before, name), _maker(pair.after, name)))
     return replace(found, output=output, first=output if first is None or first.tensor == output.tensor else first)
+
+
+def _again(pair: ProgramPair, first: Difference | None, feeds: Feeds) -> Difference | None:
+    """How the same two tensors differ on other inputs."""
+    old, new = first.makers if first else (None, None)
+    if first is None or old is None or new is None:
+        return None
+    before, after = (p.runner_of([x.tensor])(feeds)[x.tensor] for p, x in ((pair.before, old), (pair.after, new)))
+    found = first_difference(new.tensor, before, after, NOISE)
+    return found and replace(found, makers=first.makers)
 
 
 def _maker(program: Program, name: str) -> Maker | None:
@@ -70,7 +86,7 @@ class _Locator:
     def __init__(self, pair: ProgramPair, feeds: Feeds) -> None:
         self._pair, self._feeds = pair, feeds
         self._old, self._new = (_summaries(program, feeds) for program in (pair.before, pair.after))
-        self._namesakes = _namesakes(pair)
+        self._namesakes = _namesakes(pair, self._old, self._new)
         self._marks = Marks()
         self._values: list[dict[str, Any]] = [{}, {}]
         if sum(prod(self._old[name].sample.shape) for name in self._namesakes & self._old.keys()) <= _MAX_FETCHED:
@@ -145,13 +161,20 @@ def _summaries(program: Program, feeds: Feeds) -> dict[str, TensorSummary]:
     return {name: found for name, found in program.summaries(feeds, summary_of).items() if found}
 
 
-def _namesakes(pair: ProgramPair) -> set[str]:
-    """Two exporters may both count their tensors up. A shared name then says nothing, as its operators tell."""
+def _namesakes(pair: ProgramPair, first: Mapping[str, TensorSummary], second: Mapping[str, TensorSummary]) -> set[str]:
+    """Two exporters may both count their tensors up. A shared name then says nothing, as operators and shapes tell.
+
+    A fusion changes the operators too, but keeps the shapes.
+    """
     old, new = ({name: n.op_type for n in p.nodes for name in n.outputs if name} for p in (pair.before, pair.after))
     shared = old.keys() & new.keys()
     inner = shared - set(pair.before.outputs)
-    by_chance = len(inner) > 4 and 2 * sum(old[name] != new[name] for name in inner) > len(inner)
-    return shared - inner if by_chance else shared
+    other_operators = sum(old[name] != new[name] for name in inner)
+    is_fused = all(
+        first[name].sample.shape == second[name].sample.shape for name in inner & first.keys() & second.keys()
+    )
+    is_fused &= len(new) < len(old) / 2 or len(old) < len(new) / 2
+    return shared - inner if len(inner) > 4 and 2 * other_operators > len(inner) and not is_fused else shared
 
 
 def _have_equal_sums(first: TensorSummary, second: TensorSummary) -> bool:

@@ -115,10 +115,10 @@ def embedding(rows, body, mask="attention_mask"):
 
 @pytest.mark.parametrize("mask", ["attention_mask", "input_2"])
 def test_the_run_that_gives_the_fingerprints_is_an_ordinary_one(mask):
-    model = embedding(np.arange(1000), "f = Cast<to=1>(m) y = Mul(e, f)", mask)
+    model = embedding(np.arange(1000), "i = Identity(ids) f = Cast<to=1>(m) y = Mul(e, f)", mask)
     refuter = Refuter(solve(model), model, None)
     assert refuter.quick_search() is None
-    ids, kept = refuter.values(False, ["ids", mask]).values()
+    ids, kept = (found.sample.reshape(found.shape) for found in map(refuter.fingerprints()[0].get, "im"))
     assert 1 < ids.shape[0] != ids.shape[1] > 1 and ids.min() >= 0 and 10 < ids.max() < 1000
     assert kept[:, 0].all() and not kept[:, -1].any() and (np.diff(kept) <= 0).all()
 

@@ -13,7 +13,10 @@ MASKED, HIDDEN_ROW = "float[N,M] x, bool[N,M] c", {"x": ROWS, "c": np.array([[Tr
 CONSTANTS = {"o": 0, "two": 2, "three": 3, "seven": 7, "least": -3.4e38, "low": -1e9, "lower": -2e9}
 CONSTANTS |= {"never": ("float", "-inf"), "n": ("int64", 2), "a": [0], "yes": ("bool", 1), "still": ("bool[1]", 1)}
 CONSTANTS |= {"none": ("int64[0]", ""), "tiny": ("float[2]", "0, 1e-9"), "far": ("float[1]", 600000)}
-CONSTANTS |= {"small": ("float[2,2]", ".001, -1e9, .001, .001"), "large": ("float[2,2]", ".005, -1e9, .005, .005")}
+CONSTANTS |= {
+    "small": ("float[2,2]", "0.001, -1e9, 0.001, 0.001"),
+    "large": ("float[2,2]", "0.005, -1e9, 0.005, 0.005"),
+}
 PICKED = "s = SequenceConstruct(t, x) u = SequenceAt(s, i) y = Floor(u)"
 CARRIED = """y, z = Loop(n, "", x, tiny) <body = g (int64 i, bool go, float[2] v, float[2] u) => (on, w, kept) {{
     on = Identity(go) kept = Identity(u) m = Mul(u, {}) s = Add(v, m) w = Softmax(s) }}>"""
