@@ -11,6 +11,7 @@ from itertools import product as combinations
 from math import prod
 from typing import TypeAlias
 
+from infer.constraints import check_time
 from infer.dims import Cond, Condition, Dim, Expr, eq, maximum, minimum, select, symbol
 from infer.dims.forms import atoms_of, exact_quotient, intern_atom, is_nonneg, split
 
@@ -62,6 +63,7 @@ class Reading:
     """Is told each element that a definition gave."""
 
     def spend(self, term: Term) -> None:
+        check_time()
         self.effort += 1 + term.weight
         if self.effort > self.max_effort:
             raise Unsupported("the formula of an element grew too large")

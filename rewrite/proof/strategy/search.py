@@ -101,6 +101,8 @@ class Search:
         if len(self._mismatches) >= MAX_MISMATCHES or tensor in labelled:
             return
         alike = [other for other in labelled if not shape_difference(space, other, tensor)]
+        # Many tensors look alike if all their elements are the same, and a node that does nothing is the likeliest.
+        alike.sort(key=lambda other: other not in tensor.inputs)
         yield from (Suspect(other, not (new and self._is_old(other))) for other in alike[:MAX_CANDIDATES])
         if new and self._may_guess and not self._is_old(tensor) and not any(map(self._is_old, alike)):
             yield from islice(self._guesses(space, name, tensor), MAX_CANDIDATES)
