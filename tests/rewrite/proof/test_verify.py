@@ -9,7 +9,7 @@ from onnx import TensorProto, numpy_helper
 
 import rewrite
 from infer import UsageError
-from rewrite.proof import Grade, models, verify
+from rewrite.proof import Grade, decision, verify
 from rewrite.replay import runtimes
 from rewrite.replay.samples import Sampler
 from tests.oracle import feeds, parse, session
@@ -39,7 +39,7 @@ def test_no_proof_is_vacuous():
 
 
 def test_the_sizes_that_an_assumption_excludes_are_searched(monkeypatch):
-    monkeypatch.setattr(models, "MAX_EXACT_NODES", 0)
+    monkeypatch.setattr(decision, "MAX_EXACT_NODES", 0)
     inputs = "float[N,M] x, float[M,N] z"
     before, after = (model(inputs, f"s = Shape(z) y = Reshape<allowzero={flag}>(x, s)") for flag in (1, 0))
     assert 0 in verify(before, after).counterexample.sizes.values()

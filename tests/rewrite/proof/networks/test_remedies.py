@@ -48,7 +48,7 @@ def test_a_pair_that_also_differs_elsewhere_gets_no_remedy_and_is_refuted_on_ord
 @pytest.mark.parametrize(
     "before, after, advice",
     [
-        ("a = Abs(x) t = Add(a, e) y = Add(t, i)", "a = Abs(x) y = Add(a, i)", "--set N="),
+        ("t = Add(x, e) s = Erf(t) y = Add(s, i)", "s = Erf(x) y = Add(s, i)", "--set N="),
         ("t = Mul(x, c) u = Div(t, c) y = Sign(u)", "y = Sign(x)", "leave what leads to that node"),
     ],
 )
