@@ -11,11 +11,11 @@ from infer.dims import Dim, Expr
 from infer.solving import Solution, Tensor, no_such, solve
 
 from ..ir.constants import Array
-from ..replay import Program, Restrictions
+from ..replay import Program, Restrictions, free_inputs
 from ..replay.programs import Runner
 from ..replay.runtimes import Feeds
 from ..wording import listed
-from .interface import converted, free_inputs
+from .interface import converted
 from .reading import InputSet
 
 

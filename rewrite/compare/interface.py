@@ -12,6 +12,7 @@ from infer.graph import numpy_type
 from infer.solving import no_such
 
 from ..ir.constants import Array
+from ..replay import free_inputs
 from ..replay.differences import is_float
 from ..replay.runtimes import Feeds
 from ..wording import listed
@@ -62,12 +63,6 @@ class PairedInterface:
             for name, array in feeds.items()
             if name in self.inputs
         }
-
-
-def free_inputs(model: ModelProto) -> list[str]:
-    """Those that have no default."""
-    stored = {tensor.name for tensor in model.graph.initializer}
-    return [value.name for value in model.graph.input if value.name not in stored]
 
 
 def converted(array: Array, element_type: int, subject: str, taker: str) -> Array:

@@ -17,13 +17,23 @@ from infer.explain import explained
 from infer.graph import ModelLike, graphs_in, model_and_folder
 from infer.solving import FactLike, Solution, Statement, Trust, collect, recorded_contract, solve
 
-from ..replay import CustomOps, ExtraOperators, Program, Progress, WeightFile, check_loading, libraries, require_runtime
+from ..replay import (
+    CustomOps,
+    ExtraOperators,
+    Program,
+    Progress,
+    WeightFile,
+    check_loading,
+    free_inputs,
+    libraries,
+    require_runtime,
+)
 from ..replay.runtimes import NO_LIMITS, RUNTIME, Failure, RunLimits, Unavailable
 from ..wording import counted
 from .admitting import Admission
 from .branches import with_branches_taken
 from .generating import InputGenerator
-from .interface import PairedInterface, free_inputs
+from .interface import PairedInterface
 from .locating import onsets, tensor_errors
 from .pairing import TensorPairing
 from .precision import float_types

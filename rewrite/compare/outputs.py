@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..ir.constants import Array
-from ..replay.differences import is_float
+from ..replay.differences import is_float, shown_element
 from .results import OutputError, WorstElement
 
 _CHUNK = 2**20
@@ -47,7 +47,7 @@ class OutputMeter:
                 if excess.max() > self._worst_excess:
                     self._worst_excess = excess.max()
                     index = tuple(map(int, np.unravel_index(start + excess.argmax(), a.shape)))
-                    worst = WorstElement(run, (*place, *index), _element(a, index), _element(b, index))
+                    worst = WorstElement(run, (*place, *index), shown_element(a, index), shown_element(b, index))
                     self.error = replace(self.error, worst=worst)
             self._add_rows(a, b)
         self.error = error = replace(
@@ -161,11 +161,6 @@ def _is_number(array: Array) -> bool:
 
 def _unsigned(array: Array) -> Array:
     return array.astype(np.uint64)
-
-
-def _element(array: Array, index: tuple[int, ...]) -> Any:
-    """A float goes through text, so that it prints with no more digits than its type has."""
-    return float(str(array[index])) if is_float(array) else array.item(index)
 
 
 def _extreme(pick: Callable[..., float | None], *figures: float | None) -> float | None:

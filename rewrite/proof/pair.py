@@ -23,7 +23,7 @@ from infer.solving import (
     solve,
 )
 
-from ..replay import ORDINARY_MASKS, Restrictions, without_claims
+from ..replay import ORDINARY_MASKS, Restrictions, free_inputs, without_claims
 
 SECOND_CONTRACT = "the second model's contract"
 
@@ -132,12 +132,8 @@ def _gives_nothing(solution: Solution) -> bool:
     return all(solution.store.implies(any_of(*[eq(dim, 0) for dim in dims or ()])) for dims in shapes)
 
 
-def _free_inputs(model: ModelProto) -> set[str]:
-    return {value.name for value in model.graph.input} - {tensor.name for tensor in model.graph.initializer}
-
-
 def _check_interfaces(before: ModelProto, after: ModelProto) -> None:
-    if extra := _free_inputs(after) - _free_inputs(before):
+    if extra := set(free_inputs(after)) - set(free_inputs(before)):
         raise UsageError(f"the second model needs an input that the first does not: '{min(extra)}'")
     if lost := {value.name for value in before.graph.output} - {value.name for value in after.graph.output}:
         raise UsageError(f"the second model lacks the output '{min(lost)}' of the first")

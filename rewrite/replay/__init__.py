@@ -5,7 +5,7 @@ from .counterexample import Counterexample, Difference, Maker
 from .fingerprints import Fingerprint, Marks, Rearrangements, fingerprint
 from .inputs.masks import ORDINARY_MASKS
 from .loading import LoadCheck, check_loading, checker_notes
-from .preparing import without_claims
+from .preparing import free_inputs, without_claims
 from .programs import Program
 from .refuting import Hint, Refuter, declared_inputs
 from .restrictions import Restrictions
@@ -18,5 +18,5 @@ __all__ = [
     "MAX_TRIALS", "ORDINARY_MASKS", "Counterexample", "CustomOps", "Difference", "ExtraOperators", "Fingerprint",
     "Hint", "LoadCheck", "Maker", "Marks", "Program", "Progress", "Rearrangements", "Refuter", "Restrictions",
     "RunCheck", "WeightFile", "check_loading", "check_rewrite", "checker_notes", "declared_inputs", "fingerprint",
-    "libraries", "require_runtime", "start_worker", "without_claims",
+    "free_inputs", "libraries", "require_runtime", "start_worker", "without_claims",
 ]  # fmt: skip

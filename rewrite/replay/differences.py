@@ -101,10 +101,10 @@ def first_difference(name: str, before: Any, after: Any, tolerance: Tolerance, w
     if not mask.any():
         return None
     index = tuple(int(at) for at in np.unravel_index(np.argmax(mask), a.shape))
-    return Difference(name, index, _element(a, index), _element(b, index))
+    return Difference(name, index, shown_element(a, index), shown_element(b, index))
 
 
-def _element(array: Array, index: tuple[int, ...]) -> Any:
+def shown_element(array: Array, index: tuple[int, ...]) -> Any:
     """A float goes through text, so that it prints with no more digits than its type has."""
     return float(str(array[index])) if is_float(array) else array.item(index)
 

@@ -39,6 +39,12 @@ def named_constants(model: ModelProto) -> Iterator[tuple[str, TensorProto]]:
                     yield node.output[0], attribute.t
 
 
+def free_inputs(model: ModelProto) -> list[str]:
+    """Those that have no default."""
+    stored = {tensor.name for tensor in model.graph.initializer}
+    return [value.name for value in model.graph.input if value.name not in stored]
+
+
 def without_claims(model: ModelProto) -> ModelProto:
     """A copy without the declared shapes of its outputs and inner tensors."""
     bare = ModelProto()

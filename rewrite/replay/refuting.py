@@ -24,6 +24,7 @@ from .inputs.uses import index_limits
 from .loading import failure_by_declarations
 from .noise import real_difference
 from .pairs import Judge, ProgramPair
+from .preparing import free_inputs
 from .restrictions import Restrictions
 from .runtimes import NO_EXTRAS, RUNTIME, ExtraOperators, Failure, Feeds, Unavailable, runtimes
 from .samples import MODERATE, PLAIN, Fill, Sampler, costs
@@ -260,7 +261,7 @@ def _confirming(pair: ProgramPair, doubtful: list[Trial], sizes: dict[str, int],
 
 def _must_fail(model: ModelProto, folder: Path | None, sampler: Sampler, sizes: dict[str, int]) -> bool:
     """Whether inference, assuming nothing, finds that a model cannot run at these sizes."""
-    shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in _free_inputs(model)]
+    shapes = [Statement("fact", name, str(sampler.shape(name, sizes))) for name in free_inputs(model)]
     try:
         solve(model, shapes, folder=folder, exact=True)
     except Contradiction:
@@ -281,7 +282,7 @@ def declared_inputs(model: ModelProto) -> dict[str, State]:
     bare = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
     bare.metadata_props.extend(model.metadata_props)
     remove_contract(bare)
-    fed = _free_inputs(model)
+    fed = set(free_inputs(model))
     bare.graph.input.extend(value for value in model.graph.input if value.name in fed)
     return {tensor.name: tensor.state for tensor in solve(bare, exact=True).inputs}
 
@@ -293,10 +294,6 @@ def _as_declared(solution: Solution, tensor: Tensor) -> State:
         return state
     declared = [solution.declared_dim(tensor.name, axis) for axis in range(len(state.dims))]
     return State(state.dtype, tuple(found if dim is None else dim for dim, found in zip(declared, state.dims)))
-
-
-def _free_inputs(model: ModelProto) -> set[str]:
-    return {value.name for value in model.graph.input} - {tensor.name for tensor in model.graph.initializer}
 
 
 def _input_conditions(solution: Solution) -> list[Cond]:

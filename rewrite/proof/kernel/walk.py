@@ -139,11 +139,8 @@ class _NodeStep:
             return [sequences.sequence_of(scope.pool, node.name, members)] if plan.is_sequence else members
         if node.op_type in ("Loop", "Scan"):
             scope.has_loops = True
-            return (
-                Unroller(scope, node, side, self.names, add_graph, _add_inlined).results(operands)
-                if side.unrolls
-                else None
-            )
+            if side.unrolls:
+                return Unroller(scope, node, side, self.names, add_graph, _add_inlined).results(operands)
         return self._of_taken_branch()
 
     def _of_taken_branch(self) -> Results | None:

@@ -116,6 +116,7 @@ class Search:
             if suspect.order is not None or not shape_difference(space, suspect.tensor, tensor):
                 self._guessing_at = tensor
                 yield suspect
+                self._guessing_at = None
 
     def note_comparison(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str | None) -> None:
         if problem is None:

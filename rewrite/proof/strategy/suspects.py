@@ -21,7 +21,7 @@ _LANDMARKS = frozenset({"Erf", "LayerNormalization", "Relu", "Sigmoid", "Softmax
 _PRODUCT = "a product, perhaps scaled or shifted by constants"
 
 
-class _Position(NamedTuple):
+class _Landmark(NamedTuple):
     kind: str
     """Empty for a tensor that models make in too many ways."""
     depth: int
@@ -42,7 +42,7 @@ class Lookalikes:
     def __init__(self, labels: Labels, layouts: Layouts, outer: Lookalikes | None) -> None:
         self._labels, self._layouts = labels, layouts
         self._labelled: ChainMap[Hashable, list[SymbolicTensor]] = outer._labelled.new_child() if outer else ChainMap()
-        self._places: dict[SymbolicTensor, _Position] = outer._places if outer else {}
+        self._places: dict[SymbolicTensor, _Landmark] = outer._places if outer else {}
         self._old: dict[str, SymbolicTensor] = {}
         self._seen_in_run: set[SymbolicTensor] = set()
 
@@ -88,14 +88,14 @@ class Lookalikes:
     def _is_seen(self, name: str, new: bool) -> bool:
         return any(label != name for label in self._labels_of(name, new))
 
-    def _place(self, tensor: SymbolicTensor) -> _Position:
+    def _place(self, tensor: SymbolicTensor) -> _Landmark:
         if tensor not in self._places:
-            data = [self._places.get(source, _Position("", 0)) for source in tensor.inputs if not source.of_sizes]
+            data = [self._places.get(source, _Landmark("", 0)) for source in tensor.inputs if not source.of_sizes]
             depth = max([place.depth for place in data], default=0)
             if tensor.op_type in _PRODUCTS:
-                self._places[tensor] = _Position(_PRODUCT, depth + 1)
-            elif tensor.op_type in _SCALING and data == [_Position(_PRODUCT, depth)]:
+                self._places[tensor] = _Landmark(_PRODUCT, depth + 1)
+            elif tensor.op_type in _SCALING and data == [_Landmark(_PRODUCT, depth)]:
                 self._places[tensor] = data[0]
             else:
-                self._places[tensor] = _Position(tensor.op_type if tensor.op_type in _LANDMARKS else "", depth)
+                self._places[tensor] = _Landmark(tensor.op_type if tensor.op_type in _LANDMARKS else "", depth)
         return self._places[tensor]
