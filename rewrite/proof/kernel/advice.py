@@ -88,5 +88,8 @@ class Strategy(Protocol):
     def note_hint(self, conditions: Sequence[Cond], values: Sequence[float] = ()) -> None:
         """Sizes, and values of elements, at which a counterexample may be."""
 
+    def mismatch_behind(self, tensors: Iterable[SymbolicTensor]) -> Obstacle | None:
+        """The earliest tensor on the way to these that failed to match, which is the likeliest cause."""
+
     def explain(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str) -> Obstacle:
         """The best account of why two results were not proved equal."""

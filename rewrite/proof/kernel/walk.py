@@ -176,10 +176,13 @@ class _NodeStep:
 
     def _unmatched(self, results: Results, gap: str, suggested: Suggested | None = None) -> Results:
         """An old node waits for a new one to match it. A new one has found no match."""
-        scope = self.scope
+        scope, key = self.scope, counterpart_key(self.node, self.side)
+        if self.side.new and key in scope.opaque and not scope.obstacles:
+            # The old side has such a node too, so the cause is likelier to lie before it.
+            scope.obstacles += filter(None, [scope.strategy.mismatch_behind(filter(None, self.operands))])
         scope.object_to(self.node, self.side, f"has no counterpart, and {gap}")
         if not self.side.new:
-            key, opaque = counterpart_key(self.node, self.side), self._opaque(results, suggested)
+            opaque = self._opaque(results, suggested)
             scope.opaque[key] = [opaque, *scope.opaque.get(key, ())]
             if holds_random(self.node, self.side):
                 scope.undrawn.append(opaque)

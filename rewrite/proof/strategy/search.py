@@ -187,11 +187,12 @@ class Search:
     def note_hint(self, conditions: Sequence[Cond], values: Sequence[float] = ()) -> None:
         self.spending.hints.append(Hint(tuple(conditions), tuple(values)))
 
+    def mismatch_behind(self, tensors: Iterable[SymbolicTensor]) -> Obstacle | None:
+        behind = set[SymbolicTensor]().union(*map(ancestors, tensors)) if self._mismatches else set()
+        return next((obstacle() for tensor, obstacle in self._mismatches.items() if tensor in behind), None)
+
     def explain(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str) -> Obstacle:
-        """The earliest tensor on the way that failed to match is the likeliest cause."""
-        behind = ancestors(new)
-        earlier = (obstacle() for tensor, obstacle in self._mismatches.items() if tensor in behind)
-        return next(earlier, None) or self._obstacle(name, old, new, problem)
+        return self.mismatch_behind([new]) or self._obstacle(name, old, new, problem)
 
     def _obstacle(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str) -> Obstacle:
         opened = sorted(region(old, new), key=lambda tensor: tensor.serial)

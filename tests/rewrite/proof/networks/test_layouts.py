@@ -50,3 +50,9 @@ def test_an_undecided_pair_is_told_how_it_differs():
     assert "only the first model has Add" in unaided(before, model(INPUT, "a = Abs(x) y = Sqrt(a)")).reason
     reason = unaided(model(INPUT, "y = Mul(x, p)", p=1.25), model(INPUT, "y = Mul(x, q)", q=1)).reason
     assert "'q' differs from 'p' by up to a relative 2.0e-01" in reason
+
+
+def test_a_difference_ahead_of_an_operator_without_semantics_is_not_blamed_on_it():
+    before = model(INPUT, "a = Exp(x) t = Add(a, e) r = Sqrt(t) y = Hardmax(r)", e=1e-12)
+    outcome = verify(before, model(INPUT, "a = Exp(x) r = Sqrt(a) y = Hardmax(r)"), trials=8)
+    assert outcome.reason.startswith("'r'") and "only the first model has Add" in outcome.reason
