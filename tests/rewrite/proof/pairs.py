@@ -37,6 +37,8 @@ EXACT = [
     pair("times one", X, "t = Mul(x, i) y = Add(t, o)", "y = Identity(x)", i=1, o=0),
     pair("halved", X, "y = Div(x, two)", "y = Mul(x, half)", two=2, half=0.5),
     pair("schema body", X, "y = Celu(x)", "y = Elu(x)"),
+    pair("a negation that both keep", X, "n = Neg(x) t = Add(n, n) y = Floor(t)",
+         "n = Neg(x) t = Sub(n, x) y = Floor(t)"),
     pair("reciprocal", X, "y = Div(i, x)", "y = Reciprocal(x)", i=1),
     pair("times one ahead of a floor", X, "t = Mul(x, i) y = Floor(t)", "y = Floor(x)", i=1),
     pair("a gather of a gather", "int64[N] x", "t = Gather(w, k) y = Gather(t, x)", "j = Gather(k, x) y = Gather(w, j)",
