@@ -142,7 +142,7 @@ class Search:
         yield self._attempt(nearest, Mode.EXACT, thorough=False)
         if only_exact:
             return
-        if all(tensor.exact_element for tensor in nearest) and (wider := region(left, right, 1)) != nearest:
+        if left.exact_element and right.exact_element and (wider := region(left, right, 1)) != nearest:
             yield self._attempt(wider, Mode.EXACT, thorough=False)
         form = left.op_type, right.op_type, *sorted(tensor.op_type for tensor in nearest)
         earlier, tried = self.spending.ways.get(form), set()
