@@ -16,12 +16,13 @@ from infer.solving import solve
 from ..ir.constants import Array
 from ..ir.schemas import NUMPY_TYPES
 from ..replay import Program
+from ..replay.fingerprints import MASK_MAGNITUDE
 from ..replay.runtimes import Feeds
 from .results import GraphPlace
 
 _ALL_SAMPLES = 2**24
 _LEAST_SAMPLE, _GREATEST_SAMPLE = 2**10, 2**16
-_MASK = -1e8
+_MASK = -MASK_MAGNITUDE
 """Lower values stand for a mask, which a conversion to float16 may clamp without harm."""
 
 

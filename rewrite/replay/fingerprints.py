@@ -13,7 +13,7 @@ from ..ir.constants import Array
 
 _MOST_SAMPLED = 251
 _MOST_AXES = 5
-_MASK_MAGNITUDE = 1e8
+MASK_MAGNITUDE = 1e8
 """Larger values stand for a mask, and say nothing about the scale of a tensor."""
 
 
@@ -41,7 +41,7 @@ def _finite(array: Array) -> Array:
 
 
 def _tolerance(sample: Array, dtype: np.dtype[Any]) -> Array:
-    ordinary = np.abs(sample[np.abs(sample) < _MASK_MAGNITUDE])
+    ordinary = np.abs(sample[np.abs(sample) < MASK_MAGNITUDE])
     typical = float(ordinary.mean()) if ordinary.size else 0.0
     return np.asarray((1e-4 if dtype.itemsize > 2 else 1e-2) * (np.abs(sample) + typical))
 
@@ -92,7 +92,7 @@ class Rearrangements:
 
 def _weights(found: Fingerprint) -> tuple[float, float]:
     """They do not depend on the order of the elements, and rule most tensors out at little cost."""
-    sample, block = (float(np.minimum(np.abs(part), _MASK_MAGNITUDE).sum()) for part in (found.sample, found.block))
+    sample, block = (float(np.minimum(np.abs(part), MASK_MAGNITUDE).sum()) for part in (found.sample, found.block))
     return sample, block
 
 

@@ -80,10 +80,6 @@ class Program:
         """The outputs, by name."""
         return self._runner(self._loaded, self.outputs)(feeds)
 
-    def trace(self, feeds: Feeds) -> dict[str, Any]:
-        """Every tensor that a node of the main graph makes."""
-        return self._trace(feeds)
-
     def fingerprints(self, feeds: Feeds) -> dict[str, Fingerprint]:
         """Of every tensor of numbers that a node of the main graph makes."""
         return {name: found for name, found in self.summaries(feeds, fingerprint).items() if found}
@@ -105,10 +101,6 @@ class Program:
     @cached_property
     def _made(self) -> list[str]:
         return [name for node in self.nodes for name in node.outputs if name]
-
-    @cached_property
-    def _trace(self) -> Runner:
-        return self.runner_of(self._made)
 
     @cached_property
     def _run_wide(self) -> Runner | None:

@@ -2,39 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from hashlib import sha256
 from math import prod
 
 import numpy as np
 from onnx import TensorProto
 
-from infer.constraints import check_time
 from infer.dims import symbol
-from infer.graph import SourceNode, numpy_type, release_mapped_pages
+from infer.graph import SourceNode, numpy_type
 
 from ...reference import evaluate_node
 from ..algebra.casts import INTEGERS, NUMERIC, PRECISION
 from ..algebra.numeric import EXACT_INTEGERS, Array, Evaluated, Grid
 from ..algebra.space import Space
 from ..algebra.terms import Unsupported
-from ..semantics import MAX_LISTED, Reader, Reading, SymbolicTensor, TensorFacts
+from ..semantics import MAX_LISTED, Reader, Reading, SymbolicTensor, TensorFacts, in_pieces
 from .side import Operands
 
 _BY_REFERENCE = frozenset({"Compress", "EyeLike", "GatherND", "NonZero", "OneHot", "ScatterElements", "ScatterND"})
 
 _TABLE = 1 << 20
-_PIECE = 1 << 22
-
-
-def _pieces(array: Array) -> Iterator[Array]:
-    """Its elements in order. Of a mapped weight, only one piece is in memory at a time."""
-    flat = array.reshape(-1)
-    for start in range(0, flat.size, _PIECE):
-        yield np.ascontiguousarray(flat[start : start + _PIECE])
-        if flat.size > _PIECE:
-            check_time()
-            release_mapped_pages()
 
 
 def digest(array: Array) -> Hashable:
@@ -43,7 +31,7 @@ def digest(array: Array) -> Hashable:
     if array.dtype.kind in "OUS":
         hashed.update(repr(array.tolist()).encode())
     else:
-        for piece in _pieces(array):
+        for piece in in_pieces(array):
             hashed.update(piece.view(np.uint8).data)
     return str(array.dtype), array.shape, hashed.digest()
 
@@ -53,13 +41,7 @@ def constant(name: str, array: Array, dtype: int, magnitude: Array | None = None
         return SymbolicTensor(name, TensorFacts(dtype, array.shape))
     is_listed = dtype not in PRECISION and array.size <= MAX_LISTED
     facts = TensorFacts(dtype, array.shape, tuple(array.ravel().tolist()) if is_listed else None)
-    tensor = SymbolicTensor(name, facts, array=array, magnitude=magnitude)
-    if array.size > _PIECE:
-        # The tensor would find these out itself, but by reading the whole array at once.
-        tensor.finite = all(np.isfinite(piece).all() for piece in _pieces(array))
-        first = array[(0,) * array.ndim]
-        tensor.fill = None if any((piece != first).any() for piece in _pieces(array)) else tensor.stored(0)
-    return tensor
+    return SymbolicTensor(name, facts, array=array, magnitude=magnitude)
 
 
 def listed_array(facts: TensorFacts) -> Array | None:

@@ -40,7 +40,7 @@ def _never_fails(scope: ProofScope, risk: Risk) -> bool:
     if (found := scope.space.extended(tensor.dims)) is None:
         return True
     space, point = found
-    item = Formulas(tensor, space, lambda condition, kind: space.store.implies(condition)).integer(point)
+    item = Formulas.assuming_nothing(tensor, space).integer(point)
     return item is not None and space.store.implies(ne(item, 0) if risk.kind == "divisor" else inside(item, risk.size))
 
 

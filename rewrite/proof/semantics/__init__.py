@@ -9,7 +9,7 @@ from .composites import COMPOSITES, OPSET, Composition, body_of
 from .definition import COMMUTATIVE, Definition, define
 from .formulas import Formulas, corners
 from .reader import MAX_EFFORT, Mode, Reader, Reading
-from .tensors import SymbolicTensor, TensorFacts
+from .tensors import SymbolicTensor, TensorFacts, in_pieces
 from .versions import first_equal_version, has_independent_outputs, zero_by_default
 from .views import rearranged, rounded_anew
 
@@ -35,6 +35,7 @@ __all__ = [
     "define",
     "first_equal_version",
     "has_independent_outputs",
+    "in_pieces",
     "inside",
     "rearranged",
     "rounded_anew",

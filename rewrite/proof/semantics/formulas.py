@@ -81,6 +81,10 @@ class Formulas:
         self._inexact: set[SymbolicTensor] = set()
         """Quotients, and copies of them, that may have been rounded."""
 
+    @classmethod
+    def assuming_nothing(cls, tensor: SymbolicTensor, space: Space) -> Formulas:
+        return cls(tensor, space, lambda condition, assumable: space.store.implies(condition))
+
     def integer(self, point: Sequence[Dim]) -> Dim | None:
         found = self.ratio(point)
         return found.numerator if found and found.denominator == 1 else None
@@ -227,7 +231,7 @@ def corners(tensor: SymbolicTensor, space: Space) -> tuple[Dim | None, Dim | Non
     filled = space.given(*[dim >= 1 for dim in tensor.dims]) if tensor.of_sizes else None
     if filled is None:
         return None, None
-    formulas = Formulas(tensor, filled, lambda condition, assumable: filled.store.implies(condition))
+    formulas = Formulas.assuming_nothing(tensor, filled)
     return formulas.integer([0] * tensor.rank), formulas.integer([dim - 1 for dim in tensor.dims])
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto
 
+from infer.constraints import check_time
 from infer.dims import Cond, Dim
+from infer.graph import release_mapped_pages
 
 from ...rounding import LEAST_MASK, SUMMING, Source, amplifies_rounding, largest_magnitude
 from ..algebra.casts import PRECISION
@@ -22,7 +24,18 @@ from .patterns import pattern_of
 
 _PARTIAL = frozenset({"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Mod", "Asin", "Acos", "Acosh", "Atanh"})
 _SPENDING_MASKS = SUMMING - {"Sum"} | {"RMSNormalization", "Softmax"}
+_PIECE = 1 << 22
 _serials = count()
+
+
+def in_pieces(array: Array) -> Iterator[Array]:
+    """Its elements in order. Of a mapped weight, only one piece is in memory at a time."""
+    flat = array.reshape(-1)
+    for start in range(0, flat.size, _PIECE):
+        yield np.ascontiguousarray(flat[start : start + _PIECE])
+        if flat.size > _PIECE:
+            check_time()
+            release_mapped_pages()
 
 
 class TensorFacts(NamedTuple):
@@ -102,7 +115,7 @@ class SymbolicTensor:
 
     @cached_property
     def finite(self) -> bool:
-        return self.array is None or bool(np.isfinite(self.array).all())
+        return self.array is None or all(np.isfinite(piece).all() for piece in in_pieces(self.array))
 
     @cached_property
     def largest(self) -> float:
@@ -142,9 +155,10 @@ class SymbolicTensor:
     @cached_property
     def fill(self) -> Term | None:
         """The one value that all elements of a constant have."""
-        if self.array is None or not self.array.size or (self.array != self.array[(0,) * self.array.ndim]).any():
+        if self.array is None or not self.array.size:
             return None
-        return self.stored(0)
+        first = self.array[(0,) * self.array.ndim]
+        return None if any((piece != first).any() for piece in in_pieces(self.array)) else self.stored(0)
 
     @cached_property
     def pattern(self) -> Callable[[Any, Index], Term] | None:

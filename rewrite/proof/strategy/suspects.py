@@ -36,6 +36,11 @@ def no_layouts(name: str) -> Iterable[tuple[str, Sequence[int]]]:
     return ()
 
 
+def _come_from_run(labels: Iterable[Hashable], name: str) -> bool:
+    """A tensor that no run has shown has only its name for a label."""
+    return any(label != name for label in labels)
+
+
 class Lookalikes:
     """The tensors of one graph and of those around it, by what they have in common with others."""
 
@@ -49,7 +54,7 @@ class Lookalikes:
     def note(self, name: str, tensor: SymbolicTensor, new: bool) -> None:
         """The name is empty for a tensor inside a function, a composite operator or an unrolled loop."""
         labels = self._labels_of(name, new)
-        if self._is_seen(name, new):
+        if _come_from_run(labels, name):
             self._seen_in_run.add(tensor)
         self._place(tensor)
         if not new:
@@ -66,7 +71,7 @@ class Lookalikes:
 
     def by_place(self, name: str, tensor: SymbolicTensor) -> list[SymbolicTensor]:
         """The old tensors that are made alike, where no run tells them apart."""
-        is_seen = self._is_seen(name, True)
+        is_seen = _come_from_run(self._labels_of(name, True), name)
         alike = {old for mark in self._marks_of_place(tensor) for old in self._labelled.get(mark, ())}
         found = [old for old in alike if not (is_seen and old in self._seen_in_run)]
         return sorted(found, key=lambda old: (-len({*old.inputs} & {*tensor.inputs}), -old.serial))
@@ -84,9 +89,6 @@ class Lookalikes:
 
     def _labels_of(self, name: str, new: bool) -> list[Hashable]:
         return list(self._labels(new, name)) if name else []
-
-    def _is_seen(self, name: str, new: bool) -> bool:
-        return any(label != name for label in self._labels_of(name, new))
 
     def _place(self, tensor: SymbolicTensor) -> _Landmark:
         if tensor not in self._places:

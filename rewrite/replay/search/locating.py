@@ -16,7 +16,7 @@ from infer.constraints import OutOfTime
 from ...ir.constants import Array
 from ..counterexample import Counterexample, Difference, Maker
 from ..differences import first_difference, pieces_of
-from ..fingerprints import Fingerprint, Marks, fingerprint
+from ..fingerprints import MASK_MAGNITUDE, Fingerprint, Marks, fingerprint
 from ..noise import NOISE
 from ..pairs import ProgramPair
 from ..programs import Program
@@ -24,7 +24,6 @@ from ..runtimes import Failure, Feeds, Unavailable
 
 _MAX_FETCHED = 2**24
 """The elements of the tensors that both models name, up to which each is compared in full."""
-_MASK_MAGNITUDE = 1e8
 _EARLIEST = 3
 """Only so many tensors of a kind are paired. A difference may fade, so that later ones would be nearer."""
 
@@ -45,7 +44,7 @@ def summary_of(value: Any) -> TensorSummary | None:
 
 
 def _without_masks(array: Array) -> Iterator[Array]:
-    return (piece[np.abs(piece) < _MASK_MAGNITUDE] for piece in pieces_of(array))
+    return (piece[np.abs(piece) < MASK_MAGNITUDE] for piece in pieces_of(array))
 
 
 def located(pair: ProgramPair, found: Counterexample, larger: Feeds) -> Counterexample:
@@ -206,6 +205,6 @@ def _astray(
 
 def _distances(sample: Array, table: Array) -> Array:
     """From a sample to each row, over the larger of their norms."""
-    sample, table = (np.clip(x, -_MASK_MAGNITUDE, _MASK_MAGNITUDE) for x in (sample, table))
+    sample, table = (np.clip(x, -MASK_MAGNITUDE, MASK_MAGNITUDE) for x in (sample, table))
     norms = np.maximum(np.linalg.norm(table, axis=1), np.linalg.norm(sample))
     return np.asarray(np.linalg.norm(table - sample, axis=1) / np.maximum(norms, 1e-300))

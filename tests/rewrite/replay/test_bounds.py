@@ -21,6 +21,7 @@ from infer.graph import map_array, read_array
 from infer.solving import State
 from rewrite.proof import Grade, verify
 from rewrite.proof.kernel import constants
+from rewrite.proof.semantics import tensors
 from rewrite.replay import Program, WeightFile, pairs, runtimes
 from rewrite.replay.samples import Sampler
 from rewrite.replay.sessions import onnx_runtime, stages
@@ -220,7 +221,7 @@ def test_a_weight_in_a_file_is_mapped(tmp_path):
 
 @pytest.mark.parametrize("last, finite, is_filled", [(1, True, True), (2, True, False), (np.inf, False, False)])
 def test_every_piece_of_a_large_constant_counts(monkeypatch, last, finite, is_filled):
-    monkeypatch.setattr(constants, "_PIECE", 4)
+    monkeypatch.setattr(tensors, "_PIECE", 4)
     array = np.float32([*[1] * 10, last])
     tensor = constants.constant("c", array, 1)
     assert (tensor.finite, tensor.fill is not None) == (finite, is_filled)

@@ -76,7 +76,7 @@ def _stride(node: Application, column: SymbolicTensor, size: Dim) -> _Stride:
     if found is None:
         raise Unsupported("its indices depend on data")
     space, point = found
-    place = Formulas(column, space, lambda condition, kind: space.store.implies(condition)).integer(point)
+    place = Formulas.assuming_nothing(column, space).integer(point)
     if place is not None:
         place = space.dim(select(space.condition(place < 0), place + size, place))
     if place is None or not space.store.implies(all_of(place >= 0, place < size)):
