@@ -62,6 +62,11 @@ class Analysis:
         return "\n".join(lines) + ">"
 
     @property
+    def solution(self) -> Solution:
+        """The solver's state, for the functions of `infer.solving`. It is to be read, not changed."""
+        return self._solution
+
+    @property
     def inputs(self) -> list[str]:
         return [tensor.name for tensor in self._solution.inputs]
 
@@ -100,7 +105,8 @@ class Analysis:
     ) -> list[str]:
         """The tensors that have one of the names or match one of the globs, and that pass each filter given.
 
-        The filters: made by one of `op_types`; with one of `symbols` in a dim; not fully known.
+        A node's name, also as ONNX Runtime prints it, stands for its outputs. The filters: made by one of `op_types`;
+        with one of `symbols` in a dim; not fully known.
         """
         return selection.find(self._solution, patterns, op_types, symbols, unknown)
 

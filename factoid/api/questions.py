@@ -70,7 +70,8 @@ def facts(
 ) -> dict[str, Fact]:
     """The facts of the tensors that have one of the names or match one of the globs, and that pass each filter given.
 
-    The filters: made by one of `op_types`; with one of `symbols` in a dim; not fully known.
+    A node's name, also as ONNX Runtime prints it, stands for its outputs. The filters: made by one of `op_types`;
+    with one of `symbols` in a dim; not fully known.
     """
     analysis = infer(model, **statements)
     names = analysis.find(*patterns, op_types=_listed(op_types), symbols=_listed(symbols), unknown=unknown)

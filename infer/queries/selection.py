@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 
 from ..dims import symbols_of
-from ..solving import Solution, no_such
+from ..solving import Solution, no_such, tensors_named
 from .gaps import is_known
 
 
@@ -14,7 +13,7 @@ def find(
     solution: Solution, patterns: Sequence[str], op_types: Collection[str], symbols: Collection[str], unknown: bool
 ) -> list[str]:
     tensors = solution.tensors
-    chosen = {name for pattern in patterns for name in _matching(solution, pattern)} if patterns else tensors.keys()
+    chosen = {name for pattern in patterns for name in tensors_named(solution, pattern)} if patterns else tensors.keys()
     present = sorted({tensor.producer.op_type for tensor in tensors.values() if tensor.producer})
     for op_type in op_types:
         if op_type.casefold() not in map(str.casefold, present):
@@ -30,16 +29,3 @@ def find(
         and (not symbols or any(wanted & symbols_of(dim) for dim in tensor.current().dims or ()))
         and not (unknown and is_known(tensor))
     ]
-
-
-def _matching(solution: Solution, pattern: str) -> list[str]:
-    """An exact name wins over its reading as a glob. A tensor inside a body also answers to its own short name."""
-    tensors = solution.tensors
-    if pattern in tensors:
-        return [pattern]
-    found = [name for name, tensor in tensors.items() if tensor.name == pattern]
-    for glob in (pattern, pattern.replace("[", "[[]")):
-        found = found or [name for name, t in tensors.items() if fnmatchcase(name, glob) or fnmatchcase(t.name, glob)]
-    if not found:
-        raise no_such("tensor", pattern, tensors)
-    return found

@@ -5,6 +5,7 @@ from ..ops.control.shadowing import check_all_shadowing
 from ..solver import Engine, Scope, Site, Sketch, State, Tensor, fact_of, simplified, stored_state, unify_states
 from .collector import PausedCollector
 from .contract import CONTRACT_KEY, Contract, as_free_inputs, overridable, recorded_contract, remove_contract
+from .lookup import nodes_named, tensors_named
 from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_rule, infer_node
 from .requirements import Assumption, Requirement, assumed, required
 from .retries import solve
@@ -44,6 +45,7 @@ __all__ = [
     "infer_node",
     "map_symbolic",
     "no_such",
+    "nodes_named",
     "overridable",
     "recorded_contract",
     "remove_contract",
@@ -52,6 +54,7 @@ __all__ = [
     "solve",
     "stated_condition",
     "stored_state",
+    "tensors_named",
     "unify_states",
     "value_in",
 ]
