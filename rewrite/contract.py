@@ -11,7 +11,7 @@ from infer.constraints import Assumed, Constraint, Role, related, satisfy
 from infer.dims import Cond, Dim, negate, symbols_of
 from infer.solving import CONTRACT_KEY, Axis, Contract, Solution, assumed, recorded_contract, required, stated_condition
 
-__all__ = ["CONTRACT_KEY", "Contract", "contract_of", "recorded_contract"]
+__all__ = ["CONTRACT_KEY", "Contract", "axes_with", "contract_of", "recorded_contract"]
 
 _NAME = r"(?<![\w./])({})(?![\w./]|\s*\[)"
 """A name in a text, unless it is that of a tensor or a type, which a bracket follows."""
@@ -78,10 +78,10 @@ def _axes_of_names(solution: Solution, texts: Sequence[str]) -> dict[str, tuple[
     names = re.findall(_NAME.format(r"[^\W\d]\w*"), text)
     names += [name for name in solution.vocabulary().spellings if name in text]
     sizes = {name: solution.names.lookup(name) for name in dict.fromkeys(names)}
-    return {name: axes for name, size in sizes.items() if size is not None and (axes := _axes_with(solution, size))}
+    return {name: axes for name, size in sizes.items() if size is not None and (axes := axes_with(solution, size))}
 
 
-def _axes_with(solution: Solution, size: Dim) -> tuple[Axis, ...]:
+def axes_with(solution: Solution, size: Dim) -> tuple[Axis, ...]:
     """The axes of the inputs that are declared to have a size, or else the one that it was made up for."""
     declared = [(tensor.name, axis) for tensor in solution.inputs for axis in range(tensor.known_rank or 0)]
     if axes := tuple(place for place in declared if solution.declared_dim(*place) == size):

@@ -4,6 +4,7 @@ from ..facts.types import BOOL, DOUBLE, FLOAT, INT64, INTEGER_RANGES, STRING, nu
 from ..facts.values import is_constant
 from .arrays import MAX_ARRAY_RANK, from_array, holds_bit_patterns, to_array
 from .atomic import replacing
+from .calls import called_functions
 from .constants import comparable, constant_tensor, element_limit, map_array, read_array, read_elements
 from .declarations import read_type, write_type
 from .external import (
@@ -16,7 +17,7 @@ from .external import (
     release_mapped_pages,
     with_data,
 )
-from .files import ModelLike, load, load_with_folder, model_and_folder, save, set_metadata
+from .files import ModelLike, copy_fields, load, load_with_folder, model_and_folder, save, set_metadata
 from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
@@ -39,9 +40,11 @@ __all__ = [
     "SourceNode",
     "absent_identity",
     "attribute_value",
+    "called_functions",
     "check_outputs",
     "comparable",
     "constant_tensor",
+    "copy_fields",
     "data_file",
     "element_limit",
     "evaluation_order",

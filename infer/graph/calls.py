@@ -1,19 +1,33 @@
-"""How large a model is once its functions are expanded. A few nested calls can stand for billions of nodes."""
+"""The calls of a model's functions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from onnx import ModelProto, NodeProto
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
 from ..errors import ModelError
-from .nesting import MAX_NESTING, subgraphs
+from .nesting import MAX_NESTING, graphs_in, subgraphs
 
 MAX_EXPANDED_NODES = 1_000_000
 """That function calls may add."""
 
 
+def called_functions(source: ModelProto, graph: GraphProto) -> list[FunctionProto]:
+    """The functions that the graph calls, itself or through others."""
+    if not source.functions:
+        return []
+    uncalled = {(function.domain, function.name, function.overload): function for function in source.functions}
+    callers: list[GraphProto | FunctionProto] = [graph]
+    while callers:
+        for body in graphs_in(callers.pop()):
+            keys = [(node.domain, node.op_type, node.overload) for node in body.node]
+            callers += [uncalled.pop(key) for key in keys if key in uncalled]
+    return [f for f in source.functions if (f.domain, f.name, f.overload) not in uncalled]
+
+
 def check_expansion(model: ModelProto) -> None:
+    """A few nested calls can stand for billions of nodes."""
     functions = {(f.domain, f.name, f.overload): f for f in model.functions}
     sizes: dict[tuple[str, str, str], int] = {}
 

@@ -8,7 +8,8 @@ from __future__ import annotations
 import mmap
 import os
 import stat
-from collections.abc import Hashable, Iterable, Mapping
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from math import prod
 from pathlib import Path
 from types import MappingProxyType
@@ -18,6 +19,9 @@ from onnx import TensorProto
 
 from ..errors import ModelError
 from ..facts.types import type_bits, type_name
+
+BLOCK = 1 << 20
+"""The bytes that are held at a time while weights are copied."""
 
 _MAPS: WeakValueDictionary[Hashable, mmap.mmap] = WeakValueDictionary()
 _MOST_MAPS = 64
@@ -121,13 +125,18 @@ def with_data(tensor: TensorProto, folder: Path | None) -> TensorProto:
     """The tensor itself, or for an external one a copy that holds its data. Raises ModelError."""
     if tensor.data_location != TensorProto.EXTERNAL:
         return tensor
+    data = b"".join(data_blocks(tensor, folder, sys.maxsize))
+    return TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
+
+
+def data_blocks(tensor: TensorProto, folder: Path | None, most: int = BLOCK) -> Iterator[bytes]:
+    """An external tensor's data, at `most` so many bytes at a time. Raises ModelError."""
     try:
         if folder is None:
             raise ValueError("it is in a file, and the model's folder is not known")
-        data = _read(tensor, locate(location_of(tensor), folder))
+        yield from _read(tensor, locate(location_of(tensor), folder), most)
     except (OSError, ValueError, ModelError) as error:
         raise ModelError(f"cannot read the data of tensor '{tensor.name}': {error}") from None
-    return TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
 
 
 def mapped_data(tensor: TensorProto, folder: Path | None) -> memoryview | None:
@@ -177,13 +186,14 @@ def extent_of(tensor: TensorProto) -> tuple[int, int]:
     return int(entries.get("offset", 0)), int(entries.get("length", 0)) or _stored_bytes(tensor)
 
 
-def _read(tensor: TensorProto, path: Path) -> bytes:
+def _read(tensor: TensorProto, path: Path, most: int) -> Iterator[bytes]:
     (offset, length), size = extent_of(tensor), path.stat().st_size
     if offset < 0 or length < 0 or offset + length > size:
         raise ValueError(f"'{location_of(tensor)}' has {size} bytes, and so not {length} from offset {offset}")
     with path.open("rb") as stream:
         stream.seek(offset)
-        return stream.read(length)
+        for start in range(0, length, most):
+            yield stream.read(min(most, length - start))
 
 
 def _stored_bytes(tensor: TensorProto) -> int:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from copy import deepcopy
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import onnx
 from onnx import GraphProto, ModelProto, serialization
@@ -149,3 +149,18 @@ def save(
 def set_metadata(model: ModelProto, key: str, value: str) -> None:
     entry = next((entry for entry in model.metadata_props if entry.key == key), None)
     (model.metadata_props.add(key=key) if entry is None else entry).value = value
+
+
+def copy_fields(source: Any, target: Any, but: Container[str]) -> None:
+    """From one protobuf message to another of its kind."""
+    for field, content in source.ListFields():
+        if field.name in but:
+            continue
+        if hasattr(content, "extend") and not isinstance(content, str | bytes):
+            getattr(target, field.name).extend(content)
+        elif hasattr(content, "CopyFrom"):
+            getattr(target, field.name).CopyFrom(content)
+        else:
+            # A description that is not UTF-8 is read as bytes, and cannot be set again as it is.
+            damaged = field.type == field.TYPE_STRING and isinstance(content, bytes)
+            setattr(target, field.name, content.decode(errors="replace") if damaged else content)

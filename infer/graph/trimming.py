@@ -10,7 +10,7 @@ from typing import TypeAlias
 from onnx import ModelProto, TensorProto
 
 from ..errors import ModelError
-from .external import data_file, extent_of, location_of, with_data
+from .external import data_blocks, data_file, extent_of, location_of
 from .weights import external_tensors, file_beside, point_to
 
 _WORTH_TRIMMING = 0.005
@@ -51,7 +51,7 @@ def _write(extents: _Extents, folder: Path, target: Path) -> str:
     ordered = sorted(extents.items(), key=lambda item: -gcd(item[0][1], _ALIGNMENT))
 
     def pieces() -> Iterator[bytes]:
-        return (with_data(tensors[0], folder).raw_data for _, tensors in ordered)
+        return (block for _, tensors in ordered for block in data_blocks(tensors[0], folder))
 
     path, offset = file_beside(target, f"{target.name}.data", pieces), 0
     for (_, length), tensors in ordered:

@@ -12,15 +12,13 @@ from onnx import FunctionProto, GraphProto, ModelProto, SparseTensorProto, Strin
 
 from ..errors import ModelError
 from .atomic import replacing
-from .external import locate, location_of, real_path
+from .external import BLOCK, locate, location_of, real_path
 from .nesting import graphs_in
 
 MAX_INLINE_BYTES = 2**31 - 2**27
 """A protobuf message must stay under 2 GiB."""
 
 _WORTH_MOVING = 1024
-
-_BLOCK = 1 << 20
 
 
 def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:
@@ -77,7 +75,7 @@ def bring_along(model: ModelProto, source_folder: Path, target: Path, there: Col
 
 def _blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as stream:
-        yield from iter(partial(stream.read, _BLOCK), b"")
+        yield from iter(partial(stream.read, BLOCK), b"")
 
 
 def file_beside(target: Path, name: str, pieces: Callable[[], Iterator[bytes]]) -> Path:

@@ -1,6 +1,7 @@
 """Writing an analysis back into a model."""
 
+from .annotation import annotate_bodies, forget_annotation, redeclare
 from .interface import correct_interface
 from .shielding import keep_loadable
 
-__all__ = ["correct_interface", "keep_loadable"]
+__all__ = ["annotate_bodies", "correct_interface", "forget_annotation", "keep_loadable", "redeclare"]

@@ -31,6 +31,19 @@ def annotate(solution: Solution, target: ModelProto) -> None:
         set_metadata(target, NAMES_KEY, json.dumps({name: declared for declared, name in respelled.items()}))
 
 
+def annotate_bodies(solution: Solution) -> None:
+    """Changes the solution's model as `annotate` does, but leaves the declarations of its main graph alone."""
+    model = solution.model
+    _annotate_bodies(model.graph, solution.scope, Spelling(solution))
+    Shields(model).add(model.graph, solution.scope)
+
+
+def forget_annotation(model: ModelProto) -> None:
+    """After this, the text of each dim of an input is a name, whatever it looks like."""
+    for entry in [entry for entry in model.metadata_props if entry.key in (FORMAT_KEY, NAMES_KEY)]:
+        model.metadata_props.remove(entry)
+
+
 class _Types:
     """The declared type of each tensor of one scope. Tensors of one shape share the work."""
 
@@ -83,26 +96,32 @@ class _Types:
         return found
 
 
-def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
-    types, tensors = _Types(scope.engine.store, spelling), scope.tensors
-    done = {""}
+def _annotate_bodies(graph: GraphProto, scope: Scope, spelling: Spelling) -> list[str]:
+    """Returns the tensors of the graph's shields, which must stay undeclared."""
+    shielded = []
     for position in compress(count(), map(attrgetter("bodies"), scope.listed)):
         site = scope.listed[position]
         if is_shield(site):
-            done.update(tensors_of_shield(site))
+            shielded += tensors_of_shield(site)
             continue
         for attribute in graph.node[position].attribute:
             if body := (site.bodies or {}).get(attribute.name):
                 _annotate_graph(attribute.g, body, spelling)
+    return shielded
+
+
+def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
+    types, tensors = _Types(scope.engine.store, spelling), scope.tensors
+    done = {"", *_annotate_bodies(graph, scope, spelling)}
     for value in graph.input[:]:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
-            _replace(value, types.of(tensor))
+            redeclare(value, types.of(tensor))
             if tensor.is_input:
                 spelling.restore_names(value)
         done.add(value.name)
     for value in graph.output:
         if scope.parent:
-            _replace(value, types.of(scope[value.name]), keep_rank=False)
+            redeclare(value, types.of(scope[value.name]), keep_rank=False)
         elif value.name not in done or scope[value.name].is_input:
             _replace_output(value, scope[value.name], types, spelling)
         done.add(value.name)
@@ -110,7 +129,7 @@ def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None
     for value in graph.value_info:
         tensor = None if value.name in done else tensors.get(value.name)
         if tensor and (value.doc_string or value.metadata_props or not tensor.producer or not tensor.state.dtype):
-            _replace(value, types.of(tensor))
+            redeclare(value, types.of(tensor))
             kept.append(value)
             done.add(value.name)
     del graph.value_info[:]
@@ -122,7 +141,7 @@ def _replace_output(value: ValueInfoProto, tensor: Tensor, types: _Types, spelli
     """Of several input dims that an output's equals, the one that it named before still gives the name."""
     declared = enumerate(zip(value.type.tensor_type.shape.dim[:], tensor.current().dims or ()))
     kept = [(axis, entry.dim_param) for axis, (entry, dim) in declared if spelling.names_it(entry, dim)]
-    _replace(value, types.of(tensor))
+    redeclare(value, types.of(tensor))
     for axis, name in kept:
         value.type.tensor_type.shape.dim[axis].dim_param = name
 
@@ -164,7 +183,7 @@ def _encoded_value_info(scope: Scope, types: _Types, done: set[str]) -> bytes:
     return b"".join(parts)
 
 
-def _replace(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool = True) -> None:
+def redeclare(value: ValueInfoProto, inferred: TypeProto | None, keep_rank: bool = True) -> None:
     """A graph's inputs and outputs must have a rank, so the declared one stays where none is known."""
     old = value.type
     if old.HasField("sparse_tensor_type"):
