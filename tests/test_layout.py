@@ -22,6 +22,7 @@ LAYERS = [
     "infer.kit",
     "infer.ops",
     "infer.solving",
+    "infer.values",
     "infer",
     "rewrite",
     "factoid",
@@ -35,6 +36,7 @@ OFFERED_BY_INFER = {
     "infer.facts",
     "infer.graph",
     "infer.solving",
+    "infer.values",
     "infer.writing",
 }
 """The rewriter may use what these export, and nothing else of `infer`."""

@@ -1,0 +1,1 @@
+"""Where an input axis is in each tensor, and whether the positions along it are still apart."""
