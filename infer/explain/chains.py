@@ -12,6 +12,7 @@ from ..dims import Cond, Condition, Dim, Expr, any_of, substitute, substitute_in
 from ..dims.conditions import Comparison, disjuncts
 from ..solver import Scope, Site, Tensor
 from ..solving import Solution
+from .constants import ConstantSearch, StoredSize
 from .local import Blanked, Local, Place, is_stored
 from .step import Step
 
@@ -33,9 +34,17 @@ class _Derivation:
 class Chain:
     """Steps in an order in which each rests on earlier ones only."""
 
-    def __init__(self, solution: Solution, steps: Sequence[Step] = (), focus: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self,
+        solution: Solution,
+        steps: Sequence[Step] = (),
+        focus: frozenset[str] = frozenset(),
+        with_constants: bool = False,
+    ) -> None:
         """Goes on from `steps`. `focus` has the symbols whose way through the graph is of interest, if not all."""
         self.solution, self.steps, self.focus = solution, list(steps), focus
+        self.constants: list[StoredSize] = []
+        """Those that the steps show, in their order. Only `with_constants` are there any."""
         self._step_numbers = {step: number for number, step in enumerate(steps, 1)}
         self._derivations: dict[Place, _Derivation] = {}
         self._numbers: dict[object, int] = {}
@@ -44,6 +53,7 @@ class Chain:
         self._values: dict[int, Dim] = {}
         self._locals: dict[tuple[Site, Blanked], Local] = {}
         self._outer = dict(_captures(solution.scope))
+        self._search = ConstantSearch(self._same_value) if with_constants else None
         self._input_places: dict[Expr, Place] = {}
         """Where each size is given. Of several inputs that have it, the first counts."""
         for tensor in reversed(solution.inputs):
@@ -94,9 +104,18 @@ class Chain:
                 if not any(word in text(composed) for word in ("min(", "max(", " if ", "broadcast(")):
                     value = composed
         claim = f"{place} = {'unknown' if value is None else text(value)}"
-        number = self.add(Step(claim, derivation.source, how, tuple(sorted(set(numbers.values())))))
+        constants = self._add_constants(self._search.behind_dim(place)) if self._search else []
+        number = self.add(Step(claim, derivation.source, how, tuple(sorted({*numbers.values(), *constants}))))
         self._values[number] = value or 0
         return number
+
+    def _add_constants(self, found: Sequence[StoredSize]) -> list[int]:
+        self.constants += found
+        return [self.add(Step(str(constant), f"{STORED}, and read by {constant.reader}")) for constant in found]
+
+    def _same_value(self, tensor: Tensor) -> Tensor | None:
+        """The tensor on the other side of a subgraph's border."""
+        return self._outer.get(tensor) or (tensor.producer and _inner_output(tensor.producer, tensor))
 
     def _formula(self, site: Site, place: Place) -> tuple[Dim, dict[str, Place]] | None:
         for blanked in Blanked:
@@ -234,12 +253,14 @@ class Chain:
         store = self.solution.store
         claim = text(self.solution.names.condition(store.view.condition(stated), store))
         found = self.relation(source, stated)
+        stored = self._search.behind_condition(source, stated) if self._search and isinstance(source, Site) else []
         if found is None:
-            return self.add(Step(claim, str(source)))
+            return self.add(Step(claim, str(source), "", tuple(self._add_constants(stored))))
         parts, meanings = self._trace(found[1], symbols_of(store.view.condition(stated)), _MOST_INLINED)
         numbers = {key: self.explain(part) for key, part in parts.items()}
         how = substitute_in(substitute_in(found[0], meanings), {key: symbol(f"#{n}") for key, n in numbers.items()})
-        return self.add(Step(claim, str(source), f"needs {text(how)}", tuple(sorted(set(numbers.values())))))
+        uses = tuple(sorted({*numbers.values(), *self._add_constants(stored)}))
+        return self.add(Step(claim, str(source), f"needs {text(how)}", uses))
 
     def roots(self, number: int) -> list[Step]:
         """The steps that a step rests on in the end: the user's statements, else the inputs, else the weights."""

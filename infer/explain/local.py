@@ -5,6 +5,7 @@ Inference keeps no record of which dim went into which. This recovers it on dema
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -75,8 +76,9 @@ class Blanked(IntEnum):
 class Local:
     """A node's rule, run on symbols that each stand for one place."""
 
-    def __init__(self, site: Site, blanked: Blanked) -> None:
-        self.site, self._blanked = site, blanked
+    def __init__(self, site: Site, blanked: Blanked, opened: Collection[Tensor] | None = None) -> None:
+        """With `opened`, a dim of 1 is a symbol too, and of the numbers in lists, only the positive ones in those."""
+        self.site, self._blanked, self._opened = site, blanked, opened
         self._numbers = blanked is not Blanked.FORMULAS
         self.places: dict[str, Place] = {}
         """What each symbol stands for."""
@@ -103,7 +105,8 @@ class Local:
 
     def _blank(self, tensor: Tensor) -> State:
         state = tensor.current()
-        numbers = self._numbers and not is_stored(tensor)
+        numbers = self._numbers and not is_stored(tensor) if self._opened is None else tensor in self._opened
+        least = 2 if self._opened is None else 1
 
         def element(position: int, item: Any) -> Any:
             if isinstance(item, ExactFloat) and item.denominator == 1:
@@ -112,7 +115,7 @@ class Local:
             if isinstance(item, Expr):
                 is_size = tensor.engine.store.decide(item >= 0)
             else:
-                is_size = numbers and type(item) is int and item > 1
+                is_size = numbers and type(item) is int and item >= least
             if is_size:
                 return self._symbol(Place(tensor, position, True))
             return item if isinstance(item, int | float) else None
@@ -123,9 +126,10 @@ class Local:
         )
         keeps_floats = self._blanked is not Blanked.ALL or state.dims == ()
         fixed = state.elements is not None and (state.dtype in INTEGER_RANGES or keeps_floats)
+        fixed &= self._opened is None or len(state.dims or ()) <= 1
         dims = state.dims and tuple(
             self._symbol(Place(tensor, axis))
-            if isinstance(dim, Expr) or (self._numbers and not fixed and dim > 1)
+            if isinstance(dim, Expr) or (self._numbers and not fixed and dim >= least)
             else dim
             for axis, dim in enumerate(state.dims)
         )
@@ -137,13 +141,17 @@ class Local:
         value = None if blank is None else place.read(blank.current())
         return value if value is not None and symbols_of(value) <= self.places.keys() else None
 
-    def conditions(self) -> list[Cond]:
-        """What the node requires of its operands, and then that each output dim is what it makes."""
+    def requirements(self) -> list[Cond]:
+        """What the node requires of its operands."""
         log = self._store.log
         stated = [
             part for entry in log if not entry.derived and not entry.assumed for part in conjuncts(entry.condition)
         ]
-        stated = [condition for condition in stated if symbols_of(condition) <= self.places.keys()]
+        return [condition for condition in stated if symbols_of(condition) <= self.places.keys()]
+
+    def conditions(self) -> list[Cond]:
+        """Its requirements, and then that each output dim is what it makes."""
+        stated = self.requirements()
         for result in self.site.results:
             for axis in range(result.known_rank or 0):
                 if (made := self.formula(Place(result, axis))) is not None:

@@ -8,34 +8,83 @@ from dataclasses import replace
 
 from ..constraints.cores import unsatisfiable_core
 from ..constraints.store import Constraint
-from ..dims import Cond, negate, parse_condition, parse_dim, symbols_of, text
+from ..dims import Cond, Condition, Dim, negate, parse_condition, parse_dim, symbols_of, text
 from ..errors import ParseError, UsageError
 from ..solver import Tensor
-from ..solving import Solution, requirements
+from ..solving import Solution, Vocabulary, requirements, tensors_named
 from ..solving.retries import replay
 from .chains import Chain
+from .constants import StoredSize
 from .local import Place
 from .step import Step
 
 
 def why(solution: Solution, subject: str) -> list[Step]:
-    """`subject` is a tensor, one axis of it, a condition that the model requires, or a size that it restricts."""
-    vocabulary = solution.vocabulary()
+    """`subject` is a tensor, one axis of it, a node, a required condition, or a size that the model restricts."""
     if subject in solution.tensors and solution.names.lookup(subject) is None:
         tensor = solution.tensors[subject]
+        if tensor.producer and tensor.producer.node.proto.name == subject:
+            return _why_nodes(solution, [tensor])
         if tensor.known_rank is None:
             raise UsageError(f"the rank of '{subject}' is unknown")
-        return _why_dims(solution, [(tensor, axis) for axis in range(tensor.rank)])
+        return _why_dims(solution, _axes([tensor]))
+    vocabulary = solution.vocabulary()
+    is_condition = any(sign in subject for sign in "<>=")
     try:
-        size = parse_dim(subject, vocabulary)
-    except ParseError as error:
-        if not any(sign in subject for sign in "<>="):
-            raise error from None
-        return _why_required(solution, [parse_condition(subject, vocabulary)])
+        asked = _parsed(subject, vocabulary, is_condition)
+    except UsageError as error:
+        # As a glob, `x[9]` would stand for `x9`.
+        if "[" in subject and subject.partition("[")[0].strip() in solution.tensors:
+            raise
+        try:
+            names = tensors_named(solution, subject)
+        except UsageError as missing:
+            is_name = isinstance(error, ParseError) and (
+                "Name:" in subject or (not is_condition and "[" not in subject)
+            )
+            raise (missing if is_name else error) from None
+        return _why_nodes(solution, [solution.tensors[name] for name in names])
+    if isinstance(asked, Condition | bool):
+        return _why_required(solution, [asked])
     if vocabulary.places:
         return _why_dims(solution, vocabulary.places)
     conditions = [entry.condition for entry in requirements.required(solution)]
-    return _why_required(solution, [condition for condition in conditions if symbols_of(condition) & symbols_of(size)])
+    return _why_required(solution, [condition for condition in conditions if symbols_of(condition) & symbols_of(asked)])
+
+
+def _parsed(subject: str, vocabulary: Vocabulary, may_be_condition: bool) -> Dim | Cond:
+    try:
+        return parse_dim(subject, vocabulary)
+    except ParseError:
+        if not may_be_condition:
+            raise
+    return parse_condition(subject, vocabulary)
+
+
+def constants_behind(solution: Solution, entry: Constraint) -> list[StoredSize]:
+    """The constants that `why` shows for an entry of the store's log."""
+    return _add_entry(solution, entry, [])[1]
+
+
+def constants_behind_dim(solution: Solution, tensor: Tensor, axis: int) -> list[StoredSize]:
+    chain = Chain(solution, with_constants=True)
+    chain.explain(Place(tensor, axis))
+    return chain.constants
+
+
+def _axes(tensors: Sequence[Tensor]) -> list[tuple[Tensor, int]]:
+    return [(tensor, axis) for tensor in tensors for axis in range(tensor.known_rank or 0)]
+
+
+def _why_nodes(solution: Solution, outputs: Sequence[Tensor]) -> list[Step]:
+    """What the nodes that make these tensors require, and then the dims that they give."""
+    steps: list[Step] = []
+    for site in dict.fromkeys(tensor.producer for tensor in outputs if tensor.producer):
+        for entry in site.engine.store.log:
+            is_own = entry.source is site and not entry.derived and not entry.assumed
+            if is_own and solution.store.symbols.of_inputs(entry.condition):
+                _add_entry(solution, entry, steps)
+    return _why_dims(solution, _axes(outputs), steps)
 
 
 def every_dim(solution: Solution) -> tuple[list[Step], dict[str, list[int]]]:
@@ -48,8 +97,8 @@ def every_dim(solution: Solution) -> tuple[list[Step], dict[str, list[int]]]:
     return chain.steps, numbers
 
 
-def _why_dims(solution: Solution, axes: Sequence[tuple[Tensor, int]]) -> list[Step]:
-    chain = Chain(solution)
+def _why_dims(solution: Solution, axes: Sequence[tuple[Tensor, int]], steps: Sequence[Step] = ()) -> list[Step]:
+    chain = Chain(solution, steps, with_constants=True)
     for place in (Place(*axis) for axis in axes):
         number = chain.explain(place)
         claim = f"{place} = {chain.shown(place)}"
@@ -71,7 +120,7 @@ def _why_required(solution: Solution, conditions: Sequence[Cond]) -> list[Step]:
         if core is None:
             raise UsageError(f"{shown} is not known to be required; `prove` looks for sizes that break it")
         for entry in (entry for entry in core if entry not in numbers):
-            numbers[entry] = _add_entry(solution, entry, steps)
+            numbers[entry] = _add_entry(solution, entry, steps)[0]
         if len(core) != 1 or steps[numbers[core[0]] - 1].claim != shown:
             uses = tuple(numbers[entry] for entry in core)
             steps.append(
@@ -80,17 +129,21 @@ def _why_required(solution: Solution, conditions: Sequence[Cond]) -> list[Step]:
     return steps
 
 
-def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> int:
-    """A requirement is shown with the facts as they were before it: afterwards it would read `a == a`."""
-    mark = bisect_right(solution.engine.marks, solution.store.log.index(entry)) - 1
+def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> tuple[int, list[StoredSize]]:
+    """Returns the number of its step, and the constants on the way.
+
+    A requirement is shown with the facts as they were before it: afterwards it would read `a == a`.
+    """
+    log = solution.store.log
+    mark = bisect_right(solution.engine.marks, log.index(entry)) - 1 if entry in log else -1
     shown = text(solution.names.condition(requirements.readable(entry.condition)))
     if not entry.assumed and not isinstance(entry.source, str) and mark >= 0:
         before, halt = replay(solution, mark)
         if str(halt.source) == str(entry.source):
-            chain = Chain(before, steps, symbols_of(entry.condition))
+            chain = Chain(before, steps, symbols_of(entry.condition), with_constants=True)
             number = chain.require(halt.source, halt.condition)
             steps[:] = chain.steps
             steps[number - 1] = replace(steps[number - 1], claim=shown)
-            return number
+            return number, chain.constants
     steps.append(Step(shown, f"assumed at {entry.source}" if entry.assumed else str(entry.source)))
-    return len(steps)
+    return len(steps), []

@@ -103,3 +103,61 @@ def test_only_the_statements_that_clash_are_blamed(examples):
 def test_statements_that_clash_with_each_other(examples):
     error = conflict(examples / "decoder.onnxtxt", assume=["seq > 9", "batch == 1", "seq < 5"])
     assert error.statements == ["--assume 'seq > 9'", "--assume 'seq < 5'"]
+
+
+def stored(steps):
+    return [step.claim for step in steps if step.source.startswith("stored in the model, and read by")]
+
+
+@pytest.mark.parametrize(
+    ("constants", "nodes", "shown"),
+    [
+        ("int64[2] t = {1, 8}", "y = Reshape(x, t)", ["t = [1, 8]"]),
+        (
+            "int64[2] t = {1, -1}, float[4,1] w = {1, 2, 3, 4}",
+            "r = Reshape(x, t)  y = MatMul(r, w)",
+            ["t = [1, -1]", "w is float32[4, 1]"],
+        ),
+        (
+            "int64 rows = {1}, int64[1] axes = {0}, int64[1] rest = {4}",
+            "u = Unsqueeze(rows, axes)  t = Concat <axis = 0> (u, rest)  y = Reshape(x, t)",
+            ["rows = 1", "rest = [4]"],
+        ),
+        (
+            "int64[2] t = {1, 3}, float token = {1}",
+            "e = Expand(token, t)  n = Neg(e)  y = Concat <axis = 1> (n, x)",
+            ["t = [1, 3]"],
+        ),
+        (
+            "float[2,1] table = {1, 2}, int64[1] zero = {0}, int64[1] one = {1}",
+            "n = Shape <end = 1> (x)  s = Slice(table, zero, n, zero, one)  y = Add(x, s)",
+            ["table is float32[2, 1]"],
+        ),
+    ],
+)
+def test_why_shows_the_constants_that_hold_sizes_and_not_those_that_hold_axes(constants, nodes, shown):
+    steps = infer.analyze(parse(f"g (float[batch,4] x) => (y) <{constants}> {{ {nodes} }}")).why("batch")
+    assert stored(steps) == shown
+    used = {steps[number - 1].claim for step in steps for number in step.uses}
+    assert used.issuperset(shown)
+
+
+def test_why_takes_the_node_that_the_runtime_names(examples):
+    model = load(examples / "decoder.onnxtxt")
+    with pytest.raises(Exception, match="Name:'place'") as failure:
+        session(model).run(None, feeds(model, {"batch": 1, "seq": 513, "past": 0, "total": 513}))
+    analysis = infer.analyze(model)
+    steps = analysis.why("place")
+    assert analysis.why(str(failure.value)) == steps
+    assert ("seq == 0 or past + seq <= 512", "Gather node 'place'") in [(step.claim, step.source) for step in steps]
+    assert steps[-1].claim == "placed[1] = 16"
+
+
+def test_why_does_not_read_a_missing_axis_as_a_glob():
+    model = parse("g (float[n] x) => (x9) { x9 = Relu(x) }")
+    model.graph.node[0].name = "/a/Relu"
+    analysis = infer.analyze(model)
+    with pytest.raises(infer.UsageError, match="no axis 9"):
+        analysis.why("x[9]")
+    with pytest.raises(infer.UsageError, match="did you mean '/a/Relu'"):
+        analysis.why("/a/Rel")
