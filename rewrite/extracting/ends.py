@@ -10,8 +10,8 @@ from infer.solving import Site, Solution, Tensor, tensors_named
 
 def chosen_tensors(solution: Solution, patterns: Iterable[str] | str) -> dict[str, list[str]]:
     """For each pattern, tensors of the main graph. Of several, those that are stored are passed over."""
-    chosen = {}
-    for pattern in [patterns] if isinstance(patterns, str) else list(patterns):
+    chosen, texts = {}, [patterns] if isinstance(patterns, str) else patterns
+    for pattern in texts:
         matched = _matched(solution, pattern)
         names = [name for name in matched if solution.tensors[name] is solution.scope.tensors.get(name)]
         if not names:

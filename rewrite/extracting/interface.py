@@ -9,9 +9,9 @@ from onnx import ValueInfoProto
 
 from infer.constraints import Constraint, Role
 from infer.dims import Cond, Condition, Dim, Expr, eq, substitute_in, symbol, symbols_of
-from infer.facts import Fact, InferenceFact, MapFact, ShapeFactoid, ValueFactoid, map_symbolic
+from infer.facts import Fact, InferenceFact, MapFact, ShapeFactoid, ValueFactoid
 from infer.graph import INTEGER_RANGES, write_type
-from infer.solving import Axis, Contract, Site, Solution, assumed, recorded_contract, required, value_in
+from infer.solving import Axis, Contract, Site, Solution, assumed, map_symbolic, recorded_contract, required, value_in
 from infer.writing import redeclare
 
 from ..contract import axes_with

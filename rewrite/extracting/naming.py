@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import chain, count
 
 from infer.dims import Condition, Dim, Expr, evaluate, symbol, symbols_of
-from infer.facts import Element, Fact, InferenceFact, map_symbolic
-from infer.solving import Solution
+from infer.facts import Element, Fact, InferenceFact
+from infer.solving import Solution, map_symbolic
 
 _LONGEST_NAME = 48
 _LARGE = 1 << 20
