@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from infer import FactoidError
 
 
@@ -11,6 +13,11 @@ class RuleError(FactoidError):
 
 class Skipped(Exception):
     """A patch does not suit this place: the opset lacks an operator, say. The rule is not at fault."""
+
+    def __init__(self, reason: str, remedy: Sequence[str] = ()) -> None:
+        """`remedy` has the words of the options that would let the patch through."""
+        super().__init__(reason)
+        self.remedy = remedy
 
 
 class Harmful(Skipped):

@@ -57,6 +57,13 @@ class _Command(click.Command):
 @click.option("--explain", metavar="RULE", help="Say why a rule does not fire at the nodes that are left.")
 @click.option("--exact", is_flag=True, help="Apply only patches that leave every bit of the results as it was.")
 @click.option("--max-growth", type=_byte_count, metavar="BYTES", help="Let the model grow by so much, as in 200MB.")
+@click.option("--static", is_flag=True, help="Leave no computed shape, and declare every tensor with numbers.")
+@click.option(
+    "--max-unroll",
+    type=click.IntRange(0),
+    metavar="N",
+    help="With --static: unroll loops of up to N iterations.  [default: 1024]",
+)
 @click.option("--check", is_flag=True, help="Compare both models in ONNX Runtime before writing.")
 @click.option(
     "--prove",
@@ -83,6 +90,8 @@ def command(
     explain: str | None,
     exact: bool,
     max_growth: int | None,
+    static: bool,
+    max_unroll: int | None,
     check: bool,
     prove: str | None,
     drop_inputs: tuple[str, ...],
@@ -92,21 +101,26 @@ def command(
     stated: StatementOptions,
     as_json: bool,
 ) -> None:
-    """Optimize a model. It keeps its inputs, outputs and opset, and stays as dynamic as it was.
+    """Optimize a model. It keeps its inputs, outputs and opset, and unless --static stays as dynamic as it was.
 
     \b
     Example:
       factoid rewrite model.onnx -o optimized.onnx --check
+      factoid rewrite model.onnx -o static.onnx --static --set batch=1,seq=128
 
     NAMES are separated by commas; `factoid rules` lists them. If --check finds a difference, or the verification of
-    the whole result does, nothing is written and the exit status is 1. With --prove it is also 1 if a patch was
-    refuted, and 3 if an undecided patch was applied or the verification is undecided.
+    the whole result does, or if --static leaves a size open, nothing is written and the exit status is 1. With
+    --prove it is also 1 if a patch was refuted, and 3 if an undecided patch was applied or the verification is
+    undecided.
     """
     import infer
     import rewrite
+    from rewrite.driver.result import NotStaticError
 
     if custom_ops and not (check or prove):
         raise click.UsageError("--custom-ops only goes with --check or --prove, which run the models")
+    if max_unroll is not None and not static:
+        raise click.UsageError("--max-unroll only goes with --static")
     source, folder = files.read_model(model)
     files.check_outputs([folder], report, model_output=target)
     try:
@@ -119,6 +133,8 @@ def command(
                 explain=explain,
                 exact=exact,
                 max_growth=max_growth,
+                static=static,
+                max_unroll=max_unroll,
                 prove=_PROVE[prove] if prove else False,
                 check=check,
                 custom_ops=custom_ops,
@@ -130,7 +146,7 @@ def command(
             )
     except infer.ModelError as error:
         raise infer.ModelError(f"{model}: {error}") from error
-    except rewrite.RefutedError as error:
+    except (rewrite.RefutedError, NotStaticError) as error:
         result, target = error.result, None
     if report:
         from ..api.reports import write_report
@@ -144,6 +160,7 @@ def command(
     else:
         _print_changes(result, explain, stop_after)
         _print_verdicts(result, bool(prove))
+        _print_static(result)
         for written in filter(None, (target, report)):
             output.say(f"Wrote {written}")
     click.get_current_context().exit(_status(result))
@@ -152,6 +169,8 @@ def command(
 def _status(result: Result) -> int:
     """A refutation outweighs what is undecided."""
     statuses = {proof_output.patch_status(result.records)}
+    if result.open_parts:
+        statuses.add(output.REFUTED)
     if result.check is not None:
         statuses.add(_CHECK_STATUS[result.check.verdict])
     if result.outcome is not None:
@@ -202,6 +221,17 @@ def _print_verdicts(result: Result, proved: bool) -> None:
         _print_verification(result.outcome)
 
 
+def _print_static(result: Result) -> None:
+    if result.open_parts is None:
+        return
+    if not result.open_parts:
+        output.say("Static: every tensor is declared with numbers", "green", bold=True)
+        return
+    output.say("Not static, so nothing is written", "red", bold=True)
+    rows = [f"{part}; add {part.remedy}" if part.remedy else part for part in result.open_parts]
+    output.table([(row,) for row in rows], _MOST_ROWS)
+
+
 def _print_verification(outcome: Outcome) -> None:
     from rewrite.driver.verification import describe_result
 
@@ -219,6 +249,8 @@ def _as_json(result: Result, proved: bool, explain: str | None, written: Path | 
     # What was asked for is there even if it is empty.
     if explain:
         data.setdefault("explanations", [])
+    if result.open_parts is not None:
+        data["open_parts"] = [part._asdict() for part in result.open_parts]
     if proved:
         data.setdefault("proofs", json_form.patch_counts(result.records))
     return data

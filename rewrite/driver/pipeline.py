@@ -20,17 +20,21 @@ from infer.graph import ModelLike, graphs_in
 from infer.solving import FactLike, Solution, Trust, no_such, overridable
 
 from ..ir.graph import Graph
+from ..ir.limits import MAX_UNROLL
 from ..ir.names import dotted_name
 from ..operators import may_be_random
 from ..patch.definition import Rule
 from ..patch.patch import Gate
 from ..patch.session import Session, Stop
+from ..static.obstacles import open_parts
+from ..wording import listed
 from . import registry
 from .dropping import drop_stated_inputs, drop_unused_inputs, ignored_inputs, inputs_to_drop
 from .loading import load_graph, to_model
 from .registry import PassManager, Step
-from .result import RefutedError, Result
+from .result import NotStaticError, RefutedError, Result
 from .solving import solve
+from .static import made_static, required_rules
 
 if TYPE_CHECKING:
     from ..replay import CustomOps
@@ -45,6 +49,8 @@ def run(
     gate: Gate | None = None,
     exact: bool = False,
     max_growth: int | None = None,
+    static: bool = False,
+    max_unroll: int | None = None,
     prove: bool | Literal["strict"] = False,
     check: bool = False,
     custom_ops: CustomOps = (),
@@ -65,13 +71,17 @@ def run(
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
     If `exact`, only patches that leave every bit of the results as it was are applied. The model may grow by
     `max_growth` bytes; by default it does so by a few kilobytes at most.
+    If `static`, the result computes no shape and declares every tensor with numbers, or NotStaticError is raised.
+    Loops of up to `max_unroll` iterations, 1,024 by default, are then unrolled, and the model grows as it must.
     With `prove`, each patch is proved first and a refuted one is left out. With `"strict"` an undecided one is too,
     and the whole result is verified. `check` runs both models. If either finds them different, RefutedError is
     raised. `custom_ops` are libraries of operators for those runs. The inputs named in `drop_inputs` are removed; each
     must have its whole value stated, or be read by nothing in the end. The rest is as in `load_graph`.
     """
-    manager = registry.pipeline(passes, skip)
+    manager = registry.pipeline(passes, skip, made_static if static else None)
     _check_options(manager, explain, stop_after)
+    if max_unroll is not None and (not static or max_unroll < 0):
+        raise UsageError("the limit on unrolling only goes with a static rewrite, and cannot be negative")
     has_foreign_code = gate is not None or not all(map(registry.is_built_in, manager.walk()))
     if prove or check:
         custom_ops = _prepare_runs(custom_ops, check)
@@ -93,6 +103,8 @@ def run(
     gone = [tensor.name for tensor in solution.inputs if tensor.name not in kept]
     drop_stated_inputs(graph, dropped)
     session = Session(graph.model, context, gate, stop_after, explain, progress, exact=exact, max_growth=max_growth)
+    limits = graph.model.limits
+    limits.static, limits.max_unroll = static, MAX_UNROLL if max_unroll is None else max_unroll
     with suppress(Stop):
         manager.run(session)
     drop_unused_inputs(graph, dropped)
@@ -107,7 +119,13 @@ def run(
         notes.append("the model was changed without a patch, which only the verification of the whole covers")
     result = _result(session, solution, notes)
     verify = prove == "strict" or bool(prove and edited)
-    return _judged(result, graph, gone, verify, check, custom_ops)
+    if static:
+        result = replace(result, open_parts=open_parts(session, required_rules(), result.model))
+    result = _judged(result, graph, gone, verify, check, custom_ops)
+    if result.open_parts:
+        reasons = [f"{part} (add {part.remedy})" if part.remedy else str(part) for part in result.open_parts]
+        raise NotStaticError(f"the model is not static: {listed(reasons)}", result)
+    return result
 
 
 def optimize(model: ModelLike | Graph, **options: Any) -> ModelProto:

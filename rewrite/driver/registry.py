@@ -172,9 +172,15 @@ def is_built_in(step: Step) -> bool:
     return isinstance(step, PassManager) or _origin(step) != "user"
 
 
-def pipeline(passes: Iterable[str | Step] | None, skip: Iterable[str] = ()) -> PassManager:
+def pipeline(
+    passes: Iterable[str | Step] | None,
+    skip: Iterable[str] = (),
+    extend: Callable[[PassManager], PassManager] | None = None,
+) -> PassManager:
+    """`extend` adds steps, which can be skipped like the others."""
     skipped = [skip] if isinstance(skip, str) else list(skip)
     manager = default_pipeline() if passes is None else PassManager("passes", passes)
+    manager = extend(manager) if extend else manager
     own = {step.name for step in manager.walk()}
     # This refuses a misspelt name.
     resolve([name for name in skipped if name not in own])

@@ -15,6 +15,7 @@ from infer.solving import Solution
 
 from ..contract import Contract
 from ..patch.patch import Record
+from ..static.obstacles import OpenPart
 from ..wording import counted
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Result:
     """The verdict on the whole model, if it was verified."""
     check: RunCheck | None = None
     """What came of running both models, if that was asked for."""
+    open_parts: list[OpenPart] | None = None
+    """What keeps the model from being static, if it was to be."""
 
     def __repr__(self) -> str:
         parts = [f"{self.before.total():,} -> {counted(self.after.total(), 'node')}"]
@@ -71,14 +74,23 @@ class Result:
         return save(self.model, path, self.solution.folder, original=self.solution.model)
 
 
-class RefutedError(FactoidError):
+class _ResultError(FactoidError):
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class RefutedError(_ResultError):
     """The rewritten model is not equivalent to the original. `result` holds it, for finding out why."""
 
     def __init__(self, message: str, result: Result) -> None:
         super().__init__(message, result)
-        self.result = result
         self.outcome = result.outcome
         """The refutation; None if the model was checked and not verified."""
 
-    def __str__(self) -> str:
-        return str(self.args[0])
+
+class NotStaticError(_ResultError):
+    """The model could not be made static. `result` has it as far as it got, and its `open_parts` say why."""

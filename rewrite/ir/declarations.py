@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from onnx import ModelProto, TensorShapeProto, ValueInfoProto
+from collections.abc import Mapping
+
+from onnx import GraphProto, ModelProto, TensorShapeProto, ValueInfoProto, helper
 
 from infer.solving import has_rule
 from infer.writing import correct_interface, keep_loadable
@@ -41,6 +43,22 @@ def declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto
         return []
     made = [value for node in nodes if graph.owner is None or _is_unknown(node) for value in node.outputs]
     return [declared[value.name] for value in made if value.name in declared and not value.exits]
+
+
+def declare_all(target: GraphProto, values: Mapping[str, Value]) -> None:
+    """Declares those of a written graph's `values` whose sizes are numbers. What else a declaration says stays."""
+    declared = {entry.name for entry in (*target.input, *target.output, *target.value_info)}
+    shapes = {name: shape for name, x in values.items() if x.dtype and (shape := x.tensor.fixed_shape) is not None}
+    target.value_info.extend(ValueInfoProto(name=name) for name in shapes if name not in declared)
+    for entry in (*target.input, *target.output, *target.value_info):
+        if entry.name not in shapes or entry.type.WhichOneof("value") not in (None, "tensor_type"):
+            continue
+        known = helper.make_tensor_type_proto(values[entry.name].dtype, shapes[entry.name]).tensor_type
+        if len(entry.type.tensor_type.shape.dim) == len(known.shape.dim):
+            for dim, old in zip(known.shape.dim, entry.type.tensor_type.shape.dim):
+                if old.denotation:
+                    dim.denotation = old.denotation
+        entry.type.tensor_type.CopyFrom(known)
 
 
 def _is_unknown(node: Node) -> bool:

@@ -89,6 +89,11 @@ def relink(model: Model) -> None:
         touched = [value for node in graph.compact() for value in (*node.operands, *node.outputs)]
         for value in (*graph.inputs, *graph.outputs, *touched):
             value.users, value.exits = {}, ()
+    link(graphs)
+
+
+def link(graphs: Iterable[Graph]) -> None:
+    """Tells each value that these graphs read or return of that."""
     for graph in graphs:
         for node in graph.nodes:
             for value in node.operands:

@@ -35,6 +35,16 @@ class EditGuard:
         finally:
             self.direct_edits = count
 
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """The changes inside are to graphs that are not part of the model yet, so a rule may make them."""
+        was_locked, self.locked = self.locked, False
+        try:
+            with self.allowing():
+                yield
+        finally:
+            self.locked = was_locked
+
 
 def _noted(method: Callable[..., Any]) -> Any:
     def change(self: GuardedList[Any] | GuardedSet[Any], *arguments: Any, **keywords: Any) -> Any:

@@ -11,6 +11,11 @@ MAX_PATCH_GROWTH = 4096
 MAX_GROWTH = 12288
 """By default, all patches together may add so many bytes, which leaves room for the contract within 16 KB."""
 
+MAX_REQUIRED_GROWTH = 1 << 28
+"""By default, a patch without which a model would not be static may add so many bytes."""
+
+MAX_UNROLL = 1024
+
 
 @dataclass
 class Limits:
@@ -22,6 +27,12 @@ class Limits:
     """The bytes that it has gained, once the planned nodes are folded."""
     planned: set[Hashable] = field(default_factory=set)
     """The nodes on constants that patches have added. Folding them was judged and paid for with those patches."""
+    static: bool = False
+    """Whether every tensor is to be declared."""
+    max_unroll: int = MAX_UNROLL
+    """The most iterations of a loop that is unrolled, times those of the unrolled loops around it."""
+    copies: dict[Hashable, int] = field(default_factory=dict)
+    """For a node that came out of unrolled loops, how many like it they made."""
 
     @property
     def room(self) -> int:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import ChainMap
+from collections.abc import Mapping
 
-from onnx import TensorProto
+from onnx import GraphProto, NodeProto, TensorProto
 
 from infer import ModelError
 from infer.graph import SourceNode, constant_tensor, subgraphs
@@ -24,11 +25,27 @@ def read_model(solution: Solution) -> Model:
     return model
 
 
+def read_copy(source: GraphProto, root: Node, visible: Mapping[str, Value]) -> Graph:
+    """New nodes that are to stand for `root`. They have no facts, and the `visible` values do not know them yet."""
+    model = root.graph.model
+    copy = Graph(model, source, root.graph.engine, root, inferred=False)
+    _GraphReader(copy, None, ChainMap({}, dict(visible)), links=False).read()
+    for node in [node for graph in copy.walk() for node in graph.nodes]:
+        node.name = node.name and model.claim(f"{root.label}/{node.name.lstrip('/')}")
+        # Only a source can say which overload of a function is called.
+        overload, node.source = node.source and node.source.overload, None
+        if overload:
+            node.source = NodeProto(name=node.name, domain=node.domain, overload=overload, attribute=node.attributes)
+        node.sealed = True
+    return copy
+
+
 class _GraphReader:
     """Reads one graph. It names its own values before any subgraph can, so those of the main graph keep their names."""
 
-    def __init__(self, graph: Graph, scope: Scope | None, visible: ChainMap[str, Value]) -> None:
-        self.graph, self.scope, self.visible = graph, scope, visible
+    def __init__(self, graph: Graph, scope: Scope | None, visible: ChainMap[str, Value], links: bool = True) -> None:
+        """If it `links`, each value is told of its users."""
+        self.graph, self.scope, self.visible, self.links = graph, scope, visible, links
         self.model, self.own = graph.model, visible.maps[0]
         self.tensors = scope.tensors if scope else {}
         self.sites = scope.sites if scope else []
@@ -51,16 +68,18 @@ class _GraphReader:
         # Only the names of the main graph's outputs are seen from outside.
         named = graph.outputs if graph.owner else source.output
         graph.output_names = [value.name for value in named]
-        for value in dict.fromkeys(graph.outputs):
-            value.exits += (graph,)
+        if self.links:
+            for value in dict.fromkeys(graph.outputs):
+                value.exits += (graph,)
 
     def _connect(self, node: Node, names: list[str]) -> None:
         inputs = [self._find(name) if name else None for name in names]
         while inputs and inputs[-1] is None and len(inputs) > node.schema.fewest_inputs:
             inputs.pop()
         node.inputs = inputs
-        for value in node.operands:
-            value.users[node] = None
+        if self.links:
+            for value in node.operands:
+                value.users[node] = None
 
     def _define_constant(self, name: str, tensor: TensorProto) -> None:
         self.own[name] = value = self.model.constant(tensor, name)
@@ -113,7 +132,7 @@ class _GraphReader:
                 scope = scopes.get(attribute.name) if attribute.HasField("g") else None
                 body = Graph(self.model, source, scope.engine if scope else node.graph.engine, node, scope is not None)
                 node.bodies.setdefault(attribute.name, []).append(body)
-                _GraphReader(body, scope, self.visible.new_child()).read()
+                _GraphReader(body, scope, self.visible.new_child(), self.links).read()
 
 
 def _constant_of(node: SourceNode) -> TensorProto | None:

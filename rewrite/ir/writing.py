@@ -8,7 +8,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from infer.graph import graphs_in, subgraphs
 
-from .declarations import correct_body_output, correct_declarations, declarations_to_keep
+from .declarations import correct_body_output, correct_declarations, declarations_to_keep, declare_all
 from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
@@ -109,6 +109,10 @@ class _Writer:
             if value.graph is graph and (value.is_used or value in graph.inputs):
                 target.sparse_initializer.append(sparse)
                 target.sparse_initializer[-1].values.name = value.name
+        if self.model.limits.static:
+            made = [value for node in nodes for value in node.outputs if value.name]
+            values = {self._renamed.get(value, value.name): value for value in (*graph.inputs, *made)}
+            declare_all(target, values | dict(zip(names, graph.outputs)))
 
     def _copy(self, value: Value, name: str, target: NodeProto) -> None:
         """Writes a node that gives a value a second name."""

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import AttributeProto, helper
+from onnx import AttributeProto, GraphProto, helper
 
 from infer.facts import DTypeLike, type_number
-from infer.graph import from_array, is_beyond_schemas, numpy_type, opset_versions
+from infer.graph import from_array, graphs_in, is_beyond_schemas, numpy_type, opset_versions
 from infer.solving import Tensor
 
 from ..errors import Rejected, Skipped
 from ..ir import schemas
+from ..ir.editing import adopt
 from ..ir.graph import Graph, Model, Node, Value
 from ..ir.names import split_operator
+from ..ir.reading import read_copy
 from ..match import patterns
 from ..match.matching import Match
 from ..wording import counted
@@ -32,13 +34,14 @@ class Builder:
     domain that the model lacks brings in that domain.
     """
 
-    __slots__ = ("_match", "_trial", "inlined", "nodes")
+    __slots__ = ("_match", "_trial", "expands", "inlined", "nodes")
 
     def __init__(self, match: Match) -> None:
         self._match = match
         self._trial: Trial | None = None
         self.nodes: list[Node] = []
         self.inlined: Graph | None = None
+        self.expands = False
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
         if not op_type[0].isupper():
@@ -95,12 +98,28 @@ class Builder:
         for index in range(count):
             output = graph.model.claim(f"{label}:{index}")
             node.outputs.append(Value(output, graph, Tensor(output, graph.engine), node, index))
-        self._trial = self._trial or Trial(graph)
+        self._add(node)
+        return list(node.outputs)
+
+    def _add(self, node: Node) -> None:
+        self._trial = self._trial or Trial(self._match.graph)
         for value, tensor in zip(node.outputs, self._trial.infer(node)):
             value.tensor = tensor
         node.sealed = True
         self.nodes.append(node)
-        return list(node.outputs)
+
+    def expand(self, body: GraphProto, values: Mapping[str, Value]) -> list[Value]:
+        """Copies nodes that the matched one stands for, which read the `values` by name. Returns their outputs."""
+        graph = self._match.graph
+        if any(inner.sparse_initializer for inner in graphs_in(body)):
+            raise Skipped("a subgraph with a sparse initializer cannot be copied")
+        self.expands = True
+        with graph.model.guard.building():
+            copy = read_copy(body, self._match.root, values)
+            for node in adopt(copy, graph):
+                node.live = False
+                self._add(node)
+        return list(copy.outputs)
 
     def inline(self, body: Graph) -> list[Value]:
         """Moves the nodes of a subgraph of the matched node, which takes no inputs, out of it. Returns its outputs."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from infer.dims import Dim, eq
+from infer import ConflictError
+from infer.dims import Cond, Dim, eq
 from infer.graph import is_constant
-from infer.solving import State, has_rule
+from infer.solving import State, has_rule, unify_states
 
 from ..errors import Rejected, Skipped
 from ..ir.graph import Graph, Node, Value
@@ -18,12 +19,18 @@ from .patch import Patch, upstream
 def check(patch: Patch) -> None:
     """Raises Skipped if the patch is of no use here, and Rejected if it would be wrong."""
     _check_wiring(patch)
-    if patch.nodes or patch.rule.must_shrink:
+    if (patch.nodes or patch.rule.must_shrink) and not patch.rule.required:
         _check_gain(patch)
-    if patch.trial and (demand := next(patch.trial.demands(), None)):
+    if patch.rule.required:
+        # Such a patch does what the old nodes did, so what it requires they did too, known to the solver or not.
+        if patch.trial and patch.trial.adds_assumptions():
+            raise Rejected("the facts of the new nodes rest on an assumption that the contract does not list")
+    elif patch.trial and (demand := next(patch.trial.demands(), None)):
         raise Rejected(f"the new nodes need {demand}, which the model does not")
     for old, new in patch.replacements:
-        if not (patch.inlined or same_by_construction(old, new)):
+        if patch.expands or (patch.rule.required and old.tensor.fixed_shape is None):
+            _check_no_conflict(patch, old, new)
+        elif not (patch.inlined or same_by_construction(old, new)):
             _check_facts(patch, old, new)
 
 
@@ -102,6 +109,18 @@ def _check_facts(patch: Patch, old: Value, new: Value) -> None:
         if after.dims is None and node.domain and not has_rule(node.domain, node.op_type):
             raise Rejected(f"{reason}; there is no operator rule for {node.operator}")
     raise Rejected(reason)
+
+
+def _check_no_conflict(patch: Patch, old: Value, new: Value) -> None:
+    """Copies of a body, and the items of a sequence, have sizes for which the solver had only made-up ones."""
+    equations: list[Cond] = []
+    try:
+        unify_states(*[value.tensor.current()._replace(elements=None) for value in (old, new)], equations)
+    except ConflictError:
+        equations.append(False)
+    if False in map(patch.store.decide, equations) or _elements_differ(old.tensor.current(), new.tensor.current()):
+        show = patch.graph.model.show
+        raise Rejected(f"'{old.name}' is {show(old.fact)}, but its replacement is {show(new.fact)}")
 
 
 def _elements_differ(before: State, after: State) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from infer.constraints import Contradiction
 from infer.solving import Tensor
 
-from ..ir.editing import adopt, postpone, redirect, remove_unused
+from ..ir.editing import adopt, link, postpone, redirect, remove_unused
 from ..ir.graph import BEFORE_ALL, Node, Value
 from ..numerics.sensitivity import note_patch
 from .inference import learn, refresh
@@ -25,7 +25,9 @@ def commit(patch: Patch) -> list[Node]:
         remove_unused(producers)
         refresh(stale)
     model = patch.graph.model
-    model.limits.growth += patch.growth
+    # What a static model needs leaves the usual allowance to the other rules.
+    if not patch.rule.required or model.limits.max_growth is not None:
+        model.limits.growth += patch.growth
     model.limits.planned.update(patch.planned)
     note_patch(model, added, patch.replacements)
     return added
@@ -39,6 +41,7 @@ def _add_nodes(patch: Patch, replaced: list[Node]) -> list[Node]:
         node.lineage, node.live = (*longest, patch.rule.name), True
         for value in node.operands:
             value.users[node] = None
+        link(inner for body in node.subgraphs for inner in body.walk())
         for value in node.outputs:
             # The facts were inferred in a solver of the patch's own.
             value.tensor = Tensor(value.name, graph.engine, None, value.tensor.current())

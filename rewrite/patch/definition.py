@@ -24,10 +24,15 @@ EXAMPLE_OPSET = 21
 
 LIBRARY = f"{__name__.partition('.')[0]}.rules"
 
+STATIC = "static"
+"""The group of the steps that only a static rewrite takes, and the folder that they are in."""
+
 
 def group_of(function: object) -> str:
     """The name of the library's module that defines the function of a rule or a pass, or else `user`."""
     module = getattr(function, "__module__", None) or ""
+    if module.startswith(f"{__name__.partition('.')[0]}.{STATIC}."):
+        return STATIC
     return module.rpartition(".")[2] if module.startswith(f"{LIBRARY}.") else "user"
 
 
@@ -47,6 +52,8 @@ class Rule:
     priority: int = 0
     since: int = 7
     exact: bool = False
+    required: bool = False
+    """A model is not static without it. It changes no arithmetic, and may grow the model and settle open sizes."""
 
     def __post_init__(self) -> None:
         source_patterns(self.patterns)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-
-from onnx import NodeProto
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from infer import ConflictError, ModelError
 from infer.constraints import Constraint, Contradiction, Role
 from infer.dims import Cond, Expr, eq, substitute_in, symbols_of
 from infer.graph import SourceNode, element_limit
-from infer.solving import Environment, NodeSolver, Tensor, unify_states
+from infer.solving import Engine, Environment, NodeSolver, Scope, Tensor, unify_states
 
 from ..errors import Rejected
 from ..ir.graph import Graph, Node, Value
+from ..ir.protos import written
 
 
 class Trial:
@@ -32,19 +32,14 @@ class Trial:
     def infer(self, node: Node) -> list[Tensor]:
         """The facts of its outputs. Raises Rejected if it cannot run."""
         names = self._names
-        taps = [value for value in dict.fromkeys(node.operands) if value not in names]
+        taps = [value for value in dict.fromkeys(node.reads()) if value not in names]
         self._taps += taps
         names.update({value: value.name for value in (*taps, *node.outputs)})
-        proto = NodeProto(
-            op_type=node.op_type,
-            domain=node.domain,
-            name=node.name,
-            input=[names[value] if value else "" for value in node.inputs],
-            output=[value.name for value in node.outputs],
-            attribute=node.attributes,
-        )
+        (proto,) = written([node])
         try:
             inferred = self._solver.infer(SourceNode(proto), {value.name: value.tensor.current() for value in taps})
+            if node.bodies and not self.adds_assumptions():
+                _take_facts(node, inferred.bodies, inferred.site.engine)
             return list(inferred.results)
         except Contradiction as clash:
             problem = clash.problem or f"it needs {self.graph.model.solution.names.condition(clash.condition)}"
@@ -89,6 +84,23 @@ class Trial:
         )
 
 
+def _take_facts(node: Node, scopes: Mapping[str, Scope], around: Engine) -> None:
+    """Gives a node's subgraphs the facts that were found in them. The node itself was inferred by `around`."""
+    for attribute, (body, *_) in node.bodies.items():
+        scope = scopes.get(attribute)
+        body.inferred = scope is not None
+        if scope is None:
+            continue
+        # The one branch that can run is inferred as a part of the graph around it.
+        body.engine = node.graph.engine if scope.engine is around else scope.engine
+        for value in (*body.inputs, *[value for inner in body.nodes for value in inner.outputs]):
+            if tensor := scope.tensors.get(value.name):
+                value.tensor = Tensor(value.name, body.engine, None, tensor.current())
+        nested = {tuple(site.node.outputs): site.bodies for site in scope.sites if site.bodies}
+        for inner in [inner for inner in body.nodes if inner.bodies]:
+            _take_facts(inner, nested.get(tuple([value.name for value in inner.outputs])) or {}, scope.engine)
+
+
 def learn(value: Value, other: Tensor) -> bool:
     """Adds to a value's facts those of a tensor that is equal to it. Returns whether they grew."""
     old, new, store = value.tensor.current(), other.current(), value.graph.store
@@ -117,19 +129,22 @@ def refresh(nodes: Iterable[Node]) -> None:
     work = list(nodes)
     while work:
         node = work.pop()
-        if not node.live or node.bodies or not node.graph.inferred or not any(map(_has_gaps, node.outputs)):
-            continue
-        trial = Trial(node.graph)
-        try:
-            results = trial.infer(node)
-            if trial.adds_assumptions():
-                continue
-            for value, result in zip(node.outputs, results):
-                if value.name and learn(value, trial.without_guesses(result, value)):
-                    work += value.users
-        except (Rejected, Contradiction):
-            # The node fails whenever it runs. That is for the runtime to report, as it did before.
-            continue
+        if node.live and not node.bodies and node.graph.inferred and any(map(_has_gaps, node.outputs)):
+            work += [user for value in infer_again(node) for user in value.users]
+
+
+def infer_again(node: Node) -> list[Value]:
+    """Returns the outputs whose facts grew."""
+    trial, grown = Trial(node.graph), []
+    # A node that fails whenever it runs is for the runtime to report, as it did before.
+    with suppress(Rejected, Contradiction):
+        results = trial.infer(node)
+        if trial.adds_assumptions():
+            return []
+        for value, result in zip(node.outputs, results):
+            if value.name and learn(value, trial.without_guesses(result, value)):
+                grown.append(value)
+    return grown
 
 
 def _has_gaps(value: Value) -> bool:

@@ -36,6 +36,8 @@ class Patch:
     """The bytes that it adds to the model."""
     harm: str | None = None
     """Why it would be skipped if its rule were built in."""
+    expands: bool = False
+    """Whether its nodes are copies of those that the root stands for: its body's, or its function's."""
 
     def __repr__(self) -> str:
         replaced = ", ".join(f"'{old.name}'" for old, _ in self.replacements)
@@ -89,7 +91,9 @@ class Patch:
 
         def opens(value: Value) -> bool:
             known = value.elements is not None and None not in value.elements
-            return value.node in matched or (value.node in inside and value not in tapped and not known)
+            # A required rule follows a sequence back to its items.
+            is_followed = self.rule.required and bool(value.tensor.state.container)
+            return value.node in matched or is_followed or (value.node in inside and value not in tapped and not known)
 
         return upstream([old for old, _ in self.replacements], opens)
 

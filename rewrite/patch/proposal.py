@@ -28,7 +28,8 @@ def propose(rule: Rule, match: Match) -> Patch | None:
     results = [value for _, value in pairs if value.node in built]
     needed = set(upstream(results, lambda value: value.node in built))
     nodes = [node for node in new.nodes if node in needed]
-    return Patch(rule, match.root, match.nodes, nodes, pairs, new.trial if nodes else None, new.inlined)
+    trial = new.trial if nodes else None
+    return Patch(rule, match.root, match.nodes, nodes, pairs, trial, new.inlined, expands=new.expands)
 
 
 def _pairs(match: Match, new: Builder, replacement: Replacement) -> list[tuple[Value, Value]]:

@@ -112,9 +112,9 @@ class Session:
         """Tries a rule at a node. Returns the nodes that it added, or None if it did not fire."""
         if len(node.outputs) == 1 and not rule.patterns[0].may_match(node.outputs[0]) and rule.name != self.explain:
             return None
-        return self._apply_first(rule, node, self._matches(rule, node))
+        return self._apply_first(rule, node, self.matches(rule, node))
 
-    def _matches(self, rule: Rule, node: Node) -> Iterator[Match]:
+    def matches(self, rule: Rule, node: Node) -> Iterator[Match]:
         explain, first = rule.name == self.explain, rule.patterns[0]
         finder: Descent | GraphMatcher
         if len(rule.patterns) > 1:

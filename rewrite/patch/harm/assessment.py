@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...errors import Harmful
 from ..patch import Patch
-from .growth import growth, planned_nodes
+from .growth import check_required_growth, growth, planned_nodes
 from .loading import failing_fusion, missing_kernel, unwritable_output
 from .precision import lost_precision
 
@@ -19,12 +19,17 @@ def assess(patch: Patch, plans_folding: bool) -> None:
         return
     if fault := _lost_annotation(patch) or unwritable_output(patch):
         raise Harmful(fault)
-    patch.planned = planned_nodes(patch) if plans_folding else []
+    patch.planned = planned_nodes(patch) if plans_folding and not patch.rule.required else []
     patch.growth = growth(patch)
-    if patch.growth > limits.room:
+    if patch.rule.required:
+        check_required_growth(limits, patch.growth)
+    elif patch.growth > limits.room:
         _found(patch, f"it makes the model {patch.growth:,} bytes larger", limits.max_growth is not None)
     _found(patch, missing_kernel(patch) or failing_fusion(patch), is_asked_for=False)
-    _found(patch, lost_precision(patch), limits.exact)
+    if patch.rule.required and not limits.exact:
+        patch.harm = lost_precision(patch)
+    else:
+        _found(patch, lost_precision(patch), limits.exact)
 
 
 def _found(patch: Patch, harm: str | None, is_asked_for: bool) -> None:

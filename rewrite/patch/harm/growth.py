@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from ...errors import Harmful
 from ...ir.graph import Node
+from ...ir.limits import MAX_REQUIRED_GROWTH, Limits
 from ...ir.weighing import constant_bytes_of, freed_bytes, node_bytes, total_bytes
 from ...numerics.evaluation import is_computable
 from ..patch import Patch
@@ -18,9 +20,17 @@ def planned_nodes(patch: Patch) -> list[Node]:
     return list(planned)
 
 
+def check_required_growth(limits: Limits, gained: int) -> None:
+    """Raises Harmful if not even a static model may gain so many bytes."""
+    if gained > (MAX_REQUIRED_GROWTH if limits.max_growth is None else limits.room):
+        enough = -(-(limits.growth + gained) // 10**6)
+        raise Harmful(f"fixing it takes {gained:,} bytes", remedy=["--max-growth", f"{enough}MB"])
+
+
 def growth(patch: Patch) -> int:
     """The bytes that the model gains, once the planned nodes are folded. A constant counts once, whoever reads it."""
     lasting = [node for node in patch.nodes if node not in patch.planned]
+    lasting += [inner for node in patch.nodes for body in node.subgraphs for inner in body.find()]
     read = {*(value for node in lasting for value in node.operands), *(new for _, new in patch.replacements)}
     if patch.inlined:
         read.update(patch.taps)

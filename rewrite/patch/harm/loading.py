@@ -57,7 +57,7 @@ def _types_without_kernel(node: Node) -> Iterator[int]:
 def missing_kernel(patch: Patch) -> str | None:
     """A model that has such a node already is meant for another runtime."""
     for node in patch.nodes:
-        if node in patch.planned:
+        if patch.expands or node in patch.planned:
             continue
         for dtype in _types_without_kernel(node):
             others = (other for graph in patch.graph.model.graph.walk() for other in graph.nodes)

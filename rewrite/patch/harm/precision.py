@@ -43,13 +43,23 @@ def _changes(patch: Patch) -> Iterator[tuple[Value, Change]]:
     for old, new in patch.replacements:
         yield old, change
         if not old.is_constant and (new.is_constant or new.node in patch.planned):
-            results = [value for node in _rearranged_by_runtime(old) for value in node.outputs]
+            results = [value for node in _rearranged_by_runtime(old, patch.rule.required) for value in node.outputs]
             yield from ((value, Change.LAST_BITS) for value in results if value.dtype in PRECISION)
+    if patch.expands and patch.root.bodies and _packs_a_carried_constant(patch):
+        yield from ((old, Change.LAST_BITS) for old, _ in patch.replacements if old.dtype in PRECISION)
     touched = [*patch.taps, *(value for node in patch.removed for value in (*node.operands, *node.outputs))]
     yield from ((value, Change.LAST_BITS) for value in touched if value.dtype == CARRIED_WIDER and value.node)
 
 
-def _rearranged_by_runtime(folded: Value) -> Iterator[Node]:
+def _packs_a_carried_constant(patch: Patch) -> bool:
+    """A constant that a loop is given as an input reaches the copies of its body as a constant."""
+    given = [value for value in patch.root.operands if value.is_constant and value.dtype in PRECISION]
+    return any(
+        x in given and packs_constant(node.op_type, at) for node in patch.nodes for at, x in enumerate(node.inputs)
+    )
+
+
+def _rearranged_by_runtime(folded: Value, is_required: bool) -> Iterator[Node]:
     """The nodes that the runtime may compute in another way once a value is a constant."""
     for user in folded.users:
         # A function, or an operator of another domain, may hold a product.
@@ -58,7 +68,8 @@ def _rearranged_by_runtime(folded: Value) -> Iterator[Node]:
         if is_opaque or any(packs_constant(user.op_type, at) for at in positions):
             yield user
     # The runtime's optimizer folds what it can, so only a constant that it could not have found is news to it.
-    if _runtime_folds(folded, set()):
+    # It finds those of a required patch too, once the sizes of the inputs are numbers.
+    if is_required or _runtime_folds(folded, set()):
         return
     known, work = {folded}, [folded]
     while work:
@@ -81,7 +92,9 @@ def _runtime_folds(value: Value, known: set[Value], depth: int = _CONSTANT_DEPTH
 
 
 def _change(patch: Patch) -> Change:
-    if patch.inlined or all(old.is_constant or _has_same_bits(old, new) for old, new in patch.replacements):
+    if patch.inlined or patch.rule.required:
+        return Change.NOTHING
+    if all(old.is_constant or _has_same_bits(old, new) for old, new in patch.replacements):
         return Change.NOTHING
     if patch.rule.exact and all(new.is_constant and new not in patch.root.inputs for _, new in patch.replacements):
         return Change.NOTHING  # `fold` has asked the policy itself.

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
-
-from onnx import GraphProto, NodeProto, helper
 
 from infer.dims import Condition, Expr
 from infer.graph import BOOL, INTEGER_RANGES
 
-from ...ir.graph import Graph, Node, Value
+from ...ir.graph import Node, Value
+from ...ir.protos import needed_nodes
 from ...patch.checks import is_pure
 from ...patch.patch import Patch, upstream
 
@@ -33,7 +32,7 @@ class Excerpt:
         self.kept = [tap for tap in patch.taps if tap.node in opened]
         """The taps that are computed here, on both sides alike."""
         self.old = self._back_from([*[old for old, _ in patch.replacements], *self.kept])
-        inlined = _in_order(patch.inlined) if patch.inlined else []
+        inlined = needed_nodes(patch.inlined) if patch.inlined else []
         self.new = [*self._back_from(self.kept), *inlined, *patch.nodes]
 
     @classmethod
@@ -107,34 +106,3 @@ class Excerpt:
 
 def _can_open(value: Value) -> bool:
     return value.node is not None and is_pure(value.node) and not is_listed(value)
-
-
-def _in_order(body: Graph) -> list[Node]:
-    return upstream([value for value in body.outputs if value.graph is body], lambda value: value.graph is body)
-
-
-def written(nodes: Sequence[Node]) -> Iterator[NodeProto]:
-    """As they are now, under the names of their values, which are unique in the whole model."""
-    for node in nodes:
-        proto = NodeProto(op_type=node.op_type, domain=node.domain, name=node.name, attribute=node.attributes)
-        proto.input.extend(value.name if value else "" for value in node.inputs)
-        proto.output.extend(value.name for value in node.outputs)
-        if node.source is not None and node.source.overload:
-            proto.overload = node.source.overload
-        for attribute in proto.attribute:
-            if attribute.name in node.bodies:
-                targets = [attribute.g] if attribute.HasField("g") else attribute.graphs
-                for body, target in zip(node.bodies[attribute.name], targets):
-                    _write_body(body, target)
-        yield proto
-
-
-def _write_body(body: Graph, target: GraphProto) -> None:
-    for field in ("node", "initializer", "value_info"):
-        target.ClearField(field)
-    for declared, value in zip(target.input, body.inputs):
-        declared.name = value.name
-    target.node.extend(written(_in_order(body)))
-    for at, (declared, value) in enumerate(zip(target.output, body.outputs)):
-        declared.name = f"{value.name} as output {at}"
-        target.node.append(helper.make_node("Identity", [value.name], [declared.name]))

@@ -12,6 +12,7 @@ from infer.graph import SourceNode
 from infer.solving import assumed
 
 from ...ir.graph import Graph, Model, Node, Value
+from ...ir.protos import written
 from ...patch.patch import Patch, upstream
 from ..kernel import Basis, ProofScope, Stated, add_nodes, body_scope, fill_store, inputs_of_body
 from ..reliance import assumption_line, inference_lines, mask_caveats, unlisted_assumptions
@@ -19,7 +20,7 @@ from ..semantics import MAX_LISTED, SymbolicTensor, TensorFacts
 from ..shape_rules import side_of
 from ..statements import premises_of
 from ..strategy import Search
-from .excerpts import Excerpt, written
+from .excerpts import Excerpt
 
 
 class ModelFacts:

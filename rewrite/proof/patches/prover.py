@@ -13,13 +13,15 @@ from infer import FactoidError, UsageError
 from infer.constraints import Contradiction
 
 from ...ir.graph import Value
+from ...ir.protos import written
 from ...patch.patch import Gate, Patch, Verdict
 from ...replay import MAX_TRIALS, CustomOps, libraries
 from ..algebra.casts import PRECISION
 from ..kernel import VACUOUS, Stated, digest
 from ..semantics import TensorFacts
 from ..verdict import Outcome, gist
-from .excerpts import SHAPING, Excerpt, is_listed, written
+from ..whole import MAX_UNROLLED_NODES
+from .excerpts import SHAPING, Excerpt, is_listed
 from .facts import ModelFacts
 from .regions import Tap, prove_region
 from .witnesses import search
@@ -94,7 +96,7 @@ class PatchProver:
             try:
                 self._outcomes[key], basis = prove_region(
                     facts.scope(patch.graph).store,
-                    facts.side,
+                    replace(facts.side, unrolls=MAX_UNROLLED_NODES if patch.expands else 0),
                     {leaf.name: tap for leaf, tap in zip(excerpt.leaves, taps)},
                     list(written(excerpt.old)),
                     list(written(excerpt.new)),

@@ -13,10 +13,11 @@ from infer.facts import InferenceFact
 from infer.solving import map_symbolic, value_in
 
 from ...ir.graph import Node, Value
+from ...ir.protos import written
 from ...replay import CustomOps, Difference, Restrictions
 from ..models import verify
 from ..verdict import Outcome
-from .excerpts import Excerpt, written
+from .excerpts import Excerpt
 
 _LEAST_IR_VERSION = 4
 """From this one on, an initializer need not be an input."""

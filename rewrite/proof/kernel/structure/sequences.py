@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from onnx import NodeProto, helper
 
+from infer.facts import InferenceFact, SequenceFact
 from infer.graph import SourceNode
 
 from ...semantics import SymbolicTensor, TensorFacts
@@ -40,11 +41,13 @@ def restated(node: SourceNode, side: Side, operands: Operands) -> Restated | Non
         split = _split(first, second, given.get("axis", 0), given.get("keepdims", 1))
         return split and Restated(Inlined(split[0], {"x": first}, split[1], side), True)
     members = operands if node.op_type == "SequenceConstruct" else first.members
+    if node.op_type in ("SequenceInsert", "SequenceErase"):
+        members = _edited(node, operands)
     names = {f"member {at}": tensor for at, tensor in enumerate(members or ()) if tensor}
     if not names or len({tensor.dtype for tensor in names.values()}) > 1:
         return None
     parts = list(names)
-    if node.op_type == "SequenceConstruct":
+    if node.op_type in ("SequenceConstruct", "SequenceInsert", "SequenceErase"):
         return Restated(Inlined([], names, parts, side), True)
     position = _scalar(second)
     if node.op_type == "SequenceAt" and position is not None and -len(parts) <= position < len(parts):
@@ -55,6 +58,28 @@ def restated(node: SourceNode, side: Side, operands: Operands) -> Restated | Non
     if node.op_type == "ConcatFromSequence" and "axis" in given:
         return Restated(Inlined(_concat(parts, given["axis"], given.get("new_axis", 0)), names, ["y"], side), False)
     return None
+
+
+def _edited(node: SourceNode, operands: Operands) -> list[SymbolicTensor] | None:
+    """The members after a SequenceInsert or a SequenceErase at a known position."""
+    inserts = node.op_type == "SequenceInsert"
+    sequence, second, third = [*operands, None, None][:3]
+    item, position = (second, third) if inserts else (None, second)
+    if sequence is None or (inserts and not (item and item.is_typed)):
+        return None
+    is_empty = item and sequence.facts.container == SequenceFact(InferenceFact.of(item.dtype), 0, ())
+    if not (sequence.members or is_empty):
+        return None
+    members = list(sequence.members or ())
+    last = len(members) if inserts else len(members) - 1
+    index = last if position is None else _scalar(position)
+    if index is None or not -len(members) <= index <= last:
+        return None
+    if item:
+        members.insert(index, item)
+    else:
+        del members[index]
+    return members
 
 
 def stacked(tensors: Sequence[SymbolicTensor], side: Side) -> Inlined:
