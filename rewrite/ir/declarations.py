@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from onnx import GraphProto, ModelProto, TensorShapeProto, ValueInfoProto, helper
 
 from infer.solving import has_rule
-from infer.writing import correct_interface, keep_loadable
+from infer.writing import correct_interface, keep_loadable, redeclare
 
 from .graph import Graph, Model, Node, Value
 
@@ -51,14 +51,8 @@ def declare_all(target: GraphProto, values: Mapping[str, Value]) -> None:
     shapes = {name: shape for name, x in values.items() if x.dtype and (shape := x.tensor.fixed_shape) is not None}
     target.value_info.extend(ValueInfoProto(name=name) for name in shapes if name not in declared)
     for entry in (*target.input, *target.output, *target.value_info):
-        if entry.name not in shapes or entry.type.WhichOneof("value") not in (None, "tensor_type"):
-            continue
-        known = helper.make_tensor_type_proto(values[entry.name].dtype, shapes[entry.name]).tensor_type
-        if len(entry.type.tensor_type.shape.dim) == len(known.shape.dim):
-            for dim, old in zip(known.shape.dim, entry.type.tensor_type.shape.dim):
-                if old.denotation:
-                    dim.denotation = old.denotation
-        entry.type.tensor_type.CopyFrom(known)
+        if entry.name in shapes:
+            redeclare(entry, helper.make_tensor_type_proto(values[entry.name].dtype, shapes[entry.name]))
 
 
 def _is_unknown(node: Node) -> bool:

@@ -114,11 +114,12 @@ def _check_facts(patch: Patch, old: Value, new: Value) -> None:
 def _check_no_conflict(patch: Patch, old: Value, new: Value) -> None:
     """Copies of a body, and the items of a sequence, have sizes for which the solver had only made-up ones."""
     equations: list[Cond] = []
+    before, after = old.tensor.current(), new.tensor.current()
     try:
-        unify_states(*[value.tensor.current()._replace(elements=None) for value in (old, new)], equations)
+        unify_states(before._replace(elements=None), after._replace(elements=None), equations)
     except ConflictError:
         equations.append(False)
-    if False in map(patch.store.decide, equations) or _elements_differ(old.tensor.current(), new.tensor.current()):
+    if False in map(patch.store.decide, equations) or _elements_differ(before, after):
         show = patch.graph.model.show
         raise Rejected(f"'{old.name}' is {show(old.fact)}, but its replacement is {show(new.fact)}")
 

@@ -61,7 +61,7 @@ def open_parts(session: Session, rules: Sequence[Rule], written: ModelProto) -> 
 
 
 def _at(node: Node | None, reason: str, remedy: Sequence[str] = ()) -> OpenPart:
-    return OpenPart(reason, node and node.label, node and node.op_type, shlex.join(remedy) or None)
+    return OpenPart(reason, node.label if node else None, node.op_type if node else None, shlex.join(remedy) or None)
 
 
 def _shown(value: Value) -> str:
@@ -82,8 +82,7 @@ def _of_inputs(model: Model) -> Iterator[OpenPart]:
     if sizes:
         valid = Analysis(model.solution).solve().sizes
         setting = ",".join(f"{name}={valid.get(name, 'N')}" for name in sizes)
-        verb = "are" if len(sizes) > 1 else "is"
-        yield _at(None, f"{listed(list(sizes))} {verb} not set", ["--set", setting])
+        yield _at(None, f"{listed(list(sizes))} must be set to what the model will be fed", ["--set", setting])
 
 
 class _CauseSearch:

@@ -34,6 +34,12 @@ def test_a_range_of_fractions_has_the_runtimes_bits():
     made_static(text, {"N": 500}, exact=True, check=True)
 
 
+@pytest.mark.parametrize(("start", "verdict"), [(-3, "proved"), (-3.1, "unknown")])
+def test_a_range_of_floats_is_proved_only_if_no_sum_rounds(start, verdict):
+    text = f"() => (float[?] y) <float a = {{{start}}}, float b = {{40}}, float c = {{2}}> {{ y = Range(a, b, c) }}"
+    assert [record.verdict.label for record in made_static(text, {}, prove=True).records] == [verdict]
+
+
 def test_a_range_from_a_start_that_is_data():
     text = """(float[N] x, int64 start) => (int64[?] y) <int64 one = {1}>
         { n = Size(x) end = Add(start, n) y = Range(start, end, one) }"""
@@ -49,10 +55,8 @@ def test_a_size_that_large_constants_decide():
 @pytest.mark.parametrize("opset", [13, 14])
 @pytest.mark.parametrize("batch", [0, 2])
 def test_a_target_has_no_placeholder(opset, batch):
-    text = (
-        f"""opset{opset} (float[B,S,6] x) => (float[?,?,?,?] y) <int64[4] t = {{0,0,-1,3}}> {{ y = Reshape(x, t) }}"""
-    )
-    text = text.replace("-1", "2") if batch == 0 else text
+    text = f"""opset{opset} (float[B,S,6] x) => (float[?,?,?,?] y) <int64[4] t = {{0,0,{-1 if batch else 2},3}}>
+        {{ y = Reshape(x, t) }}"""
     made_static(text, {"B": batch, "S": 5})
     made_static(text, {"B": batch, "S": 5}, passes=[])
 

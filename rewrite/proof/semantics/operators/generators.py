@@ -50,11 +50,22 @@ def constant_of_shape(node: Application) -> Element:
 def range_(node: Application) -> Element:
     node.only_if(all(node.dims(position) in ((), (1,)) for position in range(3)), "a limit is not a scalar")
     node.gives([_integer_count(node) if node.dtype in INTEGERS else _float_count(node)])
-    node.only_if(node.dtype in INTEGERS, "a range of floats gathers rounding errors")
+    if node.dtype not in INTEGERS:
+        first, delta = _whole_steps(node)
+        return lambda at, point: at.index(first + delta * point[0])
     start, step = node.scalar(0, "start"), node.scalar(2, "step")
     if start is None or not isinstance(step, int):
         raise Unsupported("its start depends on data, or its step is not fixed")
     return lambda at, point: at.index(start + step * point[0])
+
+
+def _whole_steps(node: Application) -> tuple[int, int]:
+    """The start and the step of a range of floats in which no sum rounds: all are small whole numbers."""
+    arrays = [tensor.array for tensor in node.inputs if tensor.array is not None and tensor.magnitude is None]
+    numbers = [float(array.ravel()[0]) for array in arrays]
+    is_whole = len(numbers) == 3 and all(x.is_integer() and abs(x) <= 2 ** PRECISION[node.dtype] for x in numbers)
+    node.only_if(is_whole and repr(numbers[0]) != "-0.0", "a range of floats gathers rounding errors")
+    return int(numbers[0]), int(numbers[2])
 
 
 def _integer_count(node: Application) -> Dim | None:
