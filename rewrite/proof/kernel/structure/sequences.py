@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from onnx import NodeProto, helper
 
-from infer.facts import InferenceFact, SequenceFact
 from infer.graph import SourceNode
 
 from ...semantics import SymbolicTensor, TensorFacts
@@ -67,7 +66,8 @@ def _edited(node: SourceNode, operands: Operands) -> list[SymbolicTensor] | None
     item, position = (second, third) if inserts else (None, second)
     if sequence is None or (inserts and not (item and item.is_typed)):
         return None
-    is_empty = item and sequence.facts.container == SequenceFact(InferenceFact.of(item.dtype), 0, ())
+    container: Any = sequence.facts.container
+    is_empty = item and getattr(container, "items", None) == () and container.element.dtype == item.dtype
     if not (sequence.members or is_empty):
         return None
     members = list(sequence.members or ())
