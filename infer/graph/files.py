@@ -151,6 +151,11 @@ def set_metadata(model: ModelProto, key: str, value: str) -> None:
     (model.metadata_props.add(key=key) if entry is None else entry).value = value
 
 
+def remove_metadata(model: ModelProto, *keys: str) -> None:
+    for entry in [entry for entry in model.metadata_props if entry.key in keys]:
+        model.metadata_props.remove(entry)
+
+
 def copy_fields(source: Any, target: Any, but: Container[str]) -> None:
     """From one protobuf message to another of its kind."""
     for field, content in source.ListFields():

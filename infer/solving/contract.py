@@ -12,6 +12,7 @@ from onnx import GraphProto, ModelProto
 
 from ..errors import ModelError
 from ..facts import type_name
+from ..graph.files import remove_metadata
 from .statements import Axis, SizeAxes, Statement, Trust
 from .symbol_names import identifier
 
@@ -110,8 +111,7 @@ def recorded_contract(model: ModelProto) -> Contract:
 
 
 def remove_contract(model: ModelProto) -> None:
-    for entry in [entry for entry in model.metadata_props if entry.key == CONTRACT_KEY]:
-        model.metadata_props.remove(entry)
+    remove_metadata(model, CONTRACT_KEY)
 
 
 def _texts(data: Any) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from onnx import GraphProto, ModelProto, TypeProto, ValueInfoProto
 from ..constraints.store import Store
 from ..dims import Expr
 from ..graph.declarations import tensor_type, write_type
-from ..graph.files import FORMAT_KEY, set_metadata
+from ..graph.files import FORMAT_KEY, remove_metadata, set_metadata
 from ..solver import Scope, Tensor
 from ..solving import Solution
 from ..solving.inputs import NAMES_KEY, format_of
@@ -31,17 +31,9 @@ def annotate(solution: Solution, target: ModelProto) -> None:
         set_metadata(target, NAMES_KEY, json.dumps({name: declared for declared, name in respelled.items()}))
 
 
-def annotate_bodies(solution: Solution) -> None:
-    """Changes the solution's model as `annotate` does, but leaves the declarations of its main graph alone."""
-    model = solution.model
-    _annotate_bodies(model.graph, solution.scope, Spelling(solution))
-    Shields(model).add(model.graph, solution.scope)
-
-
 def forget_annotation(model: ModelProto) -> None:
     """After this, the text of each dim of an input is a name, whatever it looks like."""
-    for entry in [entry for entry in model.metadata_props if entry.key in (FORMAT_KEY, NAMES_KEY)]:
-        model.metadata_props.remove(entry)
+    remove_metadata(model, FORMAT_KEY, NAMES_KEY)
 
 
 class _Types:
@@ -96,23 +88,17 @@ class _Types:
         return found
 
 
-def _annotate_bodies(graph: GraphProto, scope: Scope, spelling: Spelling) -> list[str]:
-    """Returns the tensors of the graph's shields, which must stay undeclared."""
-    shielded = []
+def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
+    types, tensors = _Types(scope.engine.store, spelling), scope.tensors
+    done = {""}
     for position in compress(count(), map(attrgetter("bodies"), scope.listed)):
         site = scope.listed[position]
         if is_shield(site):
-            shielded += tensors_of_shield(site)
+            done.update(tensors_of_shield(site))
             continue
         for attribute in graph.node[position].attribute:
             if body := (site.bodies or {}).get(attribute.name):
                 _annotate_graph(attribute.g, body, spelling)
-    return shielded
-
-
-def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
-    types, tensors = _Types(scope.engine.store, spelling), scope.tensors
-    done = {"", *_annotate_bodies(graph, scope, spelling)}
     for value in graph.input[:]:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
             redeclare(value, types.of(tensor))

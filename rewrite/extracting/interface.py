@@ -189,7 +189,9 @@ def _equations(formulas: Mapping[str, Dim | None]) -> Iterator[str]:
     """One with the name on both sides says what the name's own values are, such as `n % 2 == 0`."""
     for name, formula in formulas.items():
         if formula is not None and (equation := eq(symbol(name), formula)) is not True:
-            yield str(equation) if name in symbols_of(formula) else f"{name} == {formula}"
+            is_choice = isinstance(formula, Expr) and formula.atom is not None and formula.atom.test is not None
+            right = f"({formula})" if is_choice else formula
+            yield str(equation) if name in symbols_of(formula) else f"{name} == {right}"
 
 
 def _has_value(fact: Fact) -> bool:

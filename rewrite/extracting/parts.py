@@ -8,14 +8,14 @@ from os import PathLike
 
 from onnx import ModelProto
 
-from infer import UsageError
+from infer import Analysis, UsageError
 from infer.constraints import Role
 from infer.dims import Cond, Dim
 from infer.explain import explained
 from infer.facts import Fact, InferenceFact
 from infer.graph import ModelLike, model_and_folder, set_metadata, write_type
 from infer.solving import CONTRACT_KEY, Contract, FactLike, Solution, Trust, collect, remove_contract, solve
-from infer.writing import annotate_bodies, forget_annotation
+from infer.writing import Shields, forget_annotation
 
 from ..wording import counted, listed
 from .building import build_model
@@ -129,7 +129,9 @@ def _write(
     with explained():
         alone = solve(part, folder=whole.folder)
     lost = [name for name in region.outputs if _is_known(solution, name) and not _is_known(alone, name)]
-    annotate_bodies(alone)
+    lost += [entry.tensor for entry in Analysis(alone).false_declarations if entry.tensor in region.outputs]
+    alone.hold_nodes()
+    Shields(part).add(part.graph, alone.scope)
     contract = interface.contract(lost)
     _store(part, contract)
     return part, contract
