@@ -11,11 +11,16 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from threading import Event, Timer
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from . import output
+
+if TYPE_CHECKING:
+    from infer import ConflictError
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
@@ -86,15 +91,24 @@ def _own_errors_reported(ctx: click.Context) -> Iterator[None]:
     except Exception as error:
         from infer import ConflictError, FactoidError
 
+        if isinstance(error, ConflictError):
+            exit_with_conflict(ctx, error)
         if not isinstance(error, FactoidError):
             raise
-        conflict = isinstance(error, ConflictError)
-        label = "conflict" if conflict else "error"
-        output.error(label, str(error))
+        output.error("error", str(error))
         if ctx.meta.get(output.WANTS_JSON):
-            details = {key: getattr(error, key) for key in ("node", "statements", "nearest") if conflict}
-            output.print_json({label: {"message": str(error), **details}})
-        ctx.exit(output.REFUTED if conflict else output.BAD_USAGE)
+            output.print_json({"error": {"message": str(error)}})
+        ctx.exit(output.BAD_USAGE)
+
+
+def exit_with_conflict(ctx: click.Context, conflict: ConflictError, **answer: object) -> NoReturn:
+    """`answer` has the JSON keys of what the command could tell in spite of the conflict."""
+    output.error("conflict", str(conflict))
+    if ctx.meta.get(output.WANTS_JSON):
+        details = {key: getattr(conflict, key) for key in ("node", "statements", "nearest")}
+        refusals = list(map(asdict, conflict.refusals))
+        output.print_json({**answer, "conflict": {"message": str(conflict), **details, "refusals": refusals}})
+    ctx.exit(output.REFUTED)
 
 
 def _report_failure(error: BaseException, as_json: bool) -> int:

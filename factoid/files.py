@@ -25,6 +25,13 @@ def note_read(ctx: click.Context, parameter: click.Parameter, paths: tuple[Path,
     return paths
 
 
+def note_feed(path: Path) -> None:
+    """Keeps the outputs from overwriting the files that `--inputs` reads."""
+    from infer.solving import files_at
+
+    click.get_current_context().meta.setdefault(_READ, []).extend(files_at(path))
+
+
 def read_model(path: Path) -> tuple[ModelProto, Path]:
     """A model and the folder of its external data."""
     from infer.graph import load_with_folder, refusals

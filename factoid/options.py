@@ -58,6 +58,13 @@ custom_ops_option = click.option(
     callback=files.note_read,
     help="Run models with this shared library of custom operators for ONNX Runtime.",
 )
+feed_option = click.option(
+    "--inputs",
+    "feed",
+    type=FILE,
+    metavar="FILE.npz",
+    help="State the shapes of these arrays, and list every node that refuses them.",
+)
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
 _STATEMENT_OPTIONS = (
     click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration."),
@@ -99,14 +106,26 @@ class StatementOptions:
             "trust": self.trust,
         }
 
-    def analyze(self, path: Path, target: Path | None = None, report: Path | None = None) -> Analysis:
+    def refuse_files(self) -> None:
+        """`--input` is one letter away from `--inputs`."""
+        from infer import UsageError
+
+        if mistaken := [text for text in self.inputs if text.endswith(".npz")]:
+            raise UsageError(f"--input states a type or a shape; to run on {mistaken[0]}, write --inputs")
+
+    def analyze(
+        self, path: Path, target: Path | None = None, report: Path | None = None, feed: Path | None = None
+    ) -> Analysis:
         """`target` and `report` are the files that the command will write."""
         import infer
 
+        self.refuse_files()
+        if feed:
+            files.note_feed(feed)
         model, folder = files.read_model(path)
         files.check_outputs([folder], report, model_output=target)
         try:
-            analysis = infer.analyze(model, data_folder=folder, **self.arguments(model))
+            analysis = infer.analyze(model, data_folder=folder, feed=feed, **self.arguments(model))
         except infer.ModelError as error:
             raise infer.ModelError(f"{path}: {error}") from error
         for warning in analysis.warnings:

@@ -23,6 +23,7 @@ from .solver import Tensor
 from .solving import (
     Assumption,
     FactLike,
+    FeedSource,
     PausedCollector,
     Requirement,
     Solution,
@@ -198,17 +199,23 @@ def analyze(
     assume: Iterable[Cond | str] | Cond | str = (),
     trust: Trust = "inputs",
     data_folder: str | PathLike[str] | None = None,
+    feed: FeedSource | None = None,
 ) -> Analysis:
     """Infers the facts of a model, which is not changed. Raises ConflictError if it cannot run as stated.
 
     `inputs` replaces declarations of inputs; an array there stands for its type and shape. `facts` adds to what is
     known of any tensor; an array there gives its value too. `sizes` fixes symbols and `assume` restricts them. `trust`
     names the declarations that count as facts. Small constants in external data are read from `data_folder`, by default
-    that of the model's file.
+    that of the model's file. `feed` states the shapes of one run, as arrays by name or the path of a `.npz` file; if
+    the model refuses it, the error's `refusals` has every node that does.
     """
     model, folder = model_and_folder(model, data_folder)
     with explained():
         solution = solve(model, collect(inputs, facts, sizes, assume), trust, folder)
+        if feed is not None:
+            from .explain.refusals import solve_fed
+
+            solution = solve_fed(solution, feed)
     solution.hold_nodes()
     return Analysis(solution)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 
 class FactoidError(Exception):
     """The base of them all; its text is meant for the user."""
@@ -28,6 +30,21 @@ class ParseError(UsageError):
         return f"{self.problem}\n  {excerpt}\n  {' ' * (self.position - start)}^"
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """A node that cannot run on a feed. Without an `op_type` it is an input, whose declaration the feed breaks."""
+
+    node: str
+    op_type: str
+    reason: str
+    nearest: dict[str, list[int]] = field(default_factory=dict)
+    """For each size at fault here, the nearest with which the whole model runs once the others are mended too."""
+
+    def __str__(self) -> str:
+        subject = f"{self.op_type} node '{self.node}' cannot run" if self.op_type else f"input '{self.node}' is refused"
+        return f"{subject}: {self.reason}"
+
+
 class ConflictError(FactoidError):
     """Facts contradict each other: the model cannot run, or not as it was stated to."""
 
@@ -39,6 +56,8 @@ class ConflictError(FactoidError):
         """A minimal set of the user's statements that the model cannot meet."""
         self.nearest: dict[str, list[int]] = {}
         """For each stated size that is at fault, the valid ones on either side."""
+        self.refusals: list[Refusal] = []
+        """If a feed was given, all that refuses it, in the order in which ONNX Runtime comes to them."""
 
 
 class NotTypedError(FactoidError, ValueError):

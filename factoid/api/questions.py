@@ -19,7 +19,7 @@ from infer.explain import Step
 from infer.facts import Fact
 from infer.graph import ModelLike
 from infer.queries import Proof, Sizes
-from infer.solving import FactLike, Trust
+from infer.solving import FactLike, FeedSource, Trust
 
 __all__ = ["facts", "infer", "infer_shapes", "prove", "solve", "why"]
 
@@ -35,6 +35,7 @@ class Statements(TypedDict, total=False):
     assume: Iterable[Cond | str] | Cond | str
     trust: Trust
     data_folder: str | PathLike[str] | None
+    feed: FeedSource | None
 
 
 def infer(model: Analyzable, **statements: Unpack[Statements]) -> Analysis:
@@ -79,8 +80,16 @@ def facts(
 
 
 def why(model: Analyzable, subject: str, **statements: Unpack[Statements]) -> list[Step]:
-    """The chain behind a dim (`logits[1]`), a tensor's dims, a required condition, or a size's requirements."""
-    return infer(model, **statements).why(subject)
+    """The chain behind a dim (`logits[1]`), a tensor's dims, a required condition, or a size's requirements.
+
+    It answers also if the model refuses the `feed`: the chain of a node that does ends in what that node needs.
+    """
+    from infer.explain.refusals import RefusedFeed
+
+    try:
+        return infer(model, **statements).why(subject)
+    except RefusedFeed as refused:
+        return refused.why(subject)
 
 
 def prove(model: Analyzable, claim: Cond | str, **statements: Unpack[Statements]) -> Proof:

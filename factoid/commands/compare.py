@@ -81,15 +81,14 @@ def command(
     """
     from infer import UsageError
     from infer.graph import check_outputs
+    from infer.solving import files_at
     from rewrite.compare import compare
-    from rewrite.compare.reading import files_at
     from rewrite.replay import WeightFile, start_worker
 
     chosen = {name: value for name, value in numbers.items() if value is not None}
     if feeds and (idle := chosen.keys() & {"runs", "seed"}):
         raise UsageError(f"--{min(idle)} is for generated inputs, so it cannot go with --inputs")
-    if mistaken := [text for text in stated.inputs if text.endswith(".npz")]:
-        raise UsageError(f"--input states a type or a shape; to run on {mistaken[0]}, write --inputs")
+    stated.refuse_files()
     start_worker()
     file = WeightFile()
     (ours, our_folder), (theirs, their_folder) = (file.lightened(*files.read_model(path)) for path in (first, second))

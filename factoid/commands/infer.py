@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, StatementOptions, json_option, plugin_option, report_option, statement_options
+from ..options import FILE, StatementOptions, feed_option, json_option, plugin_option, report_option, statement_options
 
 
 @click.command("infer")
@@ -15,9 +15,12 @@ from ..options import FILE, StatementOptions, json_option, plugin_option, report
 @click.option("-o", "--output", "target", type=FILE, metavar="OUT", help="Write the model with all inferred shapes.")
 @report_option
 @statement_options
+@feed_option
 @plugin_option
 @json_option
-def command(model: Path, target: Path | None, report: Path | None, stated: StatementOptions, as_json: bool) -> None:
+def command(
+    model: Path, target: Path | None, report: Path | None, stated: StatementOptions, feed: Path | None, as_json: bool
+) -> None:
     """Infer every tensor's type and shape, and the input sizes that the model accepts.
 
     \b
@@ -26,7 +29,7 @@ def command(model: Path, target: Path | None, report: Path | None, stated: State
     """
     from .. import json_form, summary
 
-    analysis = stated.analyze(model, target, report)
+    analysis = stated.analyze(model, target, report, feed)
     if report:
         from ..api.reports import write_report
 

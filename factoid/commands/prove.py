@@ -8,16 +8,17 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, StatementOptions, json_option, plugin_option, statement_options
+from ..options import FILE, StatementOptions, feed_option, json_option, plugin_option, statement_options
 
 
 @click.command("prove")
 @click.argument("model", type=FILE)
 @click.argument("claim")
 @statement_options
+@feed_option
 @plugin_option
 @json_option
-def command(model: Path, claim: str, stated: StatementOptions, as_json: bool) -> None:
+def command(model: Path, claim: str, stated: StatementOptions, feed: Path | None, as_json: bool) -> None:
     """Prove a claim about sizes, or refute it with sizes that break it.
 
     \b
@@ -26,7 +27,7 @@ def command(model: Path, claim: str, stated: StatementOptions, as_json: bool) ->
     """
     from .. import json_form, summary
 
-    analysis = stated.analyze(model)
+    analysis = stated.analyze(model, feed=feed)
     proof = analysis.prove(claim)
     status, color = output.VERDICTS[proof.verdict]
     if as_json:

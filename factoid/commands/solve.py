@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .. import output
-from ..options import FILE, StatementOptions, json_option, plugin_option, statement_options
+from ..options import FILE, StatementOptions, feed_option, json_option, plugin_option, statement_options
 
 _MOST_ROWS = 12
 
@@ -23,6 +23,7 @@ _MOST_ROWS = 12
     help="The sizes nearest to these: height=700,width=500, or 700x500 for the last axes of the first input.",
 )
 @statement_options
+@feed_option
 @plugin_option
 @json_option
 def command(
@@ -31,6 +32,7 @@ def command(
     largest: bool,
     nearest: tuple[str, ...],
     stated: StatementOptions,
+    feed: Path | None,
     as_json: bool,
 ) -> None:
     """Find valid input sizes: the smallest, the largest or the nearest.
@@ -43,7 +45,7 @@ def command(
     from .. import json_form, summary
     from ..api.questions import solve
 
-    analysis = stated.analyze(model)
+    analysis = stated.analyze(model, feed=feed)
     answer = solve(analysis, *conditions, nearest=nearest, largest=largest)
     status, color = output.VERDICTS[answer.verdict]
     if as_json:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from .. import output
-from ..options import FILE, StatementOptions, json_option, plugin_option, statement_options
+from .. import failures, output
+from ..options import FILE, StatementOptions, feed_option, json_option, plugin_option, statement_options
+
+if TYPE_CHECKING:
+    from infer.explain import Step
 
 
 @click.command("why")
 @click.argument("model", type=FILE)
-@click.argument("subject", metavar="'TENSOR[AXIS]'|CONDITION|SIZE")
+@click.argument("subject", metavar="'TENSOR[AXIS]'|NODE|CONDITION|SIZE")
 @statement_options
+@feed_option
 @plugin_option
 @json_option
-def command(model: Path, subject: str, stated: StatementOptions, as_json: bool) -> None:
+def command(model: Path, subject: str, stated: StatementOptions, feed: Path | None, as_json: bool) -> None:
     """Show the nodes and statements that give a dim or a requirement.
 
     \b
@@ -25,11 +30,25 @@ def command(model: Path, subject: str, stated: StatementOptions, as_json: bool) 
       factoid why model.onnx 'logits[1]'
       factoid why model.onnx 'seq <= 512'
       factoid why model.onnx height
+      factoid why model.onnx /embeddings/Add_1 --inputs failing.npz
     """
-    steps = stated.analyze(model).why(subject)
+    from infer.explain.refusals import RefusedFeed
+
+    refused = None
+    try:
+        steps = stated.analyze(model, feed=feed).why(subject)
+    except RefusedFeed as error:
+        refused, steps = error, error.why(subject)
+    if not as_json:
+        _print(steps, subject)
+    data = list(map(asdict, steps))
+    if refused:
+        failures.exit_with_conflict(click.get_current_context(), refused, steps=data)
     if as_json:
-        output.print_json({"steps": [asdict(step) for step in steps]})
-        return
+        output.print_json({"steps": data})
+
+
+def _print(steps: list[Step], subject: str) -> None:
     width = len(str(len(steps))) + 1
     for number, step in enumerate(steps, 1):
         output.say(f"{f'#{number}':<{width}}  {step.claim}", bold=True)

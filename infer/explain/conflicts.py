@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
@@ -24,29 +24,54 @@ _MOST_OPERANDS = 6
 
 def explain(solution: Solution, clash: Contradiction) -> ConflictError:
     culprits = _minimal_statements(solution, clash)
-    lines = list(_describe(solution, clash))
+    stated = list(dict.fromkeys(map(str, culprits)))
+    lines = list(describe(solution, clash))
     nearest = _nearest(solution, culprits)
     if culprits:
-        lines.append(f"The model cannot meet {' together with '.join(map(str, culprits))}.")
-    for name, sizes in nearest.items():
-        lines.append(f"Nearest that works: {' or '.join(f'{name}={size}' for size in sizes)}")
+        lines.append(f"The model cannot meet {' together with '.join(stated)}.")
+    lines += nearest_lines(nearest)
     error = ConflictError("\n".join(lines))
     error.node = clash.source.name if isinstance(clash.source, Site) else None
-    error.statements, error.nearest = list(map(str, culprits)), nearest
+    error.statements, error.nearest = stated, nearest
     return error
 
 
-def _describe(solution: Solution, clash: Contradiction) -> Iterator[str]:
+def nearest_lines(nearest: Mapping[str, Sequence[int]]) -> Iterator[str]:
+    for name, sizes in nearest.items():
+        yield f"Nearest that works: {' or '.join(f'{name}={size}' for size in sizes)}"
+
+
+def relation_of(chain: Chain, clash: Contradiction) -> tuple[Cond, dict[str, Place]] | None:
+    """What the node needs of its operands' dims. A dim of 0 gets no letter, so the formula would hide an empty one."""
+    operands = clash.source.inputs if isinstance(clash.source, Site) else []
+    if clash.problem or any(0 in (tensor.current().dims or ()) and not is_stored(tensor) for tensor in operands):
+        return None
+    return chain.relation(clash.source, clash.condition)
+
+
+def reason(chain: Chain, clash: Contradiction) -> str:
+    """On one line, and without where the sizes come from."""
+    relation, solution = relation_of(chain, clash), chain.solution
+    if relation is None:
+        problem = _problem(solution, clash)
+        given = [_with_fact(solution, tensor) for tensor in _involved(solution, clash.source, problem)]
+        return f"{problem}, where {', '.join(given)}" if given else problem
+    need, places = _lettered(*relation)
+    meanings = [f"{letter} = {chain.shown(place)} is {place}" for letter, place in places.items()]
+    return f"it needs {need}, where {', '.join(meanings)}"
+
+
+def describe(solution: Solution, clash: Contradiction) -> Iterator[str]:
     source, chain = clash.source, Chain(solution)
     verdict = f"{source} cannot {'run' if isinstance(source, Site) else 'hold'}"
-    relation = None if clash.problem else chain.relation(source, clash.condition)
+    relation = relation_of(chain, clash)
     if relation:
         yield from _describe_relation(chain, source, verdict, *relation)
     else:
         problem = _problem(solution, clash)
         yield f"{verdict}: {problem}"
-        for tensor in _involved(solution, source, problem)[:_MOST_OPERANDS]:
-            yield f"  '{tensor.name}' is {str(solution.shown(tensor.fact))[:120]}, {_giver(solution, tensor)}"
+        for tensor in _involved(solution, source, problem):
+            yield f"  {_with_fact(solution, tensor)}, {_giver(solution, tensor)}"
     store = source.engine.store if isinstance(source, Site) else solution.store
     earlier = [entry for entry in store.log if not entry.derived and entry.condition is not clash.condition]
     for entry in unsatisfiable_core(earlier, clash.condition) or ():
@@ -57,14 +82,19 @@ def _describe_relation(
     chain: Chain, source: Source, verdict: str, condition: Cond, places: dict[str, Place]
 ) -> Iterator[str]:
     """The condition over the letters a, b, c, and then what each letter is and where it comes from."""
-    letters = {name: ascii_lowercase[index % 26] + "'" * (index // 26) for index, name in enumerate(places)}
-    lettered = substitute_in(condition, {name: symbol(letter) for name, letter in letters.items()})
-    yield f"{verdict}: it needs {text(lettered)}, where"
-    for name, place in places.items():
+    need, lettered = _lettered(condition, places)
+    yield f"{verdict}: it needs {need}, where"
+    for letter, place in lettered.items():
         stated = chain.solution.stated_dims.get(place.tensor) if place.tensor.producer is source else None
         origin = f"stated by {stated[0]}" if stated else _origin(chain, chain.explain(place))
-        yield f"  {letters[name]} = {chain.shown(place)} is {place},"
+        yield f"  {letter} = {chain.shown(place)} is {place},"
         yield f"      {origin}"
+
+
+def _lettered(condition: Cond, places: dict[str, Place]) -> tuple[str, dict[str, Place]]:
+    letters = {name: ascii_lowercase[index % 26] + "'" * (index // 26) for index, name in enumerate(places)}
+    need = substitute_in(condition, {name: symbol(letter) for name, letter in letters.items()})
+    return text(need), {letters[name]: place for name, place in places.items()}
 
 
 def _problem(solution: Solution, clash: Contradiction) -> str:
@@ -79,8 +109,12 @@ def _involved(solution: Solution, source: Source, problem: str) -> list[Tensor]:
     """A node's inputs and those of its outputs that the user spoke of, or else the tensors that the problem names."""
     if isinstance(source, Site):
         stated = [tensor for tensor in source.outputs if tensor in solution.stated_dims]
-        return list(dict.fromkeys([*source.inputs, *stated]))
-    return [tensor for name, tensor in solution.scope.tensors.items() if f"'{name}'" in problem]
+        return list(dict.fromkeys([*source.inputs, *stated]))[:_MOST_OPERANDS]
+    return [tensor for name, tensor in solution.scope.tensors.items() if f"'{name}'" in problem][:_MOST_OPERANDS]
+
+
+def _with_fact(solution: Solution, tensor: Tensor) -> str:
+    return f"'{tensor.name}' is {str(solution.shown(tensor.fact))[:120]}"
 
 
 def _origin(chain: Chain, number: int) -> str:

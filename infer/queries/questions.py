@@ -152,9 +152,7 @@ def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int],
         bearing = related(usual, symbols_of(size))
         unlimited = satisfy([*bearing, size >= UNLIMITED]).possible is not False
         ranges[name] = (least(size, bearing) or 0, None if unlimited else greatest(size, bearing))
-    if targets:
-        distance = sum([maximum(dim - size, size - dim) for dim, size in targets])
-        usual.append(distance <= (least(distance, usual) or 0))
+    usual += _closest(targets, usual)
     for name in (name for name, (_, high) in ranges.items() if largest and high is not None):
         size = store.simplify(symbol(name))
         usual.append(eq(size, greatest(size, usual) or 0))
@@ -165,6 +163,18 @@ def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int],
         shapes[name] = None if dims is None else [solution.names.dim(substitute(dim, sizes)) for dim in dims]
     limits = {solution.names.name(name): limit for name, limit in ranges.items()}
     return Sizes("solved", sizes=_named(solution, store, sizes), shapes=shapes, ranges=limits)
+
+
+def nearest_sizes(store: Store, targets: Sequence[tuple[Dim, int]]) -> dict[str, int]:
+    """The free input sizes at which these dims are nearest to these numbers. Raises Undecided."""
+    usual = _without_empty_tensors(store, store.conditions())
+    return _pick(store, [*usual, *_closest(targets, usual)])
+
+
+def _closest(targets: Sequence[tuple[Dim, int]], conditions: Sequence[Cond]) -> list[Cond]:
+    """The condition that the total distance is the least that it can be."""
+    distance = sum([maximum(dim - size, size - dim) for dim, size in targets])
+    return [distance <= (least(distance, conditions) or 0)]
 
 
 def _obstacle(solution: Solution, stated: list[Cond]) -> str:

@@ -5,6 +5,7 @@ from ..ops.control.shadowing import check_all_shadowing
 from ..solver import Engine, Scope, Site, Sketch, State, Tensor, fact_of, simplified, stored_state, unify_states
 from .collector import PausedCollector
 from .contract import CONTRACT_KEY, Contract, as_free_inputs, overridable, recorded_contract, remove_contract
+from .feeds import FeedSource, InputSet, files_at, read_sets
 from .lookup import nodes_named, tensors_named
 from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_rule, infer_node
 from .requirements import Assumption, Requirement, assumed, required
@@ -22,7 +23,9 @@ __all__ = [
     "Engine",
     "Environment",
     "FactLike",
+    "FeedSource",
     "InferredNode",
+    "InputSet",
     "NodeSolver",
     "PausedCollector",
     "Requirement",
@@ -41,12 +44,14 @@ __all__ = [
     "collect",
     "environment_of",
     "fact_of",
+    "files_at",
     "has_rule",
     "infer_node",
     "map_symbolic",
     "no_such",
     "nodes_named",
     "overridable",
+    "read_sets",
     "recorded_contract",
     "remove_contract",
     "required",

@@ -15,7 +15,10 @@ from .vocabulary import no_such
 Item = TypeVar("Item")
 
 _IN_AN_ERROR = re.compile(r"Name: ?'(.*?)'(?= Status Message|\s*$)|\b[Nn]ode \((.*?)\) Op \(")
-_ADDED_BY_THE_RUNTIME = re.compile(r"^fused |(/\w+Fusion/?|_nchwc|_token_\d+)+$")
+_ADDED_BY_THE_RUNTIME = re.compile(r"^fused |(/\w+Fusion/?|_token_\d+)+$")
+_BLOCKED_LAYOUT = re.compile(r"(.*?)(?:_bn|_mul)?_nchwc(?:_token_\d+)?")
+"""A node that works in the runtime's blocked layout is named for its output."""
+_FUSED_INTO_CONV = {"Add", "BatchNormalization", "Clip", "HardSigmoid", "LeakyRelu", "Mul", "Relu", "Sigmoid", "Tanh"}
 
 
 def tensors_named(solution: Solution, pattern: str) -> list[str]:
@@ -32,7 +35,7 @@ def tensors_named(solution: Solution, pattern: str) -> list[str]:
     if sites := set(nodes_named(solution, pattern)):
         return [name for name, tensor in tensors.items() if tensor.producer in sites]
     plain = _quoted_name(pattern)
-    if found := _matching(spellings, _ADDED_BY_THE_RUNTIME.sub("", plain)):
+    if found := _matching(spellings, plain):
         return found
     if not plain and "Name:" in pattern:
         raise UsageError("the node that failed has no name; --inputs FILE.npz finds the nodes that refuse a feed")
@@ -49,7 +52,16 @@ def nodes_named(solution: Solution, pattern: str) -> list[Site]:
     for text in dict.fromkeys([pattern, plain, _ADDED_BY_THE_RUNTIME.sub("", plain)]):
         if found := _matching(spellings, text):
             return found
-    return []
+    blocked = _BLOCKED_LAYOUT.fullmatch(plain)
+    return [_head_of_fusion(site) for site in spellings if blocked and blocked[1] in site.node.outputs]
+
+
+def _head_of_fusion(last: Site) -> Site:
+    """The convolution that has taken in the nodes after it, up to this one; otherwise this one."""
+    site: Site | None = last
+    while site and site.op_type in _FUSED_INTO_CONV:
+        site = site.operands[0].producer
+    return site if site and site.op_type == "Conv" else last
 
 
 def _matching(spellings: Mapping[Item, Sequence[str]], pattern: str) -> list[Item]:

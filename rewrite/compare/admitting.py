@@ -8,7 +8,7 @@ from typing import Any
 
 from infer import UsageError
 from infer.dims import Dim, Expr
-from infer.solving import Solution, Tensor, no_such, solve
+from infer.solving import InputSet, Solution, Tensor, no_such, solve
 
 from ..ir.constants import Array
 from ..replay import Program, Restrictions, free_inputs
@@ -16,7 +16,6 @@ from ..replay.programs import Runner
 from ..replay.runtimes import Feeds
 from ..wording import listed
 from .interface import converted
-from .reading import InputSet
 
 
 class Admission:

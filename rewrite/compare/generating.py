@@ -8,7 +8,7 @@ from itertools import islice
 from infer.constraints import satisfy
 from infer.dims import Cond, eq, symbol, symbols_of
 from infer.graph import MAX_ARRAY_RANK
-from infer.solving import Solution, value_in
+from infer.solving import InputSet, Solution, value_in
 
 from ..ir.schemas import NUMPY_TYPES
 from ..replay import Restrictions
@@ -19,7 +19,6 @@ from ..replay.samples import MODERATE, Fill, Sampler, costs
 from ..replay.thresholds import thresholds
 from .admitting import needed_inputs
 from .interface import PairedInterface
-from .reading import InputSet
 
 _LENGTHS = (16, 24, 32)
 _PADDINGS = ("", "right", "left")

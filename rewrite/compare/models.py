@@ -15,7 +15,18 @@ from infer import ConflictError, UsageError
 from infer.dims import Cond, Dim
 from infer.explain import explained
 from infer.graph import ModelLike, graphs_in, model_and_folder
-from infer.solving import FactLike, Solution, Statement, Trust, collect, recorded_contract, solve
+from infer.solving import (
+    FactLike,
+    FeedSource,
+    InputSet,
+    Solution,
+    Statement,
+    Trust,
+    collect,
+    read_sets,
+    recorded_contract,
+    solve,
+)
 
 from ..replay import (
     CustomOps,
@@ -38,7 +49,6 @@ from .locating import onsets, tensor_errors
 from .pairing import TensorPairing
 from .precision import float_types
 from .quantized import dequantized
-from .reading import FeedSource, InputSet, read_sets
 from .results import ModelComparison
 from .running import Baseline, Measurement, generated_baseline, given_baselines
 from .tracing import GraphTrace, sample_size, withheld_tensors

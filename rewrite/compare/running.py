@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infer import UsageError
+from infer.solving import InputSet
 
 from ..ir.constants import Array
 from ..replay import Program
@@ -16,7 +17,6 @@ from .admitting import Admission
 from .generating import InputGenerator
 from .interface import PairedInterface
 from .outputs import OutputMeter, Severity
-from .reading import InputSet
 from .results import ComparedRun
 
 

@@ -72,6 +72,13 @@ def test_the_runtimes_whole_error_names_the_node(model, tensor):
     assert infer.analyze(model).find(runtime_error(model)) == [tensor]
 
 
+def test_a_fused_convolution_is_named_for_the_last_output():
+    model = model_of("{ t = Conv(x, y) u = Relu(t) z = Softmax(u) }", t="/conv")
+    for value in model.graph.input:
+        value.type.tensor_type.ClearField("shape")
+    assert infer.analyze(model).find("u_nchwc") == ["t"]
+
+
 def test_an_error_without_a_name_says_what_to_do():
     model = model_of("{ z = Add(x, y) }")
     with pytest.raises(infer.UsageError, match="has no name; --inputs"):

@@ -7,17 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
-from zipfile import is_zipfile
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto
 
-from infer import UsageError
-from infer.graph import to_array
+from ..errors import UsageError
+from ..graph import to_array
 
-from ..ir.constants import Array
-from ..wording import counted
-
+Array: TypeAlias = NDArray[Any]
 FeedSource: TypeAlias = Mapping[str, Any] | str | PathLike[str]
 """Arrays by the name of their input, or the path of a `.npz` file or of a folder."""
 
@@ -86,6 +84,8 @@ def _in_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def _read_archive(path: Path) -> dict[str, Array]:
+    from zipfile import is_zipfile
+
     with path.open("rb") as stream:
         if not is_zipfile(stream):
             raise UsageError(f"{path} is not a .npz file, as numpy.savez(path, NAME=array) writes it")
@@ -118,7 +118,7 @@ def _read_test_data(folder: Path, names: Sequence[str]) -> dict[str, Array]:
         found = ", ".join(file.name for file in files)
         raise UsageError(
             f"{folder}: no tensor is named for an input, and {found} cannot be numbered for the model's "
-            f"{counted(len(names), 'input')}"
+            f"{len(names)} input{'s' * (len(names) != 1)}"
         )
     return {name: array for name, (_, array) in zip(names, tensors)}
 
