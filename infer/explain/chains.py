@@ -115,7 +115,7 @@ class Chain:
 
     def _same_value(self, tensor: Tensor) -> Tensor | None:
         """The tensor on the other side of a subgraph's border."""
-        return self._outer.get(tensor) or (tensor.producer and _inner_output(tensor.producer, tensor))
+        return _inner_output(tensor.producer, tensor) if tensor.producer else self._outer.get(tensor)
 
     def _formula(self, site: Site, place: Place) -> tuple[Dim, dict[str, Place]] | None:
         for blanked in Blanked:

@@ -24,11 +24,16 @@ class StoredSize:
     numbers: tuple[int, ...]
     """The elements or dims that have a part in it."""
 
-    def __str__(self) -> str:
+    @property
+    def content(self) -> str:
+        """Its elements, or its type and shape."""
         state = self.tensor.current()
         if not self.by_elements or state.elements is None:
-            return f"{self.tensor.name} is {InferenceFact.of(state.dtype, state.dims)}"
-        return f"{self.tensor.name} = {shortened(str(list(state.elements) if state.dims else state.elements[0]))}"
+            return str(InferenceFact.of(state.dtype, state.dims))
+        return shortened(str(list(state.elements) if state.dims else state.elements[0]))
+
+    def __str__(self) -> str:
+        return f"{self.tensor.name} {'=' if self.by_elements else 'is'} {self.content}"
 
 
 class ConstantSearch:
@@ -52,7 +57,9 @@ class ConstantSearch:
             return self._gathered([place], site) if value is not None else []
         # The dim of a table that a Slice cannot pass stands in the formula. That of a kernel only shapes it.
         limits = value.atom.args if value.atom and value.atom.kind in ("min", "broadcast") else ()
-        return self._gathered([p for p in self._numbers_in(place) if p.is_element or p.read() in limits], site)
+        parts = self._numbers_in(place)
+        lists = [found for found in self._gathered([p for p in parts if p.is_element], site) if found.by_elements]
+        return lists + self._gathered([p for p in parts if not p.is_element and p.read() in limits], site)
 
     def behind_condition(self, site: Site, stated: Cond) -> list[StoredSize]:
         """For what a node is about to require. If it reads sizes from a list, those are what it holds its input to."""
@@ -111,16 +118,15 @@ class ConstantSearch:
             if same := self._same_value(place.tensor):
                 waiting.append((place._replace(tensor=same), reader))
             elif is_stored(place.tensor):
-                yield place, reader
+                if place.is_element or number == start.read():
+                    yield place, reader
                 if number == start.read():
                     return
             elif site:
-                parts = self._numbers_in(place)
+                # A list is followed before a dim, and a computed tensor before a stored one.
+                parts = sorted(self._numbers_in(place), key=lambda part: (not part.is_element, is_stored(part.tensor)))
                 equal = [part for part in parts if part.read() == number]
-                # The last is taken first: a list before a dim, and a computed tensor before a stored one.
-                equal.sort(key=lambda part: (not part.is_element, is_stored(part.tensor)))
-                followed = equal or [part for part in parts if part.is_element]
-                waiting += [(part, reader if place.is_element else site) for part in reversed(followed)]
+                waiting += [(part, reader if place.is_element else site) for part in reversed(equal or parts)]
 
 
 def _numbers(local: Local, names: frozenset[str]) -> list[Place]:

@@ -76,7 +76,7 @@ def judge_range(solution: Solution, ranges: Sequence[str] = ()) -> RangeVerdict:
 def _within_assumptions(solution: Solution, ranges: Sequence[str]) -> tuple[RangeVerdict, list[Constraint]]:
     """The answer for the sizes that meet the assumptions, and the assumptions that some sizes in the range break."""
     symbols, names = solution.store.symbols, solution.names
-    stated = _stated(solution, ranges)
+    stated = stated_range(solution, ranges)
     mentioned = sorted({name for condition in stated for name in symbols_of(condition)}, key=symbols.precedence)
     if open_ := [name for name in mentioned if not symbols.of_inputs(symbol(name))]:
         return RangeVerdict("unknown", f"it depends on {names.name(open_[0])}, which the input sizes do not tell"), []
@@ -106,7 +106,8 @@ def _within_assumptions(solution: Solution, ranges: Sequence[str]) -> tuple[Rang
     ), []
 
 
-def _stated(solution: Solution, ranges: Sequence[str]) -> list[Cond]:
+def stated_range(solution: Solution, ranges: Sequence[str]) -> list[Cond]:
+    """What the user has set and assumed, and then `ranges`, over the sizes that the inputs declare."""
     statements = [statement for statement in solution.statements if statement.by_user and statement.is_condition]
     statements += [Statement("assume", "", text) for text in ranges]
     stated = [stated_condition(solution, statement, _InputAxes(solution)) for statement in statements]
