@@ -82,6 +82,7 @@ if TYPE_CHECKING:
     )
     from rewrite.compare import ModelComparison, compare
     from rewrite.extracting import Extraction, extract
+    from rewrite.freeing import FreedModel, FrozenError, free
     from rewrite.proof import Counterexample, Difference, Grade, Outcome, verify
     from rewrite.proof.rules import RuleProof, RuleProofs, prove_rule
 
@@ -94,13 +95,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Analysis", "Any", "Builder", "Call", "ConflictError", "Const", "Container", "Counterexample", "DTypeLike",
     "Difference", "Element", "Extraction",
-    "Fact", "FactoidError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact",
+    "Fact", "FactoidError", "FreedModel", "FrozenError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact",
     "MapFact", "Match", "Mismatch", "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf",
     "NotTypedError", "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof",
     "Record", "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact",
     "Session", "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value",
     "ValueFactoid", "Verdict", "analyze", "compare", "dims", "extract",
-    "facts", "find_pass", "infer", "infer_kit", "infer_shapes",
+    "facts", "find_pass", "free", "infer", "infer_kit", "infer_shapes",
     "load_graph", "load_plugin", "model_pass", "node_pass", "numpy_type", "op", "optimize", "prove", "prove_rule",
     "prove_rules", "register", "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json", "to_model",
     "type_name", "type_number", "verify", "why", "write_report",
@@ -118,6 +119,7 @@ _SOURCES = (
     "rewrite",
     "factoid.api.rewriting",
     "rewrite.extracting",
+    "rewrite.freeing",
     "rewrite.compare",
     "rewrite.proof",
     "rewrite.proof.rules",

@@ -36,7 +36,7 @@ def by_sample(array, place, sizes):
     return np.moveaxis(array.reshape(shape), axis + 1, 0)
 
 
-def _same(a, b):
+def same(a, b):
     if a.shape != b.shape or a.dtype.kind != "f":
         return np.array_equal(a, b)
     return np.allclose(a, b, rtol=1e-3, atol=1e-3 * np.abs(a[np.isfinite(a)]).max(initial=1), equal_nan=True)
@@ -69,18 +69,18 @@ def faults(model, sizes, size, tally=None):
         if not isinstance(old, np.ndarray) or not old.size:
             continue
         tally[type(origin).__name__] += 1
-        if isinstance(origin, Absent) and not _same(old, new):
+        if isinstance(origin, Absent) and not same(old, new):
             yield f"{name} is {origin}, but changes"
         if not isinstance(origin, Absent | Carried) or any(symbols_of(n) - sizes.keys() for n in origin.place or ()):
             continue
         if isinstance(origin, Carried):
             parts = [by_sample(array, origin.place, sizes) for array in (old, new)]
-            if len(parts[0]) != sizes[size] or not _same(*[np.delete(part, sample, 0) for part in parts]):
+            if len(parts[0]) != sizes[size] or not same(*[np.delete(part, sample, 0) for part in parts]):
                 yield f"{name} is {origin}, but other samples change"
         if name in single and not origin.counted_by and old.dtype.kind == "f":
             tally["alone"] += 1
             own = by_sample(old, origin.place, sizes)[sample] if origin.place else old
-            if own.size != single[name].size or not _same(own.ravel(), single[name].ravel()):
+            if own.size != single[name].size or not same(own.ravel(), single[name].ravel()):
                 yield f"{name} is {origin}, but a sample alone gives another result"
 
 

@@ -58,13 +58,16 @@ class Transfer:
         """The dims and the elements that inference knows may show more than the operator does, or less."""
         tensor, size = self._node.results[output], self._size
         dims, elements = size.dims(tensor), tensor.elements
+        symbols = tensor.engine.store.symbols
         if dims is not None and elements is not None and not any(map(size.is_in, (*dims, *elements))):
-            symbols = tensor.engine.store.symbols
-            if all(_is_of_sizes(item) and symbols.of_inputs(item) for item in elements if not _is_number(item)):
+            formulas = [item for item in elements if not isinstance(item, int | float)]
+            if all(isinstance(item, Expr | Condition) and symbols.of_inputs(item) for item in formulas):
                 return FIXED
         if isinstance(origin, Absent | Carried) and origin.place and not origin.counted_by:
-            is_alike = dims is not None and size.is_only_in(dims, origin.place)
-            return origin if is_alike else replace(origin, counted_by=self._node)
+            if dims is None or not size.is_only_in(dims, origin.place):
+                return replace(origin, counted_by=self._node)
+            # A dim that has no formula may hide the size.
+            return origin if all(map(symbols.of_inputs, dims)) else replace(origin, counted_by=self._counted_by())
         if origin == FIXED and any(map(size.is_in, dims or ())):
             return Absent(counted_by=self._node)
         return origin
@@ -224,14 +227,6 @@ class Transfer:
         else:
             counted_by = self._counted_by(but=list(labels.shapes))
         return Carried(found, counted_by) if self._has_data else Absent(found, counted_by)
-
-
-def _is_number(element: object) -> bool:
-    return isinstance(element, int | float)
-
-
-def _is_of_sizes(element: object) -> bool:
-    return isinstance(element, Expr | Condition)
 
 
 def _is_equation(condition: Condition) -> bool:

@@ -1,0 +1,161 @@
+"""Choosing the mend of a node, and those of Reshape and Expand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+from infer.dims import Dim, Expr
+from infer.values import REGROUPING
+
+from ...ir.graph import Value
+from ..factors import Factors, Layout, dims_of, fixed, flat, has_freed, merged, new_length
+from ..result import Blocked
+from .indexing import mend_indexing, mend_slice
+from .layers import check_counts, mend_pool, mend_resize
+from .regrouping import Regrouping
+from .stretching import aligned_operands, joined_factors
+from .visit import Visit
+
+
+def mend(visit: Visit) -> Sequence[Value] | None:
+    node = visit.node
+    if node.bodies:
+        _check_bodies(visit)
+        return None
+    if not node.domain and node.op_type in REGROUPING:
+        return _mend_regrouping(visit)
+    if visit.labels is None:
+        return None
+    check_counts(visit)
+    special = None if node.domain else _SPECIAL.get(node.op_type)
+    if special and (result := special(visit)):
+        return [result]
+    wanted = joined_factors(visit)
+    _check_samples_stay_apart(visit)
+    visit.layouts = _layouts(visit, wanted)
+    inputs = aligned_operands(visit, wanted)
+    if inputs == node.inputs:
+        return None
+    attributes = {attribute.name: attribute for attribute in node.attributes}
+    return visit.new.outputs(node.operator, len(node.outputs), *inputs, **attributes)
+
+
+def _layouts(visit: Visit, wanted: dict[Hashable, Factors]) -> dict[int, Layout]:
+    """Of the outputs, with the old dims along the labels that are moved."""
+    assert visit.labels
+    return {
+        at: [wanted.get(label) or merged([fixed(dim)]) for label, dim in zip(labels, visit.site.results[at].dims)]
+        for at, labels in visit.labels.results.items()
+    }
+
+
+def _check_samples_stay_apart(visit: Visit) -> None:
+    assert visit.labels
+    for at, labels in visit.labels.operands.items():
+        for label, dim in zip(labels, visit.facts.dims(visit.input(at))):
+            if not visit.facts.is_batch(dim):
+                continue
+            if visit.labels.shares_scale:
+                raise Blocked(
+                    "takes one quantization scale from all samples, so each result would depend on the others"
+                )
+            if not visit.labels.keeps(label):
+                action = "moves" if label in visit.labels.moved and label not in visit.labels.mixed else "combines"
+                raise Blocked(f"{action} the positions along {visit.facts.show(dim)}, which would mix the samples")
+
+
+def _mend_regrouping(visit: Visit) -> list[Value] | None:
+    x, facts, have = visit.input(0), visit.facts, visit.layout(0)
+    target = visit.setting(1, "shape") if visit.node.op_type == "Reshape" else None
+    written: list[Dim | None] = [entry if isinstance(entry, Expr) else None for entry in target or ()]
+    if target and -1 in target and not any(own.is_hidden for own in flat(have)):
+        written[target.index(-1)] = -1
+    want = visit.layouts[0] = Regrouping(facts, visit.site.output, written).layout(flat(have))
+    if _gives(visit, have, want):
+        return None
+    result = visit.shaper.rearranged(x, have, want)
+    is_constant = result.node is not None and result.node.inputs[0] is x and result.node.operands[1].is_constant
+    after = visit.shaper.target(dims_of(have), dims_of(want)) if is_constant else dims_of(want)
+    if visit.node.op_type == "Reshape":
+        visit.note(visit.node.input(1) or "shape", target or visit.site.output.dims, after)
+    else:
+        visit.note("axes", visit.site.output.dims, dims_of(want), "shape ")
+    return [result]
+
+
+def _gives(visit: Visit, have: Layout, want: Layout) -> bool:
+    """Whether the node gives the wanted layout as it is."""
+    hidden = [own for own in flat(have) if own.is_hidden]
+    if hidden and flat(have) != flat(want):
+        return False
+    try:
+        inferred = visit.facts.tried(visit.node)
+    except Blocked:
+        return False
+    store, dims = inferred.site.engine.store, inferred.states[0].dims
+    if dims is None or any(visit.facts.freezes(entry.condition) for entry in store.log):
+        return False
+    # A target of -1 alone would not show that each part of a split size must be whole.
+    is_divided = store.simplify(new_length(flat(have))) != store.simplify(new_length(flat(want)))
+    return not is_divided and list(dims) == [store.simplify(dim) for dim in dims_of(want)]
+
+
+def _mend_expand(visit: Visit) -> Value | None:
+    """An axis that is there already is left as long as it is. What is stretched is settled where it is used."""
+    x, have, target = visit.input(0), visit.layout(0), visit.setting(1)
+    dims = visit.site.output.dims
+    if target is None:
+        return None
+    padded: Layout = [()] * (len(dims) - len(have))
+    entries: list[Dim] = [1] * (len(dims) - len(target)) + target
+    repeated: dict[int, Factors] = {}
+    for axis, factors in enumerate(padded + have):
+        if has_freed(factors) and isinstance(entries[axis], int) and entries[axis] != 1:
+            if all(own.is_hidden for own in factors):
+                repeated[axis] = factors
+            else:
+                entries[axis] = 1
+    if repeated or entries[len(dims) - len(target) :] == target:
+        return _repeated_in_each_sample(visit, padded + have, repeated) if repeated else None
+    visit.note(visit.input(1), target, entries)
+    return visit.new.Expand(x, visit.shaper.vector(entries))
+
+
+def _repeated_in_each_sample(visit: Visit, have: Layout, repeated: dict[int, Factors]) -> Value:
+    """For an Expand that stretched an axis of 1 which now holds the batch."""
+    view: list[Dim] = []
+    full: list[Dim] = []
+    want: Layout = []
+    for axis, (factors, old) in enumerate(zip(have, visit.site.output.dims)):
+        own = new_length(factors)
+        want.append((*factors, fixed(old)) if axis in repeated else factors or merged([fixed(old)]))
+        view += [own, 1] if axis in repeated else [own]
+        full += [own, old] if axis in repeated else [new_length(want[-1])]
+    visit.layouts[0], shaper = want, visit.shaper
+    visit.note(visit.input(1), visit.site.output.dims, dims_of(want))
+    x = shaper.reshaped(visit.input(0), visit.facts.dims(visit.input(0)), view)
+    return shaper.reshaped(shaper.expanded(x, view, full), full, dims_of(want))
+
+
+def _check_bodies(visit: Visit) -> None:
+    """Nothing inside a subgraph is mended, so no constant there may stand where a freed size does."""
+    waiting = list(visit.facts.tried(visit.node).bodies.values())
+    while waiting:
+        for site in waiting.pop().sites:
+            waiting += (site.bodies or {}).values()
+            if site.op_type != "Reshape" or site.node.domain or len(site.operands) < 2:
+                continue
+            before, after = (tensor.current().dims or () for tensor in (site.input(0), site.output))
+            fixed_target = all(type(entry) is int for entry in site.input(1).elements or [None])
+            freed = [[dim for dim in dims if visit.facts.is_freed(dim)] for dims in (before, after)]
+            if fixed_target and freed[0] != freed[1]:
+                raise Blocked(f"has {site} in a subgraph, whose target is a constant; subgraphs are not mended")
+
+
+_SPECIAL: dict[str, Callable[[Visit], Value | None]] = {
+    "Expand": _mend_expand,
+    "Slice": mend_slice,
+    **dict.fromkeys(("Gather", "GatherND", "GatherElements", "ScatterND", "ScatterElements"), mend_indexing),
+    **dict.fromkeys(("AveragePool", "MaxPool"), mend_pool),
+    "Resize": mend_resize,
+}
