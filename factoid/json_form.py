@@ -10,6 +10,8 @@ from infer import Analysis, InferenceFact
 from infer.facts import Element, Fact
 
 if TYPE_CHECKING:
+    from infer.queries import Sizes
+    from infer.solving import Requirement
     from rewrite import Record, Result
     from rewrite.proof import Difference, Outcome
     from rewrite.proof.rules import RuleProof, RuleProofs
@@ -44,12 +46,30 @@ def assumptions(result: Analysis) -> list[dict[str, str]]:
     return [{"condition": str(a), "node": a.node, "op_type": a.op_type, "reason": a.reason} for a in result.assumptions]
 
 
+def _requirements(requirements: Sequence[Requirement]) -> list[dict[str, str]]:
+    return [{"condition": str(r), "node": r.node, "op_type": r.op_type} for r in requirements]
+
+
+def sizes(answer: Sizes) -> dict[str, Any]:
+    data: dict[str, Any] = {key: getattr(answer, key) for key in ("verdict", "reason", "sizes", "ranges")}
+    data["shapes"] = {name: None if dims is None else list(map(element, dims)) for name, dims in answer.shapes.items()}
+    data["restrictions"] = _requirements(answer.restrictions)
+    if profile := answer.profile:
+        data["profile"] = {
+            "sizes": {name: sizes._asdict() for name, sizes in profile.sizes.items()},
+            "shapes": {name: shapes._asdict() for name, shapes in profile.shapes.items()},
+            **{key: getattr(profile, key) for key in ("trtexec", "onnxruntime", "between", "refused", "notes")},
+            "restrictions": _requirements(profile.restrictions),
+        }
+    return data
+
+
 def analysis(result: Analysis) -> dict[str, Any]:
     return {
         "inputs": result.inputs,
         "outputs": result.outputs,
         "tensors": {name: fact(result.fact(name)) for name in result.tensors},
-        "requires": [{"condition": str(r), "node": r.node, "op_type": r.op_type} for r in result.requirements],
+        "requires": _requirements(result.requirements),
         "assumes": assumptions(result),
         "data_dependent": [
             {"symbol": size.name, "node": size.node, "op_type": size.op_type, "bounds": list(map(str, size.bounds))}

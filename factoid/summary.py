@@ -21,7 +21,7 @@ def print_analysis(analysis: Analysis) -> None:
     for title, names in (("Inputs", analysis.inputs), ("Outputs", analysis.outputs)):
         output.heading(title)
         output.table(family_rows({name: _without_value(analysis.fact(name)) for name in names}), _MOST_TENSORS)
-    _section("Requires", [(r, _at(r)) for r in analysis.requirements], _MOST_ROWS)
+    print_requirements("Requires", analysis.requirements)
     print_assumptions(analysis)
     sizes = [(s.name, f"made by {s.op_type} '{s.node}'", " and ".join(map(str, s.bounds))) for s in analysis.data_sizes]
     _section("Sizes that depend on the data", sizes, _MOST_NOTES)
@@ -31,6 +31,10 @@ def print_analysis(analysis: Analysis) -> None:
     output.say(f"{total - unknown:,} of {output.count(total, 'tensor')} fully known", "yellow" if unknown else "green")
     gaps = [(f"{output.count(len(gap.tensors), 'tensor')}:", gap.cause) for gap in analysis.gaps]
     output.table(gaps, _MOST_NOTES)
+
+
+def print_requirements(title: str, requirements: Sequence[Requirement]) -> None:
+    _section(title, [(requirement, _at(requirement)) for requirement in requirements], _MOST_ROWS)
 
 
 def print_assumptions(analysis: Analysis) -> None:

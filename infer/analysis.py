@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from onnx import ModelProto
 
 from .dims import Cond, Dim
-from .errors import ConflictError, ModelError
+from .errors import ConflictError, ModelError, UsageError
 from .explain import explained
 from .facts import Fact, TypedFact
 from .facts.display import shortened
@@ -129,11 +129,26 @@ class Analysis:
 
         return prove(self._solution, str(claim))
 
-    def solve(self, *conditions: Cond | str, nearest: Mapping[str, int] | None = None, largest: bool = False) -> Sizes:
-        """Valid input sizes that meet the conditions: the smallest, the largest, or the nearest to those given."""
+    def solve(
+        self,
+        *conditions: Cond | str,
+        nearest: Mapping[str, int] | None = None,
+        largest: bool = False,
+        profile: bool = False,
+    ) -> Sizes:
+        """Valid input sizes that meet the conditions: the smallest, the largest, or the nearest to those given.
+
+        With `profile`, the answer has min, opt and max shapes for TensorRT, and `nearest` says where opt should be.
+        """
+        from .queries.profiles import profiled_sizes
         from .queries.questions import valid_sizes
 
-        return valid_sizes(self._solution, list(map(str, conditions)), nearest or {}, largest)
+        texts = list(map(str, conditions))
+        if profile and largest:
+            raise UsageError("ask for a profile or for the largest sizes, not both")
+        if profile:
+            return profiled_sizes(self._solution, texts, nearest or {})
+        return valid_sizes(self._solution, texts, nearest or {}, largest)
 
     @cached_property
     def requirements(self) -> list[Requirement]:

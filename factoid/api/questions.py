@@ -102,17 +102,19 @@ def solve(
     *conditions: Cond | str,
     nearest: Mapping[str, int] | str | Iterable[str] | None = None,
     largest: bool = False,
+    profile: bool = False,
     **statements: Unpack[Statements],
 ) -> Sizes:
     """Valid input sizes that meet the conditions: the smallest, the largest, or the nearest to those given.
 
     `nearest` may also be text: `height=700,width=500`, or `700x500` for the last free axes of the first input.
+    With `profile`, the answer has min, opt and max shapes for TensorRT, and `nearest` says where opt should be.
     """
     analysis = infer(model, **statements)
     if nearest is not None and not isinstance(nearest, Mapping):
         texts = [nearest] if isinstance(nearest, str) else nearest
         nearest = dict(pair for text in texts for pair in _parse_nearest(analysis, text))
-    return analysis.solve(*conditions, nearest=nearest, largest=largest)
+    return analysis.solve(*conditions, nearest=nearest, largest=largest, profile=profile)
 
 
 def _listed(names: Collection[str]) -> list[str]:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from .. import output
 from ..options import FILE, StatementOptions, feed_option, json_option, plugin_option, statement_options
+
+if TYPE_CHECKING:
+    from infer.queries import ShapeProfile, Sizes
 
 _MOST_ROWS = 12
 
@@ -22,6 +27,9 @@ _MOST_ROWS = 12
     metavar="SIZES",
     help="The sizes nearest to these: height=700,width=500, or 700x500 for the last axes of the first input.",
 )
+@click.option(
+    "--profile", is_flag=True, help="Min, opt and max shapes for TensorRT. --nearest says where opt should be."
+)
 @statement_options
 @feed_option
 @plugin_option
@@ -31,6 +39,7 @@ def command(
     conditions: tuple[str, ...],
     largest: bool,
     nearest: tuple[str, ...],
+    profile: bool,
     stated: StatementOptions,
     feed: Path | None,
     as_json: bool,
@@ -41,31 +50,57 @@ def command(
     Example:
       factoid solve detector.onnx --nearest 700x500
       factoid solve speech.onnx 'features[1] == 100'
+      factoid solve encoder.onnx --profile --assume 'batch <= 32 and seq <= 256' --nearest batch=8,seq=128
     """
     from .. import json_form, summary
     from ..api.questions import solve
 
     analysis = stated.analyze(model, feed=feed)
-    answer = solve(analysis, *conditions, nearest=nearest, largest=largest)
+    answer = solve(analysis, *conditions, nearest=nearest, largest=largest, profile=profile)
     status, color = output.VERDICTS[answer.verdict]
     if as_json:
-        shapes = {
-            name: None if dims is None else list(map(json_form.element, dims)) for name, dims in answer.shapes.items()
-        }
-        data = {"verdict": answer.verdict, "reason": answer.reason, "sizes": answer.sizes, "ranges": answer.ranges}
-        output.print_json({**data, "shapes": shapes, "assumes": json_form.assumptions(analysis)})
+        output.print_json({**json_form.sizes(answer), "assumes": json_form.assumptions(analysis)})
     elif answer.verdict == "solved":
-        output.say(output.assignments(answer.sizes) or "The model has no free sizes.", color)
-        texts = {name: "?" if dims is None else str(dims) for name, dims in answer.shapes.items()}
-        output.table(summary.family_rows(texts), _MOST_ROWS)
-        limits = [(name, _span(*limits)) for name, limits in answer.ranges.items()]
-        if limits:
-            output.heading("Limits")
-            output.table(limits, _MOST_ROWS)
+        if answer.profile:
+            _print_profile(answer.profile)
+        else:
+            _print_sizes(answer, color)
         summary.print_assumptions(analysis)
     else:
         output.say(f"{answer.verdict}: {answer.reason}", color)
     click.get_current_context().exit(status)
+
+
+def _print_sizes(answer: Sizes, color: str) -> None:
+    from .. import summary
+
+    output.say(output.assignments(answer.sizes) or "The model has no free sizes.", color)
+    texts = {name: "?" if dims is None else str(dims) for name, dims in answer.shapes.items()}
+    output.table(summary.family_rows(texts), _MOST_ROWS)
+    if limits := [(name, _span(*limits)) for name, limits in answer.ranges.items()]:
+        output.heading("Limits")
+        output.table(limits, _MOST_ROWS)
+    summary.print_requirements("Within them, only where", answer.restrictions)
+
+
+def _print_profile(profile: ShapeProfile) -> None:
+    from .. import summary
+
+    if not profile.shapes:
+        output.say("The model's inputs have fixed shapes, so it needs no profile.")
+        return
+    output.table([("size", "min", "opt", "max"), *[(name, *sizes) for name, sizes in profile.sizes.items()]], indent="")
+    if profile.trtexec:
+        output.heading("For trtexec")
+        output.table([(shlex.quote(argument),) for argument in profile.trtexec])
+    if profile.onnxruntime:
+        output.heading("For ONNX Runtime's TensorRT provider")
+        output.table(profile.onnxruntime.items())
+    for note in profile.notes:
+        output.say(note, "yellow")
+    if profile.between == "runs":
+        output.say("Every size between min and max meets all known requirements.", "green")
+    summary.print_requirements("Between them, a run needs", profile.restrictions)
 
 
 def _span(low: int, high: int | None) -> str:

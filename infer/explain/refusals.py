@@ -9,7 +9,7 @@ from ..constraints.store import Contradiction
 from ..dims import Dim, Expr, eq, evaluate, symbols_of
 from ..errors import ConflictError, Refusal
 from ..queries.optimum import Undecided, neighbours
-from ..queries.questions import nearest_sizes
+from ..queries.region import nearest_sizes
 from ..solver import Site
 from ..solving import FeedSource, Solution, nodes_named
 from .chains import STORED, Chain
