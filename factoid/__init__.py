@@ -87,21 +87,21 @@ if TYPE_CHECKING:
     from rewrite.proof.rules import RuleProof, RuleProofs, prove_rule
 
     from . import dims, infer_kit, rewrite_kit
+    from .api.checking import CheckResult, Diagnosis, check
     from .api.plugins import load_plugin
     from .api.questions import facts, infer, infer_shapes, prove, solve, why
     from .api.reports import to_json, write_report
     from .api.rewriting import prove_rules, rewrite, rules
 
 __all__ = [
-    "Analysis", "Any", "Builder", "Call", "ConflictError", "Const", "Container", "Counterexample", "DTypeLike",
-    "Difference", "Element", "Extraction",
-    "Fact", "FactoidError", "FreedModel", "FrozenError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact",
-    "MapFact", "Match", "Mismatch", "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf",
-    "NotTypedError", "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof",
-    "Record", "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact",
-    "Session", "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value",
-    "ValueFactoid", "Verdict", "analyze", "compare", "dims", "extract",
-    "facts", "find_pass", "free", "infer", "infer_kit", "infer_shapes",
+    "Analysis", "Any", "Builder", "Call", "CheckResult", "ConflictError", "Const", "Container", "Counterexample",
+    "DTypeLike", "Diagnosis", "Difference", "Element", "Extraction", "Fact", "FactoidError", "FreedModel",
+    "FrozenError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact", "MapFact", "Match", "Mismatch",
+    "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf", "NotTypedError", "OneOf",
+    "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof", "Record", "RefutedError",
+    "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact", "Session", "ShapeFactoid",
+    "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value", "ValueFactoid", "Verdict", "analyze",
+    "check", "compare", "dims", "extract", "facts", "find_pass", "free", "infer", "infer_kit", "infer_shapes",
     "load_graph", "load_plugin", "model_pass", "node_pass", "numpy_type", "op", "optimize", "prove", "prove_rule",
     "prove_rules", "register", "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json", "to_model",
     "type_name", "type_number", "verify", "why", "write_report",
@@ -114,6 +114,7 @@ _SOURCES = (
     "infer.facts",
     "infer.queries",
     "infer.explain",
+    "factoid.api.checking",
     "factoid.api.plugins",
     "factoid.api.reports",
     "rewrite",
