@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from infer import Analysis, InferenceFact
@@ -11,6 +11,7 @@ from infer.facts import Element, Fact
 
 if TYPE_CHECKING:
     from infer.queries import Sizes
+    from infer.queries.origins import AxisTrace
     from infer.solving import Requirement
     from rewrite import Record, Result
     from rewrite.proof import Difference, Outcome
@@ -37,9 +38,14 @@ def fact(known: Fact) -> dict[str, Any]:
     return data
 
 
-def tensor(result: Analysis, name: str) -> dict[str, Any]:
+def tensor(result: Analysis, name: str, origins: Mapping[str, AxisTrace] | None = None) -> dict[str, Any]:
     node, op_type = result.made_by(name) or (None, None)
-    return {**fact(result.fact(name)), "bytes": element(result.size_in_bytes(name)), "node": node, "op_type": op_type}
+    data = {**fact(result.fact(name)), "bytes": element(result.size_in_bytes(name)), "node": node, "op_type": op_type}
+    if origins is not None:
+        data["origins"] = {
+            axis: {key: element(value) for key, value in vars(trace).items()} for axis, trace in origins.items()
+        }
+    return data
 
 
 def assumptions(result: Analysis) -> list[dict[str, str]]:

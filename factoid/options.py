@@ -65,6 +65,12 @@ feed_option = click.option(
     metavar="FILE.npz",
     help="State the shapes of these arrays, and list every node that refuses them.",
 )
+origins_option = click.option(
+    "--origins", is_flag=True, help="Show where the inputs' axes are, and where positions along them are mixed."
+)
+origin_of_option = click.option(
+    "--origin-of", multiple=True, metavar="SIZE|'INPUT[AXIS]'", help="As --origins, for this axis alone."
+)
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
 _STATEMENT_OPTIONS = (
     click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration."),

@@ -39,7 +39,9 @@ from .writing import annotation, unfinished
 
 if TYPE_CHECKING:
     from .explain import Step
+    from .queries.origins import AxisTrace
     from .queries.questions import Proof, Sizes
+    from .values import Origins
 
 Item = TypeVar("Item")
 
@@ -51,6 +53,7 @@ class Analysis:
 
     def __init__(self, solution: Solution) -> None:
         self._solution = solution
+        self._origins: dict[tuple[str, ...], dict[str, Origins]] = {}
 
     def __repr__(self) -> str:
         tensors = self._solution.tensors
@@ -111,8 +114,33 @@ class Analysis:
         """
         return selection.find(self._solution, patterns, op_types, symbols, unknown)
 
-    def why(self, subject: str) -> list[Step]:
-        """The chain behind a dim (`logits[1]`), a tensor's dims, a required condition, or a size's requirements."""
+    def origins(self, name: str, *of: str) -> dict[str, AxisTrace]:
+        """Where each input axis is in a tensor, and whether positions along it have been mixed.
+
+        `of` names sizes, or axes such as `x[1]`. Without it, all the sizes that the inputs declare are followed.
+        """
+        from .queries.origins import trace_of
+
+        self._tensor(name)
+        return {label: trace_of(self._solution, origins, name) for label, origins in self._traced(of).items()}
+
+    def _traced(self, axes: tuple[str, ...]) -> dict[str, Origins]:
+        from .queries.origins import traced
+
+        if axes not in self._origins:
+            self._origins[axes] = traced(self._solution, axes)
+        return self._origins[axes]
+
+    def why(self, subject: str, *, origins: bool | str | Iterable[str] = False) -> list[Step]:
+        """The chain behind a dim (`logits[1]`), a tensor's dims, a node, a requirement, or those on a size.
+
+        With `origins`, it is that of the nodes at which input axes moved or were mixed: all axes, or those named.
+        """
+        if origins:
+            from .explain.origins import why_origins
+
+            axes = () if origins is True else (origins,) if isinstance(origins, str) else tuple(origins)
+            return why_origins(self._solution, self._traced(axes), subject)
         from .explain.why import why
 
         return why(self._solution, subject)

@@ -79,17 +79,20 @@ def facts(
     return {name: analysis.fact(name) for name in names}
 
 
-def why(model: Analyzable, subject: str, **statements: Unpack[Statements]) -> list[Step]:
-    """The chain behind a dim (`logits[1]`), a tensor's dims, a required condition, or a size's requirements.
+def why(
+    model: Analyzable, subject: str, *, origins: bool | str | Iterable[str] = False, **statements: Unpack[Statements]
+) -> list[Step]:
+    """The chain behind a dim (`logits[1]`), a tensor's dims, a node, a requirement, or those on a size.
 
+    With `origins`, it is that of the nodes at which input axes moved or were mixed: all axes, or those named.
     It answers also if the model refuses the `feed`: the chain of a node that does ends in what that node needs.
     """
     from infer.explain.refusals import RefusedFeed
 
     try:
-        return infer(model, **statements).why(subject)
+        return infer(model, **statements).why(subject, origins=origins)
     except RefusedFeed as refused:
-        return refused.why(subject)
+        return Analysis(refused.free).why(subject, origins=origins) if origins else refused.why(subject)
 
 
 def prove(model: Analyzable, claim: Cond | str, **statements: Unpack[Statements]) -> Proof:

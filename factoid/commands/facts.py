@@ -9,11 +9,21 @@ from typing import TYPE_CHECKING
 import click
 
 from .. import failures, output
-from ..options import FILE, StatementOptions, feed_option, json_option, plugin_option, statement_options
+from ..options import (
+    FILE,
+    StatementOptions,
+    feed_option,
+    json_option,
+    origin_of_option,
+    origins_option,
+    plugin_option,
+    statement_options,
+)
 
 if TYPE_CHECKING:
     from infer import Analysis
     from infer.facts import Fact
+    from infer.queries.origins import AxisTrace
 
 _LONGEST_VALUE = 60
 
@@ -24,6 +34,8 @@ _LONGEST_VALUE = 60
 @click.option("--op", "op_types", multiple=True, metavar="OPERATOR", help="Only what this operator makes.")
 @click.option("--symbol", "symbols", multiple=True, metavar="SIZE", help="Only tensors whose shape has this size.")
 @click.option("--unknown", is_flag=True, help="Only tensors that are not fully known.")
+@origins_option
+@origin_of_option
 @statement_options
 @feed_option
 @plugin_option
@@ -34,6 +46,8 @@ def command(
     op_types: tuple[str, ...],
     symbols: tuple[str, ...],
     unknown: bool,
+    origins: bool,
+    origin_of: tuple[str, ...],
     stated: StatementOptions,
     feed: Path | None,
     as_json: bool,
@@ -56,9 +70,14 @@ def command(
     except RefusedFeed as error:
         refused, analysis = error, Analysis(error.trial)
     found = facts(analysis, *patterns, op_types=op_types, symbols=symbols, unknown=unknown)
+    # Origins hold in the runs that succeed, so those of a refused feed are the model's without it.
+    running = Analysis(refused.free) if refused else analysis
+    known = set(running.tensors) if origins or origin_of else set()
+    traces = {name: running.origins(name, *origin_of) for name in found if name in known}
     if not as_json:
         _print(analysis, found)
-    data = {name: json_form.tensor(analysis, name) for name in found} if as_json else {}
+        _print_origins(traces)
+    data = {name: json_form.tensor(analysis, name, traces.get(name)) for name in found} if as_json else {}
     if refused:
         failures.exit_with_conflict(click.get_current_context(), refused, tensors=data)
     if as_json:
@@ -75,6 +94,16 @@ def _print(analysis: Analysis, found: Mapping[str, Fact]) -> None:
         output.table([("tensor", "made by", "fact", "bytes"), *rows], indent="")
     else:
         output.say("No tensor passes the filters.")
+
+
+def _print_origins(traces: Mapping[str, Mapping[str, AxisTrace]]) -> None:
+    rows = []
+    for name, by_axis in traces.items():
+        told = {axis: trace for axis, trace in by_axis.items() if str(trace) != "absent"}
+        rows += [("" if at else name, *entry) for at, entry in enumerate(told.items())]
+    if traces:
+        output.heading("Origins")
+        output.table(rows or [("None of these tensors depends on the input axes.",)])
 
 
 def _shortened(fact: str) -> str:
