@@ -105,7 +105,7 @@ def _print_part(part: Extraction, nodes: int) -> None:
             output.heading(title)
             output.table(family_rows({name: str(fact) for name, fact in facts.items()}))
     sections = {
-        "Computed again from before the cut; with --no-overlap they are not": [(name,) for name in part.recomputed],
+        "Computed again from before the cut (--no-overlap avoids that)": [(name,) for name in part.recomputed],
         "Sizes in the whole model": [(name, f"= {formula}") for name, formula in part.sizes.items()],
         "Input contract": [(kind, text) for kind, texts in part.contract.as_json().items() for text in texts],
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from contextlib import suppress
 from itertools import chain, count
@@ -12,6 +13,7 @@ from infer.solving import Solution, map_symbolic
 
 _LONGEST_NAME = 48
 _LARGE = 1 << 20
+_RESERVED = {"min", "max", "broadcast", "none", "null", *keyword.kwlist}
 _WORDS = {"+": "plus", "-": "minus", "*": "times"}
 
 
@@ -22,7 +24,7 @@ class EndSizes:
         self._solution = solution
         self.formulas: dict[str, Dim] = {}
         self._names: dict[Dim, str] = {}
-        self._taken = {*solution.names.all_names(), *solution.names.respelled}
+        self._taken = {*solution.names.all_names(), *solution.names.respelled, *_RESERVED}
         for tensor in solution.inputs:
             for axis in range(tensor.known_rank or 0):
                 if (name := self.declared_name(tensor.name, axis)) is not None:
@@ -46,9 +48,12 @@ class EndSizes:
         return symbol(name)
 
     def suggest(self, dim: Dim, name: str) -> None:
-        """A name that the model declares for an output's size is used if the size has no other."""
+        """A name that the model declares for an output's size is used if the size has no other.
+
+        One with a digit is not: exporters make up names such as `Concat12_dim_2`.
+        """
         formula = self.shown(dim)
-        if name.isidentifier() and name.isascii() and name not in self._taken and formula not in self._names:
+        if re.fullmatch("[A-Za-z_]+", name) and name not in self._taken and formula not in self._names:
             self._names[formula] = name
             self._taken.add(name)
 

@@ -19,10 +19,8 @@ class CutRegion:
     outputs: list[str]
     sites: list[Site]
     """In evaluation order."""
-    repeated: list[Site] = field(default_factory=list)
-    """Those that also lead to the cut, so that the part before it runs them too."""
     crossing: list[str] = field(default_factory=list)
-    """What the repeated nodes are there for."""
+    """The tensors from before the cut that it computes again, for its other nodes or as outputs."""
 
 
 def reads(site: Site) -> list[str]:
@@ -60,7 +58,7 @@ def between(scope: Scope, starts: Sequence[str], ends: Sequence[str], overlap: b
     wanted = [*[name for site in region.sites if site not in repeated for name in reads(site)], *ends]
     crossing = [name for name in dict.fromkeys(wanted) if name in before and name not in region.inputs]
     inputs = list(dict.fromkeys([*starts, *region.inputs]))
-    return CutRegion(inputs, list(ends), region.sites, [site for site in region.sites if site in repeated], crossing)
+    return CutRegion(inputs, list(ends), region.sites, crossing)
 
 
 def _drawn(scope: Scope, names: Collection[str]) -> set[str]:

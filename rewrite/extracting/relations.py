@@ -33,11 +33,15 @@ class SizeRelations:
         """Gives each new name in terms of the other names: itself if it is free, and None if that cannot be said."""
         new = {name: formula for name, formula in formulas.items() if name not in self._formulas}
         earlier = list(self._formulas)
+        known = {name: self._over(formula, earlier) for name, formula in new.items()}
         self._formulas.update(new)
         order = sorted(new, key=lambda name: self._fineness(new[name]))
         for name in order:
             self._guess_from(name)
-        return {name: self._over(new[name], [*earlier, *order[:at]]) for at, name in enumerate(order)}
+        for at, name in enumerate(order):
+            if known[name] is None:
+                known[name] = self._over(new[name], [*earlier, *order[:at]])
+        return known
 
     def dim(self, formula: Dim) -> Dim | None:
         return self._over(formula, [])
