@@ -104,7 +104,7 @@ def _print_part(part: Extraction, nodes: int) -> None:
         if facts:
             output.heading(title)
             output.table(family_rows({name: str(fact) for name, fact in facts.items()}))
-    sections = {
+    sections: dict[str, list[tuple[str, ...]]] = {
         "Computed again from before the cut (--no-overlap avoids that)": [(name,) for name in part.recomputed],
         "Sizes in the whole model": [(name, f"= {formula}") for name, formula in part.sizes.items()],
         "Input contract": [(kind, text) for kind, texts in part.contract.as_json().items() for text in texts],

@@ -50,6 +50,8 @@ def extract(
     whole = source.whole
     starts, region, warnings = _choose(whole, chosen_tensors(whole, from_), chosen_tensors(whole, to), overlap)
     solution = source.up_to(region)
+    if source.has_conflict:
+        warnings.append("the model has a conflict outside this part, which `factoid infer` explains")
     interface = PartInterface(solution, region)
     warnings += [*solution.warnings, *_check_ends(region, interface.facts)]
     part, contract = _write(whole, solution, region, starts, interface)

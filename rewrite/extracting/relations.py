@@ -11,7 +11,7 @@ from contextlib import suppress
 from math import gcd
 
 from infer.dims import Cond, Condition, Dim, Expr, eq, substitute, substitute_in, symbol, symbols_of
-from infer.dims.forms import atoms_of, exact_quotient, split
+from infer.dims.forms import Junction, atoms_of, exact_quotient, split
 from infer.solving import Solution
 
 from .naming import magnitude
@@ -50,6 +50,8 @@ class SizeRelations:
         """Conditions on the names that follow from one which holds in the whole model."""
         if not self.hidden(condition):
             return [condition] if isinstance(condition, Condition) else []
+        if isinstance(condition, Junction) and condition.conjunctive:
+            return [consequence for part in condition.parts for consequence in self.consequences(part)]
         found = []
         for guess in self._guesses.values():
             with suppress(OverflowError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,35 +25,41 @@ class SourceFacts:
     """A model that cannot run may still have a part that can, so a conflict in the whole is put off."""
 
     def __init__(self, model: ModelProto, statements: Sequence[Statement], trust: Trust, folder: Path | None) -> None:
-        self._statements, self._has_conflict = statements, False
+        self._statements, self.has_conflict = statements, False
         with explained():
             try:
                 self.whole = solve(model, statements, trust, folder)
             except Contradiction as clash:
-                self.whole, self._has_conflict = vars(clash)["solution"], True
-                if trust != "inputs" or not self.whole.scope.sites:
+                self.whole, self.has_conflict = vars(clash)["solution"], True
+                if trust != "inputs" or not self.whole.scope.sites or self._uses_made_up_name():
                     raise
 
     def up_to(self, region: CutRegion) -> Solution:
         """The nodes behind a part must not restrict it, so they count only where the others leave too much open."""
         whole, ends = self.whole, [*region.inputs, *region.outputs]
-        if whole.trust != "inputs":
+        if whole.trust != "inputs" or self._uses_made_up_name():
             return whole
         # A constant is made an input in order to feed other values.
         freed = {name for name in region.inputs if is_stored(whole.scope[name]) and whole.scope[name].dtype}
         needed = back_from(whole.scope, ends, freed)
-        if len(needed.sites) == len(whole.scope.sites) and not freed and not self._has_conflict:
+        if len(needed.sites) == len(whole.scope.sites) and not freed and not self.has_conflict:
             return whole
         try:
             with explained():
                 front = solve(self._model_of(needed, freed), self._statements, folder=whole.folder)
         except UsageError:
             # A statement speaks of a later tensor.
-            if self._has_conflict:
+            if self.has_conflict:
                 raise
             return whole
         knows_less = any(_knowledge(front, name) < _knowledge(whole, name) for name in ends)
-        return whole if knows_less and not self._has_conflict else front
+        return whole if knows_less and not self.has_conflict else front
+
+    def _uses_made_up_name(self) -> bool:
+        """In a model with fewer nodes, `nonzero_1` may be another size."""
+        names = self.whole.names
+        words = {word for statement in self._statements for word in re.findall(r"\w+", statement.text)}
+        return any(names.declared(word) is None and names.lookup(word) is not None for word in words)
 
     def _model_of(self, region: CutRegion, freed: Collection[str]) -> ModelProto:
         """It has all the inputs and declarations, since statements may name any."""
