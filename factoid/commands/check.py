@@ -51,6 +51,7 @@ def command(
 
     from ..api.checking import check
 
+    stated.refuse_files()
     source, folder = files.read_model(model)
     arguments = stated.arguments(source)
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..dims import Cond, Condition, Expr, substitute_in, symbols_of
@@ -126,7 +126,13 @@ class ConstantSearch:
                 # A list is followed before a dim, and a computed tensor before a stored one.
                 parts = sorted(self._numbers_in(place), key=lambda part: (not part.is_element, is_stored(part.tensor)))
                 equal = [part for part in parts if part.read() == number]
-                waiting += [(part, reader if place.is_element else site) for part in reversed(equal or parts)]
+                waiting += [(part, reader if place.is_element else site) for part in reversed(equal or _uncancelled(parts))]
+
+
+def _uncancelled(parts: Sequence[Place]) -> list[Place]:
+    """A 1 adds little to a computed number, and a size that a list repeats from its input adds nothing."""
+    idle = {1} | {p.read() for p in parts if p.is_element} & {p.read() for p in parts if not p.is_element}
+    return [part for part in parts if part.read() not in idle]
 
 
 def _numbers(local: Local, names: frozenset[str]) -> list[Place]:
