@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ..constraints import Constraint, related, satisfy
+from ..constraints import Assumed, Constraint, related, satisfy
 from ..constraints.cores import unsatisfiable_core
 from ..dims import Cond, Dim, all_of, eq, evaluate, maximum, substitute, symbol, symbols_of
 from ..explain.constants import StoredSize
@@ -47,7 +47,7 @@ class FrozenSizes:
     def findings(self, excused: Collection[str]) -> Iterator[Diagnosis]:
         """One for each node that freezes sizes. The user has said that the `excused` ones need not be free."""
         groups: dict[Constraint, dict[str, int]] = {}
-        for name in [name for name in self._sizes if name not in excused]:
+        for name in [name for name in self._sizes if name not in excused and self._may_be_bounded(name)]:
             try:
                 high = self._frozen_below(self._sizes[name])
             except Undecided:
@@ -58,6 +58,11 @@ class FrozenSizes:
                 groups.setdefault(entry, {})[name] = high
         for entry, highs in groups.items():
             yield self._finding(entry, highs)
+
+    def _may_be_bounded(self, name: str) -> bool:
+        """By the model, that is, and not by an assumption that sizes are small enough for its arithmetic."""
+        needs = [entry.condition for entry in self._entries if entry.assumed not in (Assumed.INT32, Assumed.FLOAT)]
+        return not satisfy([*needs, *self._filled, symbol(name) >= _LARGE], effort=0).possible
 
     def _frozen_below(self, size: Dim) -> int | None:
         """The greatest value of a frozen size."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..constraints import Contradiction, satisfy
 from ..dims import symbol, symbols_of
+from ..queries.gaps import gaps
 from ..queries.holes import judge_range, stated_range
 from ..solving import PausedCollector, Solution, Statement, required
 from ..solving.retries import solve_problem
@@ -91,6 +92,9 @@ class _Gate:
             refused = ranges.refused_sizes(whole, self._stated, frozen.values, self.remedies)
             yield from (finding for finding in refused if not (unknown and finding.code == "undecided"))
         yield from unknown
+        if not unknown and (open_ := gaps(self._within)):
+            message = f"some shapes are not known, and so not checked: {open_[0].cause}"
+            yield Diagnosis("unknown-shape", open_[0].tensors[0], message)
         yield from ranges.limits(whole, needs, frozen.values)
 
     def _batch(self, solution: Solution) -> list[str]:

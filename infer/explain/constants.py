@@ -126,7 +126,9 @@ class ConstantSearch:
                 # A list is followed before a dim, and a computed tensor before a stored one.
                 parts = sorted(self._numbers_in(place), key=lambda part: (not part.is_element, is_stored(part.tensor)))
                 equal = [part for part in parts if part.read() == number]
-                waiting += [(part, reader if place.is_element else site) for part in reversed(equal or _uncancelled(parts))]
+                waiting += [
+                    (part, reader if place.is_element else site) for part in reversed(equal or _uncancelled(parts))
+                ]
 
 
 def _uncancelled(parts: Sequence[Place]) -> list[Place]:

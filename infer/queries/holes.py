@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +14,7 @@ from ..dims.expr import intern_atom, split
 from ..errors import UsageError
 from ..solving import Requirement, Solution, Statement, Vocabulary, requirements, stated_condition
 from ..solving.retries import solve_problem
-from .gaps import all_sites, data_sizes
+from .gaps import all_sites, data_sizes, gaps
 from .optimum import Undecided, greatest, least
 from .questions import UNLIMITED
 
@@ -67,9 +67,11 @@ def judge_range(solution: Solution, ranges: Sequence[str] = ()) -> RangeVerdict:
             return judge_range(exact, ranges)
     except (Undecided, Contradiction):
         return RangeVerdict("unknown", "the solver reached its resource limit")
-    opaque = next((site for site in all_sites(solution.scope) if not site.operator.known), None)
-    if opaque and answer.verdict == "runs":
-        return RangeVerdict("unknown", f"{opaque}, which has no rule, may refuse some of the sizes")
+    if answer.verdict == "runs":
+        if opaque := next((site for site in all_sites(solution.scope) if not site.operator.known), None):
+            return RangeVerdict("unknown", f"{opaque}, which has no rule, may refuse some of the sizes")
+        if open_ := gaps(solution):
+            return RangeVerdict("unknown", open_[0].cause)
     return answer
 
 
@@ -89,6 +91,10 @@ def _within_assumptions(solution: Solution, ranges: Sequence[str]) -> tuple[Rang
     given = [condition for condition in (*region, *(e.condition for e in assumed)) if condition not in own]
     sizes = _refused([*own, *trusted], mentioned, [*given, *(entry.condition for entry in required)])
     if sizes is None:
+        for branch, needs in _of_branches(solution):
+            if sizes := _refused([*own, *trusted], mentioned, [*given, *(e.condition for e in required), *needs]):
+                at = " ".join(f"{names.name(name)}={size}" for name, size in sizes.items())
+                return RangeVerdict("unknown", f"{at} fails if the data selects {branch}"), []
         doubted = [entry for entry in assumed if entry.condition in trusted]
         return RangeVerdict("runs"), [entry for entry in doubted if _possible([*region, negate(entry.condition)])]
     others = _to_suit(sizes, [*given, *(entry.condition for entry in required)])
@@ -104,6 +110,17 @@ def _within_assumptions(solution: Solution, ranges: Sequence[str]) -> tuple[Rang
         refusal=requirements.show_requirement(solution, refusal),
         pattern=tuple(requirements.show_requirement(solution, entry) for entry in cutting),
     ), []
+
+
+def _of_branches(solution: Solution) -> Iterator[tuple[str, list[Cond]]]:
+    """Each branch that the data selects, with what it needs. The model only requires that one of them can run."""
+    of_inputs = solution.store.symbols.of_inputs
+    for site in all_sites(solution.scope):
+        if site.op_type == "If" and site.bodies and None in (site.operands[0].current().elements or (None,)):
+            for attribute, body in site.bodies.items():
+                log = [] if body.engine is site.engine else body.engine.store.log
+                if needs := [entry.condition for entry in log if not entry.assumed and of_inputs(entry.condition)]:
+                    yield f"the {attribute} of {site}", needs
 
 
 def stated_range(solution: Solution, ranges: Sequence[str]) -> list[Cond]:

@@ -7,7 +7,7 @@ from infer.graph.files import load
 from infer.queries.holes import judge_range
 from infer.solving import collect, solve
 from tests.infer.test_questions import run
-from tests.oracle import parse
+from tests.oracle import feeds, parse, session
 
 POOLED = """g (float[1,1,n] x, float[1,1,1] w) => (y) {
   p = MaxPool <kernel_shape = [4], strides = [2]> (x)  y = Conv(p, w) }"""
@@ -62,3 +62,24 @@ def test_sizes_outside_an_assumption_are_not_taken_to_run():
 def test_an_unknown_operator_leaves_it_open():
     model = parse("g (float[n] x) => (y) { y = Mystery(x) }")
     assert judge_range(solve(model), ["n <= 9"]).verdict == "unknown"
+
+
+def test_a_branch_that_the_data_selects_leaves_open_the_sizes_that_it_refuses():
+    model = parse("""g (float[n] x, bool c) => (y) <int64[2] t = {-1, 2}> {
+      y = If (c) <then_branch = a () => (p) { r = Reshape(x, t)  p = ReduceSum <keepdims = 0> (r) },
+                  else_branch = b () => (q) { q = ReduceSum <keepdims = 0> (x) }> }""")
+    found = judge_range(solve(model), ["2 <= n <= 9"])
+    assert (found.verdict, found.reason.partition(" of ")[0]) == (
+        "unknown",
+        "n=3 fails if the data selects the then_branch",
+    )
+    assert session(model).run(None, feeds(model, {"n": 3}, {"c": False}))
+    with pytest.raises(Exception, match="Reshape"):
+        session(model).run(None, feeds(model, {"n": 3}, {"c": True}))
+    assert judge_range(solve(model), ["n % 2 == 0"]).verdict == "runs"
+
+
+def test_an_unknown_shape_leaves_it_open():
+    model = parse("g (float[k,m] x) => (y) { s = Squeeze(x)  y = Flatten <axis = 2> (s) }")
+    assert judge_range(solve(model), ["k <= 3"]).verdict != "runs"
+    assert run(model, {"k": 1, "m": 2}) is None
