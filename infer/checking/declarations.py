@@ -39,13 +39,23 @@ def false_declarations(solution: Solution, frozen: Collection[str], remedies: Re
 
 
 def _differs(solution: Solution, claimed: Dim | None, dim: Dim) -> Cond:
-    """A mask's length may stand for `past + seq`: callers keep them equal, though the model takes a longer mask."""
     store = solution.store
     if claimed is None or not store.symbols.of_inputs(dim):
         return False
     claimed = store.simplify(claimed)
-    own, others = symbols_of(claimed), symbols_of(dim)
-    is_tied = own.isdisjoint(others) and any(
-        own & c.symbols and others & c.symbols for c in related(store.conditions(), own)
-    )
-    return False if is_tied and witness(solution, eq(claimed, dim), least=2) else ne(claimed, dim)
+    is_label = _may_label(solution, symbols_of(claimed), symbols_of(dim))
+    return False if is_label and witness(solution, eq(claimed, dim), least=2) else ne(claimed, dim)
+
+
+def _may_label(solution: Solution, claimed: frozenset[str], actual: frozenset[str]) -> bool:
+    """Callers keep a mask as long as `past + seq`, though the model takes a longer one, and so may name that sum by it.
+
+    The same goes for a size that the model never uses.
+    """
+    if not claimed or not actual or claimed & actual:
+        return False
+    if any(claimed & part.symbols and actual & part.symbols for part in related(solution.store.conditions(), claimed)):
+        return True
+    # A branch that is not taken is inferred on an engine of its own.
+    computed = [tensor for tensor in solution.tensors.values() if tensor.producer and tensor.engine is solution.engine]
+    return all(claimed.isdisjoint(symbols_of(dim)) for tensor in computed for dim in tensor.current().dims or ())

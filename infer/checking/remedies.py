@@ -43,8 +43,8 @@ class Remedies:
         return self._command("extract", self._inputs, *[f"--to={name}" for name in tensors], "-o", self._output("part"))
 
     def _output(self, kind: str) -> str:
-        path = PurePath(self._path)
-        return f"{self._path.removesuffix(path.suffix)}.{kind}.onnx"
+        """In the working folder, since the model's own may be a cache."""
+        return f"{PurePath(self._path).stem}.{kind}.onnx"
 
     def _command(self, name: str, inputs: Mapping[str, str], *words: str) -> str:
         stated = [word for tensor, fact in inputs.items() for word in ("--input", f"{tensor}={fact}")]

@@ -27,7 +27,8 @@ PICKED = "g (float[1,4] x) => (int64[2,?] y) { r = Relu(x)  y = NonZero(r) }"
     ],
     ids=["frozen", "mixed", "table", "stale", "shape", "nonzero"],
 )
-def test_what_a_remedy_writes_passes(factoid, examples, tmp_path, source, options):
+def test_what_a_remedy_writes_passes(factoid, examples, tmp_path, monkeypatch, source, options):
+    monkeypatch.chdir(tmp_path)
     path = tmp_path / "it's $HOME; a model.onnx"
     onnx.save(parse(source) if " " in source else load(examples / f"checking/{source}.onnxtxt"), path)
     done = factoid("check", path, *options)

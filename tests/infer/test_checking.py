@@ -143,6 +143,10 @@ SOUND = {
         ),
         None,
     ),
+    "a name from an unused cache": (
+        ("float[batch,n] x, float[batch,n_out] cache", "", "y = Relu(x)", "float[batch,n_out] y"),
+        [],
+    ),
     "dynamic quantization": (("float[batch,4] x", "", "y, s, z = DynamicQuantizeLinear(x)"), ["shared-scale:y"]),
 }
 
@@ -152,6 +156,12 @@ def test_a_sound_model_passes(parts, notes):
     result = check(model_of(*parts))
     assert result.verdict == "passed"
     assert notes is None or labels(result.notes) == notes
+
+
+def test_swapped_sizes_are_false():
+    model = model_of("float[1,h,w] x", "", "y = Transpose <perm = [0, 2, 1]> (x)", "float[1,h,w] y")
+    (finding,) = check(model).findings
+    assert run(model, finding.sizes)[0].shape != (1, finding.sizes["h"], finding.sizes["w"])
 
 
 def test_a_limit_that_tied_sizes_share_freezes_none(examples):
