@@ -29,8 +29,9 @@ class PartInterface:
         self._sizes, self._relations = EndSizes(solution), SizeRelations(solution)
         self._spellings: dict[str, str] = {}
         self._hidden: set[str] = set()
-        """The sizes that the part does not have, and that its contract speaks of."""
+        """The sizes that the part does not have, and through which its contract relates those that it has."""
         self._unexpressed: set[str] = set()
+        """Other such sizes, which only assumptions name."""
         self.facts: dict[str, Fact] = {name: self._input_fact(name) for name in region.inputs}
         self._requires = self._among_inputs()
         self._assumes = list(self._assumptions())
