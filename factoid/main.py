@@ -11,7 +11,20 @@ import click
 
 from . import failures
 
-COMMANDS = ("infer", "check", "facts", "why", "prove", "solve", "rewrite", "free", "extract", "verify", "compare", "rules")
+COMMANDS = (
+    "infer",
+    "check",
+    "facts",
+    "why",
+    "prove",
+    "solve",
+    "rewrite",
+    "free",
+    "extract",
+    "verify",
+    "compare",
+    "rules",
+)
 
 
 class _Commands(click.Group):

@@ -41,7 +41,7 @@ class RefusedFeed(ConflictError):
     def why(self, subject: str) -> list[Step]:
         """Of a node that refuses, what it needs. Of other nodes and tensors, their dims in this run."""
         trial = self.trial
-        sites = _sites_meant(trial, subject)
+        sites = _sites_meant(trial, subject) or self._around(subject)
         if refusing := [site for site in trial.clashes if site in sites]:
             chain = Chain(trial, with_constants=True)
             for site in refusing:
@@ -49,6 +49,14 @@ class RefusedFeed(ConflictError):
             return chain.steps
         is_of_sizes = self.free.names.lookup(subject) is not None or any(sign in subject for sign in "<>=")
         return why(self.free if is_of_sizes and not sites else trial, subject)
+
+    def _around(self, subject: str) -> list[Site]:
+        """A loop that fails keeps no body, so it answers for the nodes in it."""
+        owners = set()
+        for site in _sites_meant(self.free, subject):
+            while site := site and site.scope.owner:
+                owners.add(str(site))
+        return [site for site in self.trial.clashes if str(site) in owners]
 
     def _constants(self, chain: Chain, site: Site) -> list[int]:
         """Adds a step for each constant behind what the node requires of free sizes."""

@@ -18,7 +18,18 @@ _IN_AN_ERROR = re.compile(r"Name: ?'(.*?)'(?= Status Message|\s*$)|\b[Nn]ode \((
 _ADDED_BY_THE_RUNTIME = re.compile(r"^fused |(/\w+Fusion/?|_token_\d+)+$")
 _BLOCKED_LAYOUT = re.compile(r"(.*?)(?:_bn|_mul)?_nchwc(?:_token_\d+)?")
 """A node that works in the runtime's blocked layout is named for its output."""
-_FUSED_INTO_CONV = {"Add", "BatchNormalization", "Clip", "HardSigmoid", "LeakyRelu", "Mul", "Relu", "Sigmoid", "Tanh"}
+_FUSED_INTO_CONV = {
+    "Add",
+    "BatchNormalization",
+    "Clip",
+    "HardSigmoid",
+    "Identity",
+    "LeakyRelu",
+    "Mul",
+    "Relu",
+    "Sigmoid",
+    "Tanh",
+}
 
 
 def tensors_named(solution: Solution, pattern: str) -> list[str]:

@@ -134,6 +134,15 @@ def test_why_takes_the_runtimes_error_and_shows_the_constant():
     assert claims[-1] == "'/a' cannot run"
 
 
+def test_a_loop_answers_for_the_node_in_it_that_the_runtime_names():
+    model = named("""g (float[n,4] x) => (float[?,?] y) <int64 k = {2}, bool go = {1}, int64[2] frozen = {1, 4}>
+    { y = Loop(k, go, x) <body = b (int64 i, bool c, float[?,?] v) => (bool d, float[?,?] w)
+                                 { d = Identity(c)  w = Reshape(v, frozen) }> }""")
+    feed = ones(x=(2, 4))
+    assert failing_node(model, feed) == "/w"
+    assert api.why(model, failure(model, feed), feed=feed)[-1].claim == "'/y' cannot run"
+
+
 def test_the_commands_answer_and_exit_with_the_conflict(factoid, examples, tmp_path):
     np.savez(tmp_path / "bad.npz", **ones(image=(1, 3, 100, 96)))
     model, feed = examples / "detector.onnxtxt", ["--inputs", tmp_path / "bad.npz", "--json"]
