@@ -83,4 +83,5 @@ def trace_of(solution: Solution, origins: Origins, name: str) -> AxisTrace:
     axis, outer, inner = origin.place or (None, 1, 1)
     store = solution.tensors[name].engine.store
     outer, inner = (solution.names.dim(store.simplify(dim), store) for dim in (outer, inner))
-    return AxisTrace(state, axis, outer, inner, site and site.name, site and site.op_type, reason)
+    node, op_type = (site.name, site.op_type) if site else (None, None)
+    return AxisTrace(state, axis, outer, inner, node, op_type, reason)
