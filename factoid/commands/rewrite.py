@@ -225,7 +225,9 @@ def _print_static(result: Result) -> None:
     if result.open_parts is None:
         return
     if not result.open_parts:
-        output.say("Static: every tensor is declared with numbers", "green", bold=True)
+        kept = ", ".join(f"{result.after[op]:,} {op}" for op in ("If", "Loop") if result.after[op])
+        remark = f"; control flow on data stays: {kept}" if kept else ""
+        output.say(f"Static: every tensor is declared with numbers{remark}", "green", bold=True)
         return
     output.say("Not static, so nothing is written", "red", bold=True)
     rows = [f"{part}; add {part.remedy}" if part.remedy else part for part in result.open_parts]

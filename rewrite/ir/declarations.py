@@ -45,6 +45,14 @@ def declarations_to_keep(graph: Graph, nodes: list[Node]) -> list[ValueInfoProto
     return [declared[value.name] for value in made if value.name in declared and not value.exits]
 
 
+def stacks_open_sizes(graph: Graph) -> bool:
+    """Whether it is the body of a Loop that may stack nothing. Its declarations then give the result's shape."""
+    loop = graph.owner
+    if loop is None or loop.operator != "Loop":
+        return False
+    return any(value.is_used and value.tensor.fixed_shape is None for value in loop.outputs[len(graph.inputs) - 2 :])
+
+
 def declare_all(target: GraphProto, values: Mapping[str, Value]) -> None:
     """Declares those of a written graph's `values` whose sizes are numbers. What else a declaration says stays."""
     declared = {entry.name for entry in (*target.input, *target.output, *target.value_info)}

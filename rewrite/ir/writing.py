@@ -8,7 +8,13 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from infer.graph import graphs_in, subgraphs
 
-from .declarations import correct_body_output, correct_declarations, declarations_to_keep, declare_all
+from .declarations import (
+    correct_body_output,
+    correct_declarations,
+    declarations_to_keep,
+    declare_all,
+    stacks_open_sizes,
+)
 from .graph import Graph, Model, Node, Value
 
 _INITIALIZERS_APART = 4
@@ -109,7 +115,7 @@ class _Writer:
             if value.graph is graph and (value.is_used or value in graph.inputs):
                 target.sparse_initializer.append(sparse)
                 target.sparse_initializer[-1].values.name = value.name
-        if self.model.limits.static:
+        if self.model.limits.static and not stacks_open_sizes(graph):
             made = [value for node in nodes for value in node.outputs if value.name]
             values = {self._renamed.get(value, value.name): value for value in (*graph.inputs, *made)}
             declare_all(target, values | dict(zip(names, graph.outputs)))

@@ -21,9 +21,6 @@ from ..patch.definition import Replacement
 from .definition import required
 from .sequences import items_of, only_int, stack
 
-_ENDLESS = 2**31 - 1
-"""Exporters write a count of at least this for a loop that only its condition ends."""
-
 _SCAN_WITHOUT_BATCH = 9
 
 
@@ -105,8 +102,6 @@ def unroll_loop(m: Match, new: Builder) -> Replacement:
     while goes_on is not False and (count is None or copies.count < count):
         if goes_on is None:
             return None
-        if count is not None and count < _ENDLESS and copies.count == m.graph.model.limits.max_unroll:
-            copies.check_limit(count)
         copies.check_limit(copies.count + 1, is_all=False)
         number = new.constant(np.full([1] * (counter.rank or 0), copies.count, np.int64))
         test, *results = copies.add([number, test, *carried])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from onnx import ModelProto
 
 from infer import Analysis
+from infer.constraints import Role
 from infer.dims import symbols_of
 from infer.facts import type_name
 from infer.graph import BOOL, graphs_in
@@ -68,14 +69,18 @@ def _shown(value: Value) -> str:
     return value.graph.model.show(value.fact)
 
 
+def _blank_fact(value: Value) -> str:
+    """For the user to fill in."""
+    return f"{value.name}={type_name(value.dtype) if value.dtype else 'TYPE'}[SIZES]"
+
+
 def _of_inputs(model: Model) -> Iterator[OpenPart]:
     sizes: dict[str, None] = {}
     for value in model.graph.inputs:
         if value.tensor.state.container:
             yield _at(None, f"the input '{value.name}' is {_shown(value)}, which is not a tensor")
         elif value.dims is None or not value.dtype:
-            example = f"{value.name}={type_name(value.dtype) if value.dtype else 'TYPE'}[SIZES]"
-            yield _at(None, f"the input '{value.name}' is {_shown(value)}", ["--input", example])
+            yield _at(None, f"the input '{value.name}' is {_shown(value)}", ["--input", _blank_fact(value)])
         else:
             shown = [model.solution.names.renamed(dim) for dim in value.dims]
             sizes.update(dict.fromkeys(name for dim in shown for name in sorted(symbols_of(dim))))
@@ -144,21 +149,32 @@ def _is_plain_container(value: Value) -> bool:
 
 def _of_output(node: Node, value: Value) -> OpenPart:
     subject = f"'{value.name}' is {_shown(value)}"
+    stating = ["--fact", _blank_fact(value)]
     if not node.schema.exists and not has_rule(node.domain, node.op_type):
-        stated = f"{value.name}=TYPE[SIZES]"
-        return _at(node, f"there is no operator rule for {node.operator}, so {subject}", ["--fact", stated])
+        return _at(node, f"there is no operator rule for {node.operator}, so {subject}", stating)
     if value.tensor.state.container and value in node.graph.model.graph.outputs:
         return _at(node, f"the output {subject}, which is not a tensor")
+    is_unknown = any(node.graph.store.symbols.role(dim) is Role.UNKNOWN for dim in value.dims or ())
+    sources = _sources(_deciding_inputs(node) or ([] if is_unknown else node.operands))
+    if not sources and not node.bodies:
+        return _at(node, f"{subject}, which depends on no input, but factoid cannot work it out", stating)
     return _depends_on_data(node, f"{subject}, which depends on data")
+
+
+def _deciding_inputs(node: Node) -> list[Value]:
+    return [value for value in node.inputs[_DECIDING.get(node.operator, slice(1, None))] if value]
+
+
+def _sources(values: Sequence[Value]) -> list[Value]:
+    """The inputs and the random tensors that they are computed from."""
+    read = dict.fromkeys([*values, *[value for node in upstream(values, lambda _: True) for value in node.reads()]])
+    return [value for value in read if (may_be_random(value.node.op_type) if value.node else not value.is_constant)]
 
 
 def _depends_on_data(node: Node, reason: str) -> OpenPart:
     """If a few small inputs are all the data, stating their values helps."""
-    deciding = [value for value in node.inputs[_DECIDING.get(node.operator, slice(1, None))] if value]
-    earlier = upstream(deciding, lambda _: True)
-    read = dict.fromkeys([*deciding, *[value for each in earlier for value in each.reads()]])
-    inputs = [value for value in read if value.node is None and not value.is_constant]
-    if not inputs or not all(map(_is_setting, inputs)) or any(may_be_random(each.op_type) for each in earlier):
+    inputs = _sources(_deciding_inputs(node))
+    if not inputs or not all(map(_is_setting, inputs)):
         return _at(node, reason)
     defaults = node.graph.model.defaults
     remedy = ["--freeze-defaults"] if any(value in defaults for value in inputs) else []
@@ -170,7 +186,8 @@ def _depends_on_data(node: Node, reason: str) -> OpenPart:
 
 
 def _is_setting(value: Value) -> bool:
-    return value.graph.owner is None and isinstance(value.size, int) and value.size <= _FEW_ELEMENTS
+    is_input = value.node is None and value.graph.owner is None
+    return is_input and isinstance(value.size, int) and value.size <= _FEW_ELEMENTS
 
 
 def _of_shields(written: ModelProto) -> Iterator[OpenPart]:

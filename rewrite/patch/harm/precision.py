@@ -48,6 +48,9 @@ def _changes(patch: Patch) -> Iterator[tuple[Value, Change]]:
     if patch.expands and patch.root.bodies and _packs_a_carried_constant(patch):
         yield from ((old, Change.LAST_BITS) for old, _ in patch.replacements if old.dtype in PRECISION)
     touched = [*patch.taps, *(value for node in patch.removed for value in (*node.operands, *node.outputs))]
+    if patch.rule.required and [node.operator for node in patch.nodes] == [patch.root.operator]:
+        # A node that only gets other arguments keeps its neighbours.
+        touched = [value for value in touched if value not in (patch.root.input(0), patch.root.output)]
     yield from ((value, Change.LAST_BITS) for value in touched if value.dtype == CARRIED_WIDER and value.node)
 
 

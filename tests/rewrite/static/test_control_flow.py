@@ -3,6 +3,11 @@
 import numpy as np
 import pytest
 
+import factoid
+import rewrite
+from rewrite.driver.result import NotStaticError
+from tests.oracle import session
+from tests.rewrite.harness import parse
 from tests.rewrite.static.judging import left_open, made_static, operators
 
 DOUBLING = """(float[N,2] x, float[T] t) => (float[?,?] y, int64[?] sizes) { n = Size(t)
@@ -111,6 +116,19 @@ def test_items_are_inserted_and_erased_where_the_runtime_does(position):
     made_static(text, {"N": 3})
 
 
+@pytest.mark.parametrize(("order", "verdict"), [("a, c, b", "proved"), ("a, b, c", "refuted")])
+def test_the_prover_knows_where_an_item_is_inserted(order, verdict):
+    head = "(float[2] a, float[2] b, float[2] c) => (float[?] y) <int64 at = {-1}, int64 first = {0}>"
+    edits = """{ s = SequenceConstruct(c, a, b) t = SequenceInsert(s, c, at) u = SequenceErase(t, first)
+        y = ConcatFromSequence<axis=0>(u) }"""
+    assert factoid.verify(parse(head + edits), parse(f"{head} {{ y = Concat<axis=0>({order}) }}")).verdict == verdict
+
+
+def test_an_optional_that_is_unwrapped_again():
+    text = "(float[N] x) => (float[?] y) { o = Optional(x) e = OptionalGetElement(o) y = Neg(e) }"
+    assert operators(made_static(text, {"N": 3}).model) == ["Neg"]
+
+
 def test_an_item_at_a_position_that_is_data():
     text = """(float[N,2] x, int64 at) => (float[?,?] y) { s = SplitToSequence(x) y = SequenceAt(s, at) }"""
     made_static(text, {"N": 3}, given=[{"at": np.array(at)} for at in (-3, -1, 1)])
@@ -154,6 +172,16 @@ def test_nested_loops_share_the_limit():
 def test_a_loop_that_never_ends_stops_at_the_limit():
     (part,) = left_open(WHILE.replace("{2}", "{1}"), {"N": 3}, max_unroll=8)
     assert "at least 9 iterations" in part.reason
+
+
+def test_a_loop_that_may_stack_nothing_keeps_the_shape_that_it_gave_then():
+    model = parse("""(float[N] x, int64 n) => (float[] y)
+        { z, y = Loop(n, "", x) <body = b (int64 i, bool c, float[] a) => (bool d, float[] e, float[] f)
+            { d = Identity(c) e = Neg(a) f = Exp(a) }> }""")
+    with pytest.raises(NotStaticError, match="--fact 'n=int64") as raised:
+        rewrite.run(model, static=True, sizes={"N": 3}, passes=[])
+    feeds = {"x": np.ones(3, "f"), "n": np.array(0)}
+    assert session(raised.value.result.model).run(None, feeds)[0].shape == session(model).run(None, feeds)[0].shape
 
 
 def test_a_body_that_draws_is_not_copied():

@@ -61,6 +61,11 @@ def test_a_target_has_no_placeholder(opset, batch):
     made_static(text, {"B": batch, "S": 5}, passes=[])
 
 
+def test_a_target_is_spelled_out_in_half_precision_under_exact():
+    text = "(float16[B,6] x) => (float16[?] y) <int64[1] t = {-1}> { e = Exp(x) r = Reshape(e, t) y = Tanh(r) }"
+    made_static(text, {"B": 2}, exact=True)
+
+
 def test_a_size_of_zero_in_a_target_needs_allowzero():
     text = "(float[B,6] x) => (float[?,?,?] y) <int64[3] t = {0,2,3}> { y = Reshape(x, t) }"
     (node,) = made_static(text, {"B": 0}, passes=[]).model.graph.node
