@@ -40,6 +40,8 @@ def command(model: Path, target: Path, custom_ops: tuple[Path, ...], stated: Sta
             freed = free(proto, data_folder=folder, custom_ops=custom_ops, progress=progress, **stated.arguments(proto))
     except FrozenError as refusal:
         _print_refusal(refusal, as_json)
+        if not stated.inputs and not as_json and set(refusal.sizes.values()) != {1}:
+            output.say("If the batch is another axis than the first, name it, as in --input 'x=[128,batch,64]'.")
         raise click.exceptions.Exit(output.REFUTED) from None
     for warning in (*freed.warnings, *freed.save(target)):
         output.warn(warning)

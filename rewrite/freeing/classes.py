@@ -29,6 +29,8 @@ class Use(Flag):
     """It has length 1, and is broadcast to more."""
     PINNED = auto()
     """Weights give it its length."""
+    LEADING = auto()
+    """It is the first axis of an output, and has length 1."""
     SETTING = auto()
     """Its tensor says how a node works, as a Resize's scales do."""
 
@@ -44,6 +46,10 @@ class AxisClasses:
         sites = solution.scope.sites
         for node in sites:
             self._add(node)
+        for value in solution.model.graph.output:
+            tensor = solution.scope[value.name]
+            if tensor in self.sources and tensor.known_rank and tensor.dims[0] == 1:
+                self._note((tensor, 0), Use.LEADING)
         for node in reversed(sites):
             if node.op_type in REGROUPING and node.results[0] in self.sources:
                 self._pin_through(node)
@@ -83,7 +89,11 @@ class AxisClasses:
         self.sources.update(dict.fromkeys(node.results, sources))
         labels = axis_map(node)
         for at, tensor in enumerate(node.operands):
-            is_setting = at not in labels.operands if labels else at > 0 or node.op_type in ("If", "Loop", "Range")
+            is_setting = (
+                at not in (*labels.operands, *labels.unread)
+                if labels
+                else at > 0 or node.op_type in ("If", "Loop", "Range")
+            )
             if is_setting and tensor in self.sources:
                 for axis in range(tensor.known_rank or 0):
                     self._note((tensor, axis), Use.SETTING)

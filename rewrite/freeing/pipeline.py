@@ -19,7 +19,9 @@ from ..contract import contract_of
 from ..driver.solving import solve
 from ..ir.reading import read_model
 from ..ir.writing import write_model
+from ..patch.patch import Gate, Patch, Verdict
 from ..patch.session import Session
+from ..proof.models import verify_rewrite
 from ..proof.patches import proving_gate
 from ..replay import CustomOps
 from .contracts import loosened_contract, store_contract
@@ -61,16 +63,16 @@ def free(
         request = named_request(solve_old, named, list(inputs or ()))
     else:
         request = batch_request(solve_old)
-    gate = proving_gate(True, custom_ops=custom_ops)
+    gate = _unless_refuted(proving_gate(True, custom_ops=custom_ops))
     session = Session(read_model(request.old), gate=gate, explain=PASS, progress=progress, max_growth=MAX_SIZE)
     walk = Walk(session, request)
     walk.run()
     if walk.blockers:
         raise FrozenError(request.sizes, walk.blockers)
+    mended = write_model(session.model)
+    unproved = _unproved(session, mended, request, custom_ops)
     lasting = [entry for entry in known if not _sets_freed_size(entry, request)]
-    solution = _redeclared(
-        write_model(session.model), request, [*declared, *lasting, *collect(None, None, None, assume)], folder
-    )
+    solution = _redeclared(mended, request, [*declared, *lasting, *collect(None, None, None, assume)], folder)
     origins = {name: Origins(solution, request.axes_of(name)) for name in request.batches}
     if blockers := _blockers_of_result(solution, request, origins):
         raise FrozenError(request.sizes, blockers)
@@ -87,13 +89,34 @@ def free(
         sizes=request.sizes,
         mends=walk.mends,
         requirements=analysis.requirements,
-        unproved=[r.node for r in session.records if r.applied and not (r.verdict and r.verdict.label == "proved")],
+        unproved=unproved,
         independent=list(origins),
         tested_at=tested_at,
         warnings=warnings,
         analysis=analysis,
         _original=request.old,
     )
+
+
+def _unless_refuted(gate: Gate) -> Gate:
+    """A mend may rest on what nodes far ahead of it compute, so one that is undecided is left to `_unproved`."""
+
+    def lenient(patch: Patch) -> Verdict | None:
+        verdict = gate(patch)
+        return verdict and verdict._replace(allowed=verdict.label != "refuted")
+
+    return lenient
+
+
+def _unproved(session: Session, mended: ModelProto, request: SizeRequest, custom_ops: CustomOps) -> list[str]:
+    """The nodes whose mends were proved neither alone nor as part of the whole model. Raises FrozenError."""
+    nodes = [r.node for r in session.records if r.applied and not (r.verdict and r.verdict.label == "proved")]
+    if not nodes:
+        return []
+    outcome = verify_rewrite(request.old, mended, custom_ops)
+    if outcome.verdict == "refuted":
+        raise FrozenError(request.sizes, [Blocker("", "", f"at the old sizes the mended model is {outcome}")])
+    return [] if outcome else nodes
 
 
 def _sets_freed_size(statement: Statement, request: SizeRequest) -> bool:

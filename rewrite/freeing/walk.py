@@ -28,6 +28,8 @@ class Walk:
     def __init__(self, session: Session, request: SizeRequest) -> None:
         self._session, self._facts = session, FreedFacts(session.graph, request)
         self._made: dict[tuple[Dim, ...], Value] = {}
+        self._stale: set[Value] = set()
+        """Those that have their old dims only because an earlier node is blocked. What they block is no news."""
         self.mends: list[Mend] = []
         self.blockers: list[Blocker] = []
 
@@ -44,6 +46,7 @@ class Walk:
 
     def _visit(self, node: Node, site: Site) -> None:
         facts, visit, outputs = self._facts, Visit(node, site, self._facts, self._made), list(node.outputs)
+        is_stale = not self._stale.isdisjoint(node.reads())
         try:
             if any(map(facts.has_freed_dim, node.reads())) or node.op_type == "Resize":
                 outputs = self._mended(visit) or outputs
@@ -51,13 +54,17 @@ class Walk:
             if node.live:
                 self._check_lengths(visit, states)
         except Blocked as blocked:
-            self.blockers.append(Blocker(node.label, node.op_type, str(blocked)))
+            if not is_stale:
+                self.blockers.append(Blocker(node.label, node.op_type, str(blocked)))
+            is_stale = is_stale or not visit.layouts
             states = [self._wanted_state(visit, at) for at in range(len(outputs))]
         for at, (value, state, original) in enumerate(zip(outputs, states, site.results)):
             layout = visit.layouts.get(at)
             if layout and (not state.dims or len(layout) != len(state.dims)):
                 layout = None
             facts.record(value, state, original, layout)
+            if is_stale and not any(facts.is_freed(dim) and not facts.is_batch(dim) for dim in state.dims or ()):
+                self._stale.add(value)
 
     def _wanted_state(self, visit: Visit, output: int) -> State:
         old = visit.site.results[output].current()

@@ -28,8 +28,13 @@ def _broadcast(node: Site, positions: Iterable[int]) -> AxisMap:
     return AxisMap(operands, dict.fromkeys(range(len(node.results)), labels), broadcasts=True)
 
 
-@axes("CastLike Expand")
-def shaped_by_second(node: Site) -> AxisMap:
+@axes("CastLike")
+def cast_like(node: Site) -> AxisMap:
+    return replace(_broadcast(node, [0]), unread=[1])
+
+
+@axes("Expand")
+def expand(node: Site) -> AxisMap:
     return replace(_broadcast(node, [0]), shapes=[1])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar
 
 from infer.kit import Pending, Site, Tensor
@@ -27,7 +27,9 @@ class AxisMap:
     moved: Collection[Hashable] = ()
     """Positions or the length change, as in a Slice."""
     shapes: Collection[int] = ()
-    """The inputs that bear on the outputs' dims and type, and on nothing else."""
+    """The inputs that bear on the outputs' dims, and on nothing else."""
+    unread: Collection[int] = ()
+    """The inputs of which only the type counts."""
     broadcasts: bool = False
     """Whether an axis of 1 is stretched to the length that the others have."""
     shares_scale: bool = False
@@ -71,7 +73,7 @@ def axis_map(node: Site) -> AxisMap | None:
         return None
     if operands is None or results is None:
         return None
-    return AxisMap(operands, results, found.mixed, found.moved, found.shapes, found.broadcasts, found.shares_scale)
+    return replace(found, operands=operands, results=results)
 
 
 def _of_present(labels: Mapping[int, Labels], tensors: tuple[Tensor, ...]) -> dict[int, Labels] | None:

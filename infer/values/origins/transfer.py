@@ -21,6 +21,9 @@ class Transfer:
     """Of one node without a subgraph. `given` has the origin of each of its inputs."""
 
     def __init__(self, node: Site, given: Sequence[AxisOrigin], size: TracedSize, shared_scales: bool) -> None:
+        self._labels = axis_map(node)
+        if self._labels and self._labels.unread:
+            given = [FIXED if at in self._labels.unread else origin for at, origin in enumerate(given)]
         self._node, self._given, self._size, self._shared_scales = node, given, size, shared_scales
         self._has_data = not all(isinstance(origin, Absent) for origin in given)
         self._is_standard = not node.node.domain
@@ -33,7 +36,7 @@ class Transfer:
             found = [self._regrouped()]
         elif self._is_standard and node.op_type in _STRETCHING and (repeated := self._stretched()):
             found = [repeated]
-        elif labels := axis_map(node):
+        elif labels := self._labels:
             found = [self._mapped(labels, output) for output in outputs]
         else:
             reason = "has no axis rule" if node.operator.known else "is an unknown operator"

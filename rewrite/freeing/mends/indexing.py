@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from infer.dims import MAX_SIZE, Dim
+import numpy as np
+
+from infer.dims import MAX_SIZE, Dim, product
 from infer.values import indexed_axes, sliced_axes
 
 from ...ir.graph import Value
@@ -10,6 +12,7 @@ from ..classes import Use
 from ..factors import Factor, Factors, Layout, dims_of, fixed, flat, has_freed, merged, new_length, old_length, without
 from ..result import Blocked
 from .regrouping import Regrouping
+from .stretching import old_array
 from .visit import Visit
 
 _GATHER_ND_HAS_BATCH = 12
@@ -91,6 +94,10 @@ def mend_indexing(visit: Visit) -> Value | None:
         indexed = [node.attr("axis", 0) % len(layout)]
     freed = [own for axis in indexed for own in layout[axis] if own.is_freed]
     batches = [own for own in freed if visit.facts.is_batch(own.new)]
+    if freed and _reads_all_in_order(visit, indexed):
+        want = visit.layouts[0] = Regrouping(visit.facts, visit.site.output).layout(flat(layout))
+        visit.note(visit.input(1), "every position in order", f"a Reshape to {visit.facts.show(dims_of(want))}")
+        return visit.shaper.rearranged(visit.input(0), layout, want)
     if len(freed) > len(batches):
         _check_positions(visit, indexed, layout)
     if node.op_type.endswith("Elements") or _counts_samples(visit):
@@ -102,7 +109,22 @@ def mend_indexing(visit: Visit) -> Value | None:
     in_data, in_indices = (batch in flat(visit.layout(at)) for at in (0, 1))
     if in_indices:
         return _gathered_by_sample(visit, batch) if in_data and node.op_type != "ScatterND" else None
-    return _with_batch_last(visit, batch) if batches or node.op_type == "ScatterND" else None
+    assert visit.labels
+    labelled = [pair for at, own in visit.labels.operands.items() for pair in zip(own, visit.layout(at))]
+    is_addressed = any(batch in factors and label in visit.labels.moved for label, factors in labelled)
+    return _with_batch_last(visit, batch) if is_addressed else None
+
+
+def _reads_all_in_order(visit: Visit, indexed: list[int]) -> bool:
+    """Exporters spell out the identity when they index a mask by a Range."""
+    node, indices, lengths = visit.node, visit.input(1), [visit.site.input(0).dims[axis] for axis in indexed]
+    is_computed = any(map(visit.facts.is_freed, (*visit.facts.dims(indices), *(visit.setting(1) or ()))))
+    if node.op_type not in ("Gather", "GatherND") or node.attr("batch_dims", 0) or is_computed:
+        return False
+    if indices.size != product(lengths) * len(lengths) or (array := old_array(indices)) is None:
+        return False
+    expected = np.indices(lengths).reshape(len(lengths), -1).T  # type: ignore[arg-type]
+    return np.array_equal(array.reshape(expected.shape), expected)
 
 
 def _counts_samples(visit: Visit) -> bool:

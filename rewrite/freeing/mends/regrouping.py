@@ -74,7 +74,9 @@ class Regrouping:
                 raise Blocked(f"needs {self._facts.show(factor.new)} == 1")
             return min(free, key=lambda slot: (any(own.axis == slot.axis for own in taken), self._rank(slot)))
         others = [_Slot(axis, 1, factor) for axis in range(len(self._dims))]
-        for candidates in (in_order, others):
+        seen = [slot for slot in in_order if self._is_seen(slot)]
+        leading = [slot for slot in others if Use.LEADING in self._use(slot)]
+        for candidates in (seen, leading, in_order, others):
             if apart := [slot for slot in candidates if Use.MIXED not in self._use(slot)]:
                 return min(apart, key=lambda slot: (any(own.axis == slot.axis for own in taken), self._rank(slot)))
         if not in_order:
@@ -84,13 +86,16 @@ class Regrouping:
     def _use(self, slot: _Slot) -> Use:
         return self._facts.classes.use(self._result, slot.axis)
 
-    def _rank(self, slot: _Slot) -> tuple[bool, ...]:
-        """The best slot is where the factor has been seen; then one to itself; then the outside of an axis."""
-        known = self._facts.known_factors(self._result, slot.axis) or ()
+    def _is_seen(self, slot: _Slot) -> bool:
+        """Whether the target has the factor there, or a tensor does that the result will meet."""
         written = self._written.get(slot.axis)
         is_written = written is not None and exact_quotient(written, slot.factor.new) is not None
+        return is_written or slot.factor in (self._facts.known_factors(self._result, slot.axis) or ())
+
+    def _rank(self, slot: _Slot) -> tuple[bool, ...]:
+        """The best slot is where the factor has been seen; then one to itself; then the outside of an axis."""
         costs_nodes = bool(self._use(slot) & (Use.STRETCHED | Use.INDEXED))
-        return slot.factor not in known, not is_written, costs_nodes, self._dims[slot.axis] != 1, slot.outer != 1
+        return not self._is_seen(slot), costs_nodes, self._dims[slot.axis] != 1, slot.outer != 1
 
     def _shown(self, factor: Factor, ahead: Dim) -> list[_Slot]:
         """A factor that is split over several axes grows along one of them."""

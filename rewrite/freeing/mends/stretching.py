@@ -148,7 +148,7 @@ def _shrunk(
     visit: Visit, value: Value, axis: int, wanted: Factors, baked: list[int], original: Tensor, dims: list[Dim]
 ) -> Value:
     """One slice of an operand that repeats along the factors in `baked`, with the given dims."""
-    array = None if any(map(visit.facts.is_freed, dims)) else _array_of(value)
+    array = None if any(map(visit.facts.is_freed, dims)) else old_array(value)
     if array is not None:
         parts = array.reshape(*array.shape[:axis], *[part.old for part in wanted], *array.shape[axis + 1 :])
         first = parts[tuple(slice(1) if at - axis in baked else slice(None) for at in range(parts.ndim))]
@@ -163,7 +163,7 @@ def _shrunk(
     raise Blocked(f"reads '{original.name}' of shape {list(original.dims)}, which has its own values along {size}")
 
 
-def _array_of(value: Value, depth: int = 0) -> Array | None:
+def old_array(value: Value, depth: int = 0) -> Array | None:
     """Its elements at the old sizes, if constants give them."""
     node, size, elements = value.node, value.size, value.elements
     if value.is_constant or not isinstance(size, int) or size > _MOST_EVALUATED:
@@ -174,7 +174,7 @@ def _array_of(value: Value, depth: int = 0) -> Array | None:
         return None
     arrays: list[Array | None] = []
     for operand in node.inputs:
-        arrays.append(_array_of(operand, depth + 1) if operand else None)
+        arrays.append(old_array(operand, depth + 1) if operand else None)
         if operand and arrays[-1] is None:
             return None
     computed = evaluate(node, arrays)
