@@ -16,6 +16,7 @@ from .stretching import old_array
 from .visit import Visit
 
 _GATHER_ND_HAS_BATCH = 12
+_NO_END = 2**31 - 1
 
 
 def _counts_from_start(position: int, length: int) -> bool:
@@ -53,10 +54,9 @@ def _freed_bounds(visit: Visit, axis: int, factors: Factors, start: int, end: in
     length, new, facts = old_length(factors), new_length(factors), visit.facts
     if not isinstance(length, int):
         raise Blocked(f"cuts {facts.show(new)} at fixed positions")
-    if stride == 1 and start in (0, -length) and end >= length and (facts.is_batch(new) or end == length):
-        return 0, MAX_SIZE
     if facts.is_batch(new):
-        return start, end
+        is_whole = stride == 1 and (start == 0 or start <= -length) and end >= length
+        return (0, MAX_SIZE) if is_whole and (start != 0 or end < _NO_END) else (start, end)
     known = facts.known_factors(visit.site.output, axis)
     if known and stride == 1:
         return _bounds_for(visit, facts.store.simplify(new_length(known)), new, length, start, end)
@@ -64,7 +64,7 @@ def _freed_bounds(visit: Visit, axis: int, factors: Factors, start: int, end: in
     if stride < 0:
         is_plain = (start < 0 or start > length) and end <= 0
     else:
-        starts_plainly = start < stride or _counts_from_start(start, length)
+        starts_plainly = start != -length and (start < stride or _counts_from_start(start, length))
         is_plain = starts_plainly and (end >= length or is_pinned or _counts_from_start(end, length))
     if not is_plain:
         raise Blocked(f"cuts {facts.show(new)} at {start} and {end}, which may count from either end of its {length}")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 
-from infer.dims import Dim, Expr
+from infer.dims import Dim, Expr, symbols_of
 from infer.values import REGROUPING
 
 from ...ir.graph import Value
@@ -70,8 +71,15 @@ def _mend_regrouping(visit: Visit) -> list[Value] | None:
     written: list[Dim | None] = [entry if isinstance(entry, Expr) else None for entry in target or ()]
     if target and -1 in target and not any(own.is_hidden for own in flat(have)):
         written[target.index(-1)] = -1
+    unmended = _unmended_dims(visit)
+    if unmended is not None and _is_computed_from_all(written, flat(have)):
+        with suppress(Blocked):
+            visit.layouts[0] = Regrouping(facts, visit.site.output, written).layout(flat(have))
+        return None
     want = visit.layouts[0] = Regrouping(facts, visit.site.output, written).layout(flat(have))
-    if _gives(visit, have, want):
+    # A -1 would not show that each part of a split size must be whole, nor move a batch.
+    is_in_order = flat(have) == flat(want) or not any(own.is_hidden for own in flat(have))
+    if is_in_order and new_length(flat(have)) == new_length(flat(want)) and unmended == tuple(dims_of(want)):
         return None
     result = visit.shaper.rearranged(x, have, want)
     is_constant = result.node is not None and result.node.inputs[0] is x and result.node.operands[1].is_constant
@@ -83,21 +91,20 @@ def _mend_regrouping(visit: Visit) -> list[Value] | None:
     return [result]
 
 
-def _gives(visit: Visit, have: Layout, want: Layout) -> bool:
-    """Whether the node gives the wanted layout as it is."""
-    hidden = [own for own in flat(have) if own.is_hidden]
-    if hidden and flat(have) != flat(want):
-        return False
+def _unmended_dims(visit: Visit) -> tuple[Dim, ...] | None:
+    """What the node gives as it is. None if it freezes a size."""
     try:
         inferred = visit.facts.tried(visit.node)
     except Blocked:
-        return False
-    store, dims = inferred.site.engine.store, inferred.states[0].dims
-    if dims is None or any(visit.facts.freezes(entry.condition) for entry in store.log):
-        return False
-    # A target of -1 alone would not show that each part of a split size must be whole.
-    is_divided = store.simplify(new_length(flat(have))) != store.simplify(new_length(flat(want)))
-    return not is_divided and list(dims) == [store.simplify(dim) for dim in dims_of(want)]
+        return None
+    is_frozen = any(visit.facts.freezes(entry.condition) for entry in inferred.site.engine.store.log)
+    return None if is_frozen else inferred.states[0].dims
+
+
+def _is_computed_from_all(target: Sequence[Dim | None], factors: Factors) -> bool:
+    """Such a target was exported with its sizes free. Only where a batch of 1 goes may the export not have shown."""
+    computed = {name for entry in target for name in symbols_of(entry or 0)}
+    return all(not own.is_hidden and symbols_of(own.new) <= computed for own in factors if own.is_freed)
 
 
 def _mend_expand(visit: Visit) -> Value | None:
