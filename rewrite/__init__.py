@@ -5,7 +5,7 @@ from .driver.loading import load_graph, to_model
 from .driver.passes import Pass
 from .driver.pipeline import optimize, run
 from .driver.registry import PassManager, find_pass, register
-from .driver.result import RefutedError, Result
+from .driver.result import NotStaticError, RefutedError, Result
 from .driver.rewriter import Rewriter
 from .errors import RuleError
 from .ir.graph import Graph, Node, Value
@@ -19,7 +19,7 @@ from .patch.session import Session
 
 __all__ = [
     "Any", "Builder", "Call", "Const", "Graph", "GraphMatcher", "Imm", "Match", "Mismatch", "NewParameter", "NewTensor",
-    "Node", "NoneOf", "OneOf", "Pass", "PassManager", "Patch", "Prim", "Record", "RefutedError", "Result", "Rewriter",
-    "Rule", "RuleError", "Session", "Value", "Verdict", "find_pass", "load_graph", "model_pass", "node_pass",
-    "optimize", "register", "rule", "run", "to_model",
+    "Node", "NoneOf", "NotStaticError", "OneOf", "Pass", "PassManager", "Patch", "Prim", "Record", "RefutedError",
+    "Result", "Rewriter", "Rule", "RuleError", "Session", "Value", "Verdict", "find_pass", "load_graph", "model_pass",
+    "node_pass", "optimize", "register", "rule", "run", "to_model",
 ]  # fmt: skip

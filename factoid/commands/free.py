@@ -67,7 +67,8 @@ def _print_freed(freed: FreedModel) -> None:
     changes: dict[tuple[str, str, str], list[str]] = {}
     for mend in freed.mends:
         changes.setdefault((mend.op_type, mend.before, mend.after), []).append(mend.constant)
-    output.heading(f"Changed at {output.count(len({mend.node for mend in freed.mends}), 'node')}")
+    nodes = len({mend.node for mend in freed.mends})
+    output.heading(f"Changed at {output.count(nodes, 'node')}" if nodes else "No constant had to change")
     output.table(
         [
             (
@@ -91,6 +92,6 @@ def _print_freed(freed: FreedModel) -> None:
     for name in freed.independent:
         output.say(f"proved: along {name}, each sample's result depends on that sample alone", "green")
     if others := [name for name in freed.sizes if name not in freed.independent]:
-        output.say(f"not provable: that an export at another {' or '.join(others)} has the same pads and weights")
+        output.say(f"note: pads and other numbers that depend on {' or '.join(others)} but show in no shape are kept")
     if freed.tested_at:
         output.say(f"tested: it runs at {output.assignments(freed.tested_at)}")

@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx import NodeProto
-
 from infer import ModelError
 from infer.constraints import Constraint, Contradiction, Store
 from infer.dims import Cond, Dim, Expr, substitute_in, symbols_of
@@ -16,6 +14,7 @@ from infer.graph import SourceNode
 from infer.solving import Environment, InferredNode, NodeSolver, Site, State, Tensor, simplified
 
 from ..ir.graph import Graph, Node, Value
+from ..ir.protos import written
 from .classes import AxisClasses, TensorAxis
 from .factors import Factor, Factors, Layout, fixed, merged, new_length
 from .request import SizeRequest
@@ -96,17 +95,10 @@ class FreedFacts:
         """Infers a node, and keeps nothing of it. Raises Blocked."""
         model = self.graph.model
         given = {value.name: self.state(value) for value in node.reads()}
-        proto = NodeProto(
-            op_type=node.op_type,
-            domain=node.domain,
-            name=node.name,
-            input=[value.name if value else "" for value in node.inputs],
-            output=[value.name for value in node.outputs],
-            attribute=node.attributes,
-        )
+        source = SourceNode(next(written([node])))
         environment = Environment(self.graph.engine.context, model.opsets)
         try:
-            return NodeSolver(self.store.fork(), environment, model.solution.scope).infer(SourceNode(proto), given)
+            return NodeSolver(self.store.fork(), environment, model.solution.scope).infer(source, given)
         except (Contradiction, ModelError):
             raise Blocked("cannot run with the sizes free") from None
 

@@ -11,8 +11,8 @@ from onnx import ModelProto
 from infer import Analysis, ConflictError
 from infer.dims import MAX_SIZE, Cond, Dim
 from infer.graph import ModelLike, model_and_folder
-from infer.solving import FactLike, Solution, Statement, Trust, collect
-from infer.values import Absent, Carried, Origins
+from infer.solving import FactLike, Solution, Statement, Tensor, Trust, collect
+from infer.values import Absent, AxisFactor, Carried, Origins
 from infer.writing import correct_interface, keep_loadable
 
 from ..contract import contract_of
@@ -168,6 +168,13 @@ def _blockers_of_result(solution: Solution, request: SizeRequest, origins: Mappi
             if not isinstance(origin, Absent | Carried):
                 reason = f"{origin.reason.replace(' along it', f' along {size}')}, so the samples may not stay apart"
                 found.append(Blocker(origin.node.name, origin.node.op_type, reason))
+            elif origin.place and _is_misplaced(origin.place, solution.scope[value.name]):
+                found.append(Blocker("", "", f"output '{value.name}' would be {solution.scope[value.name].fact}"))
             elif node := origin.counted_by:
                 found.append(Blocker(node.name, node.op_type, f"makes '{value.name}' depend on the size of {size}"))
     return list(dict.fromkeys(found))
+
+
+def _is_misplaced(batch: AxisFactor, output: Tensor) -> bool:
+    """Whether the batch is part of a later axis, while the first has length 1 and so looks like the batch."""
+    return output.dims[0] == 1 and (batch.outer, batch.inner) != (1, 1)

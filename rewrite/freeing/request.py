@@ -113,7 +113,7 @@ def named_request(solve: Solver, named: Solution, inputs: Sequence[str]) -> Size
             if dim.atom and dim.atom.name:
                 request.sizes.setdefault(dim.atom.name, before)
         elif isinstance(dim, Expr):
-            _check_not_tied(old, before, str(dim))
+            _check_not_tied(old, before)
         elif before != dim:
             raise UsageError(
                 f"axis {axis[1]} of '{axis[0]}' is {old.names.dim(before)}, and free does not make it {dim}"
@@ -126,7 +126,7 @@ def named_request(solve: Solver, named: Solution, inputs: Sequence[str]) -> Size
 
 
 def _check_consistent(request: SizeRequest) -> None:
-    if not request.sizes:
+    if not request.axes:
         raise UsageError("--input names no size that is fixed, so there is nothing to free")
     for (name, axis), dim in request.axes.items():
         before = request.old.scope[name].dims[axis]
@@ -151,14 +151,15 @@ def _add_namesakes(request: SizeRequest, declared: Solution) -> None:
                 request.axes.setdefault((tensor.name, axis), freed[own])
 
 
-def _check_not_tied(old: Solution, dim: Dim, name: str) -> None:
+def _check_not_tied(old: Solution, dim: Dim) -> None:
     """A size that an equation bounds is frozen, though at no one value."""
     equations = [
         c for c in old.store.known.residual if getattr(c, "relation", "") == "==" and c.symbols & symbols_of(dim)
     ]
     if equations and satisfy([*equations, dim >= _FAR_OUT]).possible is False:
         tie = old.names.condition(equations[0], old.store)
-        raise UsageError(f"the model needs {tie}; say at which size it was exported, as in --set {name}=224")
+        options = ",".join(f"{size}=SIZE" for size in sorted(symbols_of(tie)))
+        raise UsageError(f"the model needs {tie}; say at which sizes it was exported, with --set {options}")
 
 
 def _at_old_sizes(solve: Solver, declared: Solution, batches: Mapping[Axis, str]) -> Solution:

@@ -95,7 +95,7 @@ class Walk:
 
     def _hand_over_name(self, old: Node, new: Node | None, builder: Builder) -> None:
         """A runtime's messages and profiles go by the names of nodes."""
-        if new in builder.nodes and new and old.name and not old.live:
+        if new in builder.nodes and new and not old.live:
             with self._session.model.guard.allowing():
                 new.name = old.name
 

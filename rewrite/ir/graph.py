@@ -398,6 +398,10 @@ class Model:
         """A name that nothing else has."""
         return self._names.claim(wanted)
 
+    def reserve_node_names(self) -> None:
+        """A runtime refuses two nodes of one name, and those of an earlier rewrite are named as new ones will be."""
+        self._names.reserve(node.name for graph in self.graph.walk() for node in graph.nodes)
+
     def constant(self, data: TensorProto | Array, name: str = "constant", shared: bool = True) -> Value:
         """A value that holds the data. If it is small and may be `shared`, that can be one which exists already."""
         stored = Stored(data, self.solution.folder)

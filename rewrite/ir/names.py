@@ -54,6 +54,9 @@ class UniqueNames:
         self._taken = {""}
         self._numbers: Counter[str] = Counter()
 
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
+
     def claim(self, wanted: str) -> str:
         name = wanted
         while name in self._taken:

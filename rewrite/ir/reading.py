@@ -20,6 +20,7 @@ def read_model(solution: Solution) -> Model:
     for graph in model.graph.walk():
         for node in graph.compact():
             node.sealed = True
+    model.reserve_node_names()
     # The guard has counted the wiring of the graphs.
     model.guard.direct_edits = 0
     return model

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
-
-from infer.graph import graphs_in, subgraphs
+from infer.graph import called_functions, copy_fields, subgraphs
 
 from .declarations import (
     correct_body_output,
@@ -30,45 +28,18 @@ _REBUILT = frozenset({"node", "initializer", "sparse_initializer", "input", "out
 
 def write_model(model: Model) -> ModelProto:
     result = ModelProto()
-    _copy_fields(model.source, result, {"graph", "functions"})
+    copy_fields(model.source, result, {"graph", "functions"})
     result.ir_version = max(result.ir_version, _INITIALIZERS_APART)
     writer = _Writer(model)
     writer.graph(model.graph, result.graph)
     for value in dict.fromkeys([*writer.constants, *model.pinned_constants]):
         assert value.stored
         value.stored.write(result.graph.initializer.add(), value.name)
-    result.functions.extend(_called_functions(model.source, result.graph))
+    result.functions.extend(called_functions(model.source, result.graph))
     for domain in sorted(writer.domains & (model.opsets.keys() - model.solution.opsets.keys())):
         result.opset_import.add(domain=domain, version=model.opsets[domain])
     correct_declarations(result, model)
     return result
-
-
-def _copy_fields(source: Any, target: Any, but: frozenset[str] | set[str]) -> None:
-    for field, content in source.ListFields():
-        if field.name in but:
-            continue
-        if hasattr(content, "extend") and not isinstance(content, str | bytes):
-            getattr(target, field.name).extend(content)
-        elif hasattr(content, "CopyFrom"):
-            getattr(target, field.name).CopyFrom(content)
-        else:
-            # A description that is not UTF-8 is read as bytes, and cannot be set again as it is.
-            damaged = field.type == field.TYPE_STRING and isinstance(content, bytes)
-            setattr(target, field.name, content.decode(errors="replace") if damaged else content)
-
-
-def _called_functions(source: ModelProto, graph: GraphProto) -> list[FunctionProto]:
-    """The functions that the graph calls, itself or through others."""
-    if not source.functions:
-        return []
-    uncalled = {(function.domain, function.name, function.overload): function for function in source.functions}
-    callers: list[GraphProto | FunctionProto] = [graph]
-    while callers:
-        for body in graphs_in(callers.pop()):
-            keys = [(node.domain, node.op_type, node.overload) for node in body.node]
-            callers += [uncalled.pop(key) for key in keys if key in uncalled]
-    return [f for f in source.functions if (f.domain, f.name, f.overload) not in uncalled]
 
 
 def _would_be_stored_twice(constant: Value) -> bool:
@@ -96,7 +67,7 @@ class _Writer:
         return self._renamed.get(value, value.name)
 
     def graph(self, graph: Graph, target: GraphProto) -> None:
-        _copy_fields(graph.source, target, _REBUILT)
+        copy_fields(graph.source, target, _REBUILT)
         self._inputs(graph, target)
         names, copies = self._name_outputs(graph)
         nodes = graph.compact()

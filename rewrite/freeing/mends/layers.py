@@ -34,7 +34,8 @@ def mend_pool(visit: Visit) -> Value | None:
 
 
 def _slides(node: Node, kernel: list[int]) -> bool:
-    return node.attr("kernel_shape") == kernel and list((node.operands[0].dims or ())[2:]) != kernel
+    lengths = zip((node.operands[0].dims or ())[2:], kernel)
+    return node.attr("kernel_shape") == kernel and any(window not in (1, length) for length, window in lengths)
 
 
 def mend_resize(visit: Visit) -> Value | None:

@@ -23,7 +23,7 @@ def mend(visit: Visit) -> Sequence[Value] | None:
     if node.bodies:
         _check_bodies(visit)
         return None
-    if not node.domain and node.op_type in REGROUPING:
+    if not node.domain and (node.op_type in REGROUPING or _may_restore_batch(visit)):
         return _mend_regrouping(visit)
     if visit.labels is None:
         return None
@@ -32,13 +32,20 @@ def mend(visit: Visit) -> Sequence[Value] | None:
     if special and (result := special(visit)):
         return [result]
     wanted = joined_factors(visit)
-    _check_samples_stay_apart(visit)
     visit.layouts = _layouts(visit, wanted)
+    _check_samples_stay_apart(visit)
     inputs = aligned_operands(visit, wanted)
     if inputs == node.inputs:
         return None
     attributes = {attribute.name: attribute for attribute in node.attributes}
     return visit.new.outputs(node.operator, len(node.outputs), *inputs, **attributes)
+
+
+def _may_restore_batch(visit: Visit) -> bool:
+    """An Unsqueeze may bring back the axis of a batch that a Squeeze has merged into another."""
+    if visit.node.op_type != "Unsqueeze":
+        return False
+    return any(own.is_hidden and len(factors) > 1 for factors in visit.layout(0) for own in factors)
 
 
 def _layouts(visit: Visit, wanted: dict[Hashable, Factors]) -> dict[int, Layout]:
@@ -82,7 +89,8 @@ def _mend_regrouping(visit: Visit) -> list[Value] | None:
     if is_in_order and new_length(flat(have)) == new_length(flat(want)) and unmended == tuple(dims_of(want)):
         return None
     result = visit.shaper.rearranged(x, have, want)
-    is_constant = result.node is not None and result.node.inputs[0] is x and result.node.operands[1].is_constant
+    only = result.made_by("Reshape")
+    is_constant = only is not None and only.inputs[0] is x and only.operands[1].is_constant
     after = visit.shaper.target(dims_of(have), dims_of(want)) if is_constant else dims_of(want)
     if visit.node.op_type == "Reshape":
         visit.note(visit.node.input(1) or "shape", target or visit.site.output.dims, after)

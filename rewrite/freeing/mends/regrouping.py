@@ -74,9 +74,13 @@ class Regrouping:
                 raise Blocked(f"needs {self._facts.show(factor.new)} == 1")
             return min(free, key=lambda slot: (any(own.axis == slot.axis for own in taken), self._rank(slot)))
         others = [_Slot(axis, 1, factor) for axis in range(len(self._dims))]
+        written = [slot for slot in in_order if self._is_written(slot)]
         seen = [slot for slot in in_order if self._is_seen(slot)]
         leading = [slot for slot in others if Use.LEADING in self._use(slot)]
-        for candidates in (seen, leading, in_order, others):
+        # If a node mixes the axis of 1 that is there for the batch, another axis would only hide that.
+        own = [slot for slot in in_order if self._dims[slot.axis] == 1]
+        choices = [written, leading, seen, *([own] if own else [in_order, others])]
+        for candidates in choices:
             if apart := [slot for slot in candidates if Use.MIXED not in self._use(slot)]:
                 return min(apart, key=lambda slot: (any(own.axis == slot.axis for own in taken), self._rank(slot)))
         if not in_order:
@@ -86,11 +90,13 @@ class Regrouping:
     def _use(self, slot: _Slot) -> Use:
         return self._facts.classes.use(self._result, slot.axis)
 
+    def _is_written(self, slot: _Slot) -> bool:
+        written = self._written.get(slot.axis)
+        return written is not None and exact_quotient(written, slot.factor.new) is not None
+
     def _is_seen(self, slot: _Slot) -> bool:
         """Whether the target has the factor there, or a tensor does that the result will meet."""
-        written = self._written.get(slot.axis)
-        is_written = written is not None and exact_quotient(written, slot.factor.new) is not None
-        return is_written or slot.factor in (self._facts.known_factors(self._result, slot.axis) or ())
+        return self._is_written(slot) or slot.factor in (self._facts.known_factors(self._result, slot.axis) or ())
 
     def _rank(self, slot: _Slot) -> tuple[bool, ...]:
         """The best slot is where the factor has been seen; then one to itself; then the outside of an axis."""
