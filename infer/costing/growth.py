@@ -1,0 +1,82 @@
+"""How large a formula is, and which of its terms matter. These are for ordering and showing, never for an answer."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import TypeAlias
+
+from ..dims import Dim, evaluate, symbols_of, text
+from ..dims.expr import Atom, from_atom, terms_of
+
+TYPICAL_SIZE = 256
+"""Formulas are compared with every size at this."""
+
+_LONGEST_WHOLE = 72
+_MOST_TERMS = 3
+_LEAST_SHARE = 0.05
+
+Smooth: TypeAlias = dict[tuple[str, ...], float]
+"""A polynomial with fractional coefficients over the texts of atoms."""
+
+
+def typical_value(dim: Dim) -> int:
+    try:
+        return evaluate(dim, dict.fromkeys(symbols_of(dim), TYPICAL_SIZE))
+    except ZeroDivisionError:
+        return 0
+
+
+def leading_terms(dim: Dim) -> str:
+    """A short formula as it is. A long one begins with `~`, loses its roundings, and keeps its largest terms."""
+    whole = text(dim)
+    if len(whole) <= _LONGEST_WHOLE:
+        return whole
+    terms = {names: factor for names, factor in _smooth(dim).items() if factor}
+    sizes = {names: abs(factor) * TYPICAL_SIZE ** len(names) for names, factor in terms.items()}
+    large = [
+        names
+        for names in sorted(terms, key=sizes.__getitem__, reverse=True)
+        if sizes[names] >= _LEAST_SHARE * max(sizes.values()) or not any(_divides(names, other) for other in terms)
+    ]
+    shown = " + ".join("*".join([_rounded(terms[names]), *names]) for names in large[:_MOST_TERMS])
+    return f"~{shown.replace('+ -', '- ') or 0}{' + ...' if len(large) > _MOST_TERMS else ''}"
+
+
+def _divides(names: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return Counter(names) < Counter(other)
+
+
+def _rounded(factor: float) -> str:
+    digits = float(f"{factor:.3g}")
+    return f"{digits:.0f}" if digits.is_integer() else f"{digits:g}"
+
+
+def _smooth(dim: Dim) -> Smooth:
+    total: Smooth = defaultdict(float)
+    for monomial, coefficient in terms_of(dim).items():
+        term: Smooth = {(): coefficient}
+        for atom in monomial:
+            term = _times(term, _smooth_atom(atom))
+        for names, factor in term.items():
+            total[names] += factor
+    return total
+
+
+def _smooth_atom(atom: Atom) -> Smooth:
+    """A choice is what it chooses at the typical size."""
+    if atom.kind == "floor" and isinstance(divisor := atom.args[1], int):
+        # On average, rounding down takes off half of the greatest remainder.
+        doubled = _smooth(2 * atom.args[0] - divisor + 1)
+        return {names: factor / (2 * divisor) for names, factor in doubled.items()}
+    if atom.kind in ("symbol", "floor"):
+        return {(atom.name or f"({text(from_atom(atom))})",): 1}
+    value = typical_value(from_atom(atom))
+    return _smooth(next((arg for arg in atom.args if typical_value(arg) == value), atom.args[0]))
+
+
+def _times(left: Smooth, right: Smooth) -> Smooth:
+    result: Smooth = defaultdict(float)
+    for first, a in left.items():
+        for second, b in right.items():
+            result[tuple(sorted(first + second))] += a * b
+    return result
