@@ -87,6 +87,8 @@ class AxisClasses:
         if not sources or node.op_type in ("Shape", "Size"):
             return
         self.sources.update(dict.fromkeys(node.results, sources))
+        if node.op_type == "If":
+            self._add_branches(node)
         labels = axis_map(node)
         for at, tensor in enumerate(node.operands):
             is_setting = (
@@ -106,6 +108,23 @@ class AxisClasses:
                     members.setdefault(label, []).append((tensors[at], axis))
         for label, found in members.items():
             self._link(node, labels, label, found)
+
+    def _add_branches(self, node: Site) -> None:
+        for attribute, body in (node.bodies or {}).items():
+            for name, copy in body.captured.items():
+                if name in node.scope and node.scope[name] in self.sources:
+                    self.sources[copy] = self.sources[node.scope[name]]
+                    self._join_all(node.scope[name], copy)
+            for inner in body.sites:
+                self._add(inner)
+            for result, value in zip(node.results, node.attr(attribute).output):
+                if body[value.name] in self.sources:
+                    self._join_all(result, body[value.name])
+
+    def _join_all(self, first: Tensor, second: Tensor) -> None:
+        if first.known_rank == second.known_rank:
+            for axis in range(first.known_rank or 0):
+                self._join((first, axis), (second, axis))
 
     def _link(self, node: Site, labels: AxisMap, label: Hashable, members: list[TensorAxis]) -> None:
         computed = [member for member in members if member[0] in self.sources]

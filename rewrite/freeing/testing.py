@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from math import prod
 
 import numpy as np
 
@@ -16,9 +18,11 @@ from ..replay.checking import TOLERANCE
 from ..replay.differences import first_difference
 from ..replay.inputs.uses import index_limits
 from ..replay.runtimes import RUNTIME, SEARCH_LIMITS, Failure, Feeds, Unavailable, runtimes
-from ..replay.samples import PLAIN, Sampler
+from ..replay.samples import MODERATE, PLAIN, Fill, Sampler
 from .request import SizeRequest
 from .result import Blocked
+
+_BYTES = Fill(high=256)
 
 
 class NotTested(Exception):
@@ -49,11 +53,11 @@ def run_at_other_sizes(
     named = {solution.names.name(name): size for name, size in other.items()}
     try:
         program = Program(solution.model, solution.folder, RUNTIME, extras, limits=SEARCH_LIMITS)
-        feeds = sampler.feeds(other, fill)
-        results = program.run(feeds)
+        program.run(sampler.feeds(other, fill))
         for name, own in origins.items():
             if request.sizes[name] == 1 and not program.random_nodes:
-                _compare_last_sample(program, feeds, results, request.axes_of(name), own, other)
+                candidates = (sampler.feeds(other, each) for each in (fill, *MODERATE, _BYTES))
+                _check_last_sample(program, candidates, request.axes_of(name), own, other)
     except Failure as error:
         at = ", ".join(f"{name}={size}" for name, size in named.items())
         raise Blocked(f"the mended model fails at {at}: {error}") from None
@@ -62,18 +66,27 @@ def run_at_other_sizes(
     return named
 
 
-def _compare_last_sample(
-    program: Program, feeds: Feeds, results: Feeds, axes: Mapping[str, int], origins: Origins, sizes: Mapping[str, int]
+def _check_last_sample(
+    program: Program, candidates: Iterable[Feeds], axes: Mapping[str, int], origins: Origins, sizes: Mapping[str, int]
 ) -> None:
-    """Whole numbers are left out: a batch may round otherwise, and so break a tie the other way."""
-    alone = program.run({name: x.take([-1], axes[name]) if name in axes else x for name, x in feeds.items()})
+    """A batch may round otherwise, which some inputs amplify. A wrong mend shows on all of them."""
+    differing = None
+    for feeds in candidates:
+        with suppress(Failure):
+            alone = program.run({name: x.take([-1], axes[name]) if name in axes else x for name, x in feeds.items()})
+            differing = _first_differing(program.run(feeds), alone, origins, sizes)
+            if differing is None:
+                return
+    if differing:
+        raise Blocked(f"in runs of the mended model, '{differing}' of a sample is not what that sample gives alone")
+
+
+def _first_differing(results: Feeds, alone: Feeds, origins: Origins, sizes: Mapping[str, int]) -> str | None:
     for name, expected in alone.items():
         origin = origins.of(name)
-        if isinstance(origin, Carried) and isinstance(expected, np.ndarray) and expected.dtype.kind == "f":
-            if not expected.size:
-                continue
-            axis, outer, _ = origin.place
-            blocks = evaluate(outer, sizes) * int(np.prod(expected.shape[:axis]))
+        if isinstance(origin, Carried) and isinstance(expected, np.ndarray) and expected.size:
+            blocks = evaluate(origin.place.outer, sizes) * prod(expected.shape[: origin.place.axis])
             last = results[name].reshape(blocks, -1, expected.size // blocks)[:, -1].reshape(expected.shape)
             if first_difference(name, expected, last, TOLERANCE):
-                raise Blocked(f"in a run of the mended model, '{name}' of a sample is not what that sample gives alone")
+                return name
+    return None

@@ -111,6 +111,15 @@ def test_only_inputs_with_a_batch_get_one():
     }  # fmt: skip
 
 
+def test_a_state_that_only_a_branch_reads_gets_the_batch():
+    branch = "() => (%s) { h%s = Gather(state, first) %s = Add(x, h%s) }"
+    model = parse(
+        f"""g(float[1,3] x, float[2,1,3] state, bool c) => (y) <int64 first = {{0}}>
+        {{ y = If(c) <then_branch = a{branch % (("p",) * 4)}, else_branch = b{branch % (("q",) * 4)}> }}"""
+    )
+    assert declared(factoid.free(model).model)["state"] == [2, "batch", 3]
+
+
 def test_a_batch_that_is_declared_free_keeps_its_name():
     text = "g(float[%s,2,2] x) => (y) <int64[2] t = {1,-1}> { r = Reshape(x, t) y = Softmax(r) }"
     freed = factoid.free(parse(text % "N"))
