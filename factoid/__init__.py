@@ -1,8 +1,7 @@
 """Types, symbolic shapes and input requirements of ONNX models; rewrites with proofs.
 
-Each command is a function of the same name: `infer`, `facts`, `why`, `prove`, `solve`, `rewrite`, `verify`, `compare`,
-`rules`. The classes and decorators of the packages `infer` and `rewrite` are here too. A name is loaded when it is
-first used.
+Each command is a function of the same name, such as `infer`, `check`, `rewrite` and `verify`. The classes and
+decorators of the packages `infer` and `rewrite` are here too. A name is loaded when it is first used.
 """
 
 from importlib import import_module as _import_module
@@ -89,23 +88,24 @@ if TYPE_CHECKING:
 
     from . import dims, infer_kit, rewrite_kit
     from .api.checking import CheckResult, Diagnosis, check
+    from .api.costing import Cost, cost
     from .api.plugins import load_plugin
     from .api.questions import facts, infer, infer_shapes, prove, solve, why
     from .api.reports import to_json, write_report
     from .api.rewriting import prove_rules, rewrite, rules
 
 __all__ = [
-    "Analysis", "Any", "Builder", "Call", "CheckResult", "ConflictError", "Const", "Container", "Counterexample",
-    "DTypeLike", "Diagnosis", "Difference", "Element", "Extraction", "Fact", "FactoidError", "FreedModel",
-    "FrozenError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact", "MapFact", "Match", "Mismatch",
-    "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf", "NotStaticError", "NotTypedError",
-    "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof", "Record",
-    "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact", "Session",
-    "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value", "ValueFactoid",
-    "Verdict", "analyze", "check", "compare", "dims", "extract", "facts", "find_pass", "free", "infer", "infer_kit",
-    "infer_shapes", "load_graph", "load_plugin", "model_pass", "node_pass", "numpy_type", "op", "optimize", "prove",
-    "prove_rule", "prove_rules", "register", "rewrite", "rewrite_kit", "rule", "rules", "run", "solve", "to_json",
-    "to_model", "type_name", "type_number", "verify", "why", "write_report",
+    "Analysis", "Any", "Builder", "Call", "CheckResult", "ConflictError", "Const", "Container", "Cost",
+    "Counterexample", "DTypeLike", "Diagnosis", "Difference", "Element", "Extraction", "Fact", "FactoidError",
+    "FreedModel", "FrozenError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact", "MapFact", "Match",
+    "Mismatch", "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf", "NotStaticError",
+    "NotTypedError", "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof",
+    "Record", "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "RuleProof", "RuleProofs", "SequenceFact",
+    "Session", "ShapeFactoid", "Site", "Sizes", "Step", "TypeFactoid", "TypedFact", "UsageError", "Value",
+    "ValueFactoid", "Verdict", "analyze", "check", "compare", "cost", "dims", "extract", "facts", "find_pass", "free",
+    "infer", "infer_kit", "infer_shapes", "load_graph", "load_plugin", "model_pass", "node_pass", "numpy_type", "op",
+    "optimize", "prove", "prove_rule", "prove_rules", "register", "rewrite", "rewrite_kit", "rule", "rules", "run",
+    "solve", "to_json", "to_model", "type_name", "type_number", "verify", "why", "write_report",
 ]  # fmt: skip
 
 _SUBMODULES = ("dims", "infer_kit", "rewrite_kit")
@@ -116,6 +116,7 @@ _SOURCES = (
     "infer.queries",
     "infer.explain",
     "factoid.api.checking",
+    "factoid.api.costing",
     "factoid.api.plugins",
     "factoid.api.reports",
     "rewrite",

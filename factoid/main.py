@@ -18,6 +18,7 @@ COMMANDS = (
     "why",
     "prove",
     "solve",
+    "cost",
     "rewrite",
     "free",
     "extract",
