@@ -65,13 +65,14 @@ def command(
 
 def as_data(item: Any) -> Any:
     """A cost, or a part of one, as JSON has it."""
-    from ..json_form import element
+    from infer.costing.growth import compact_text
+    from infer.dims import Expr
 
     if is_dataclass(item):
         return {field.name: as_data(getattr(item, field.name)) for field in fields(item)}
     if isinstance(item, list):
         return list(map(as_data, item))
-    return item if isinstance(item, dict) else element(item)
+    return compact_text(item) if isinstance(item, Expr) else item
 
 
 def _print_totals(found: Cost, most: int | None) -> None:

@@ -1,12 +1,14 @@
-"""How large a formula is, and which of its terms matter. These are for ordering and showing, never for an answer."""
+"""Ordering and showing formulas: how large one is, which of its terms matter, and a short text for it."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from math import gcd
 from typing import TypeAlias
 
-from ..dims import Dim, evaluate, symbols_of, text
-from ..dims.expr import Atom, from_atom, terms_of
+from ..dims import Dim, Expr, evaluate, symbols_of, text
+from ..dims.expr import Atom, from_atom, split, terms_of
 
 TYPICAL_SIZE = 256
 """Formulas are compared with every size at this."""
@@ -20,15 +22,47 @@ Smooth: TypeAlias = dict[tuple[str, ...], float]
 
 
 def typical_value(dim: Dim) -> int:
+    return value_at(dim, dict.fromkeys(symbols_of(dim), TYPICAL_SIZE))
+
+
+def value_at(dim: Dim, sizes: Mapping[str, int]) -> int:
+    """No run gets past a division by zero, so any value will do there."""
     try:
-        return evaluate(dim, dict.fromkeys(symbols_of(dim), TYPICAL_SIZE))
+        return evaluate(dim, sizes)
     except ZeroDivisionError:
         return 0
 
 
+def compact_text(dim: Dim) -> str:
+    """The text of a dim. A long one has common factors taken out of its terms, which makes it up to half as long."""
+    whole = text(dim)
+    if isinstance(dim, int) or len(whole) <= _LONGEST_WHOLE:
+        return whole
+    if dim.atom:
+        return f"max({', '.join(map(compact_text, dim.atom.args))})" if dim.atom.kind == "max" else whole
+    return min(whole, _nested(dim), key=len)
+
+
+def _nested(dim: Dim) -> str:
+    """Horner's form, by the atom that takes the most room first."""
+    uses = Counter(atom for monomial in terms_of(dim) for atom in dict.fromkeys(monomial))
+    atom = max(uses, key=lambda atom: (uses[atom] - 1) * len(text(from_atom(atom))), default=None)
+    if isinstance(dim, int) or atom is None or uses[atom] == 1:
+        return text(dim)
+    coefficient, rest = split(dim, atom)
+    content = gcd(*terms_of(coefficient).values())
+    factor = text(from_atom(atom))
+    factor = f"({factor})" if atom.kind in ("floor", "select") else factor
+    head = f"{f'{content}*' if content > 1 else ''}{factor}*({_nested(coefficient // content)})"
+    if rest == 0:
+        return head
+    tail = f"({text(rest)})" if isinstance(rest, Expr) and rest.atom and rest.atom.test is not None else _nested(rest)
+    return f"{head} + {tail}".replace("+ -", "- ")
+
+
 def leading_terms(dim: Dim) -> str:
     """A short formula as it is. A long one begins with `~`, loses its roundings, and keeps its largest terms."""
-    whole = text(dim)
+    whole = compact_text(dim)
     if len(whole) <= _LONGEST_WHOLE:
         return whole
     terms = {names: factor for names, factor in _smooth(dim).items() if factor}

@@ -63,7 +63,7 @@ class MemoryWalk:
                 grown_at = None
             for size in dying.pop(at, ()):
                 alive.subtract(terms_of(size))
-        return {size: levels[size] for size in undominated(list(levels), scope.engine.store)}
+        return {size: levels[source] for size, source in undominated(list(levels), scope.engine.store).items()}
 
     def _scheduled(self, scope: Scope) -> Iterator[_ScheduledNode]:
         sites = scope.listed if scope.is_sorted else scope.sites
