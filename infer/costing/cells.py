@@ -33,7 +33,7 @@ _FINEST = 2**12
 """Sizes from here on are not told apart."""
 
 
-class Basis:
+class CellBasis:
     """What the cells of some polynomials have in common."""
 
     def __init__(self, monomials: Collection[Monomial], store: Store) -> None:
@@ -67,7 +67,7 @@ def _linear_divisor(atom: Atom) -> int | None:
 class SizeCell:
     """The sizes that a store allows within an interval for each."""
 
-    def __init__(self, basis: Basis, intervals: Mapping[str, Interval] | None = None) -> None:
+    def __init__(self, basis: CellBasis, intervals: Mapping[str, Interval] | None = None) -> None:
         self._basis = basis
         known = basis.store.view.bounds
         self.intervals = intervals or {name: known.interval(symbol(name)) for name in basis.names}

@@ -15,7 +15,7 @@ from ..constraints.store import Store
 from ..dims import Dim, symbols_of
 from ..dims.expr import Monomial, from_atom, polynomial, terms_of
 from ..dims.sets import ALL_SIZES
-from .cells import Basis, Coefficients, SizeCell, Terms
+from .cells import CellBasis, Coefficients, SizeCell, Terms
 from .growth import typical_value, value_at
 
 _MOST_CELLS = 160
@@ -36,7 +36,7 @@ def undominated(dims: Sequence[Dim], store: Store) -> dict[Dim, Dim]:
         greatest = max(dims, key=typical_value)
         return {greatest: greatest}
     terms = {dim: terms_of(dim) for dim in sorted(_without_midpoints(dims), key=typical_value, reverse=True)}
-    basis = Basis({monomial for each in terms.values() for monomial in each}, store)
+    basis = CellBasis({monomial for each in terms.values() for monomial in each}, store)
     whole = SizeCell(basis)
     kept, sources = _greatest_at(terms, list(_samples(whole, store))), {dim: dim for dim in terms}
     waiting, budget = deque([(whole, list(terms))]), _MOST_CELLS
