@@ -72,7 +72,7 @@ def command(
     from infer import ModelError
     from rewrite.extracting import extract
 
-    from .. import json_form
+    from ..api.reports import to_json
 
     source, folder = files.read_model(model)
     files.check_outputs([folder], target)
@@ -84,10 +84,7 @@ def command(
     for warning in warnings:
         output.warn(warning)
     if as_json:
-        tensors = {name: json_form.fact(fact) for name, fact in (part.inputs | part.outputs).items()}
-        output.print_json(
-            part.as_json() | {"tensors": tensors, "warnings": warnings, "written": target and str(target)}
-        )
+        output.print_json(to_json(part) | {"warnings": warnings, "written": target and str(target)})
         return
     _print_part(part, len(source.graph.node))
     if target:

@@ -149,9 +149,9 @@ def command(
     except (rewrite.RefutedError, NotStaticError) as error:
         result, target = error.result, None
     if report:
-        from ..api.reports import write_report
+        from ..report import write_rewrite
 
-        write_report(result, report, model.name)
+        write_rewrite(report, model.name, result, target)
     warnings = [*result.warnings, *result.save(target)] if target else result.warnings
     for warning in warnings:
         output.warn(warning)

@@ -14,19 +14,26 @@ from typing import TYPE_CHECKING
 from infer import Analysis
 from infer.graph import replacing
 
-from .. import json_form
+from .model import model_data
 
 if TYPE_CHECKING:
+    from rewrite import Result
     from rewrite.compare import ModelComparison
 
+_SHARED_SCRIPTS = ("elements", "address")
+_SCRIPTS = {"page": ("search", "tensors", "why", "patches", "page"), "comparison": ("comparison",)}
 
-def write_page(path: Path, title: str, analysis: Analysis, rewrite: Mapping[str, object] | None = None) -> None:
-    """`rewrite` has `before` and `after` (counts by operator) and `patches` (`rule`, `node`, `outcome`, `verdict`)."""
-    steps, reasons = analysis.why_all()
-    data = json_form.analysis(analysis)
-    data["tensors"] = [{"name": n, **json_form.tensor(analysis, n), "why": reasons[n]} for n in analysis.tensors]
-    data |= {"title": title, "rewrite": rewrite, "steps": [[s.claim, s.source, s.how, s.uses] for s in steps]}
-    _write(path, "page", data)
+
+def write_analysis(path: Path, title: str, analysis: Analysis, model_file: str) -> None:
+    """Remedies call the model `model_file`."""
+    _write(path, "page", model_data(analysis, model_file) | {"title": title})
+
+
+def write_rewrite(path: Path, title: str, result: Result, target: Path | None = None) -> None:
+    """`target` is where the rewritten model goes."""
+    from .changes import rewrite_data
+
+    _write(path, "page", rewrite_data(result, title, target.name if target else "rewritten.onnx") | {"title": title})
 
 
 def write_comparison(path: Path, title: str, comparison: ModelComparison) -> None:
@@ -34,14 +41,18 @@ def write_comparison(path: Path, title: str, comparison: ModelComparison) -> Non
 
 
 def _write(path: Path, kind: str, data: Mapping[str, object]) -> None:
-    """Each kind of page has its own markup and script, in a frame and a style that all share."""
-    frame, style, main, *scripts = (
-        files(__name__).joinpath(name).read_text("utf-8")
-        for name in ("frame.html", "page.css", f"{kind}.html", "common.js", f"{kind}.js")
+    """Each kind of page has its own markup and scripts, in a frame and a style that all share."""
+    script = "\n".join(_read(f"{name}.js") for name in (*_SHARED_SCRIPTS, *_SCRIPTS[kind]))
+    page = Template(_read("frame.html")).substitute(
+        style=_read("page.css"),
+        main=_read(f"{kind}.html"),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
-    script = "".join(scripts)
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    payload = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    page = Template(frame).substitute(style=style, main=main, script=script, digest=digest, data=payload)
     with replacing(path) as stream:
         stream.write(page.encode())
+
+
+def _read(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("utf-8")

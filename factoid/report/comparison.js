@@ -1,3 +1,4 @@
+// The page of a comparison.
 const ONSETS = { nan: "NaN", infinity: "infinity", float16_range: "past float16's range", shape: "other shape" };
 const MOST_DECADES = 9;
 const figure = (number, digits = 3) => (typeof number === "number" ? String(+number.toPrecision(digits)) : number ?? "\u2013");
@@ -53,7 +54,7 @@ function chart(tensors) {
     const [cx, cy] = [x(index), y(tensor.relative)];
     const dot = make("circle", { cx, cy, r: rank || tensors.length < 100 ? 4.5 : 2.5, class: rank ? "alarm" : "" }, make("title", {}, words));
     dot.addEventListener("mouseenter", () => { byId("chosen").textContent = words; });
-    dot.addEventListener("click", () => { byId("search").value = tensor.second.tensor; search(); });
+    dot.addEventListener("click", () => visit({ search: tensor.second.tensor }));
     if (!rank) return svg.append(dot);
     blamed.push(
       make("path", { class: "rise", d: `M${cx} ${y(tensor.incoming)} V${cy}` }),
@@ -65,12 +66,12 @@ function chart(tensors) {
 
 const words = data.tensors.map((t) => [...Object.values(t.first), ...Object.values(t.second)].join("\n").toLowerCase());
 
-function search() {
-  const wanted = byId("search").value.toLowerCase().split(/\s+/);
+function search(query, ranked) {
+  const wanted = query.toLowerCase().split(/\s+/);
   const rows = data.tensors.filter((_, index) => wanted.every((word) => words[index].includes(word)));
-  if (byId("ranked").checked) rows.sort((a, b) => growthOf(b) - growthOf(a));
+  if (ranked) rows.sort((a, b) => growthOf(b) - growthOf(a));
   const cells = (t) => [t.first.tensor, t.first.op_type, t.second.tensor, t.second.op_type, t.paired_by, figure(t.incoming), figure(t.relative)];
-  byId("paired").replaceChildren(table(["in the first model", "made by", "in the second", "made by", "paired by", "incoming", "error"], rows, cells));
+  byId("paired").replaceChildren(make("p", { class: "quiet" }, `${count(rows.length)} of ${counted(data.tensors.length, "pair")}`), table(["in the first model", "made by", "in the second", "made by", "paired by", "incoming", "error"], rows, cells));
 }
 
 document.title = `${data.title} \u2013 factoid`;
@@ -89,7 +90,6 @@ byId("along").hidden = !data.tensors.length;
 if (data.tensors.length) {
   byId("run").textContent = `${count(data.tensors.length)} paired tensors in run ${data.worst_run}, the worst. The numbers mark where the error grows most.`;
   byId("chart").append(chart(data.tensors));
-  byId("search").addEventListener("input", search);
-  byId("ranked").addEventListener("change", search);
-  search();
+  ["search", "ranked"].forEach(bind);
+  watch(["search", "ranked"], search);
 }

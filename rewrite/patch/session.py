@@ -212,12 +212,12 @@ class Session:
             raise Stop
         verdict = self.gate(patch) if self.gate else None
         if verdict is not None and not verdict.allowed:
-            self._refuse(Record(rule.name, root.label, root.op_type, False, str(verdict), verdict), root)
+            self._refuse(Record.of(patch, verdict), root)
             self._decline(rule, root, str(verdict))
             return None
         if len(root.lineage) >= MAX_LINEAGE:
             raise _endless(root)
-        self.records.append(Record(rule.name, root.label, root.op_type, True, verdict=verdict))
+        self.records.append(Record.of(patch, verdict))
         self.applied += 1
         if patch.harm:
             self._warn_once(rule.name, f"{rule.name} was applied at {root}, although {patch.harm}")

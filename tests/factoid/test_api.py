@@ -140,6 +140,18 @@ def test_json_is_that_of_the_commands(factoid, examples):
     assert api.to_json(proofs) == printed("rules", "merge_transposes", "--prove", "--instances", 3)
 
 
+def test_json_of_check_free_and_extract_is_that_of_the_commands(factoid, examples, tmp_path):
+    def printed(*words):
+        return json.loads(factoid(*words, "--json").stdout)
+
+    frozen, target = examples / "checking" / "frozen.onnxtxt", tmp_path / "out.onnx"
+    assert api.to_json(api.check(frozen)) == printed("check", frozen)
+    assert api.to_json(api.free(frozen)) == printed("free", frozen, "-o", target)
+    part = api.to_json(api.extract(frozen, to=["pooled"]))
+    assert part["tensors"]["pooled"]["shape"][1:] == [2, 1, 1]
+    assert part | {"written": None} == printed("extract", frozen, "--to", "pooled")
+
+
 def test_reports_are_those_of_the_commands(factoid, examples, tmp_path):
     squares, own, printed = examples / "squares.onnxtxt", tmp_path / "own.html", tmp_path / "printed.html"
     api.write_report(squares, own)

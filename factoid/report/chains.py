@@ -1,0 +1,59 @@
+"""The steps of `why` for a page, each with the row of the tensor that it is about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from infer import Analysis, UsageError
+from infer.explain import Step
+
+MOST_EXPLAINED = 32
+"""The chain of a requirement takes a replay of the analysis, so only the first ones have theirs."""
+
+_ELEMENT_OF = re.compile(r"(the value|the first element|the last element|element \d+) of ")
+_AFTER_NAME = re.compile(r"\[\d+\] = | = | is ")
+
+
+class ChainWriter:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._tensors = list(analysis.solution.tensors.values())
+        self._named: dict[str, list[int]] = {}
+        """A step calls a tensor by its name in its own graph, which another subgraph may use too."""
+        self._first_outputs: dict[str, int] = {}
+        for index, tensor in enumerate(self._tensors):
+            self._named.setdefault(tensor.name, []).append(index)
+            if tensor.producer:
+                self._first_outputs.setdefault(str(tensor.producer), index)
+
+    def rows(self, steps: Sequence[Step]) -> list[tuple[object, ...]]:
+        return [(step.claim, step.source, step.how, step.uses, self._tensor_of(step)) for step in steps]
+
+    def with_chains(self, requirements: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        explained = [entry | {"steps": self._behind(entry["condition"])} for entry in requirements[:MOST_EXPLAINED]]
+        return [*explained, *requirements[MOST_EXPLAINED:]]
+
+    def _behind(self, condition: str) -> list[tuple[object, ...]]:
+        try:
+            return self.rows(self._analysis.why(condition))
+        except UsageError:
+            # The solver may not derive again, within its limits, what the list has put together.
+            return []
+
+    def _tensor_of(self, step: Step) -> int | None:
+        """The tensor that the claim begins with. That of a condition is the output of the node that imposes it."""
+        found = next((self._named[name] for name in _possible_names(step.claim) if name in self._named), [])
+        if len(found) > 1:
+            found = [index for index in found if step.source.startswith(str(self._tensors[index].producer))]
+        return found[0] if len(found) == 1 else self._first_outputs.get(step.source)
+
+
+def _possible_names(claim: str) -> Iterator[str]:
+    """A name may hold the signs that follow it, so the longest comes first."""
+    prefix = _ELEMENT_OF.match(claim)
+    for end in reversed([sign.start() for sign in _AFTER_NAME.finditer(claim)]):
+        yield claim[:end]
+        if prefix:
+            yield claim[prefix.end() : end]
