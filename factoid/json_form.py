@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from infer.queries import Sizes
     from infer.queries.origins import AxisTrace
     from infer.solving import Requirement
+    from infer.values import ValueLimit, ValueRange
     from rewrite import Record, Result
     from rewrite.proof import Difference, Outcome
     from rewrite.proof.rules import RuleProof, RuleProofs
@@ -56,6 +57,18 @@ def _requirements(requirements: Sequence[Requirement]) -> list[dict[str, str]]:
     return [{"condition": str(r), "node": r.node, "op_type": r.op_type} for r in requirements]
 
 
+def _value_limit(limit: ValueLimit) -> dict[str, Any]:
+    return {
+        "condition": str(limit),
+        **{key: element(value) for key, value in vars(limit).items()},
+        "remark": limit.remark,
+    }
+
+
+def value_range(found: ValueRange) -> dict[str, Any]:
+    return {key: element(value) for key, value in vars(found).items()}
+
+
 def sizes(answer: Sizes) -> dict[str, Any]:
     data: dict[str, Any] = {key: getattr(answer, key) for key in ("verdict", "reason", "sizes", "ranges")}
     data["shapes"] = {name: None if dims is None else list(map(element, dims)) for name, dims in answer.shapes.items()}
@@ -76,6 +89,8 @@ def analysis(result: Analysis) -> dict[str, Any]:
         "outputs": result.outputs,
         "tensors": {name: fact(result.fact(name)) for name in result.tensors},
         "requires": _requirements(result.requirements),
+        "value_limits": list(map(_value_limit, result.value_limits)),
+        "requires_of_data": _requirements(result.data_requirements),
         "assumes": assumptions(result),
         "data_dependent": [
             {"symbol": size.name, "node": size.node, "op_type": size.op_type, "bounds": list(map(str, size.bounds))}

@@ -71,6 +71,7 @@ origins_option = click.option(
 origin_of_option = click.option(
     "--origin-of", multiple=True, metavar="SIZE|'INPUT[AXIS]'", help="As --origins, for this axis alone."
 )
+ranges_option = click.option("--ranges", is_flag=True, help="Show the bounds on the elements of tensors.")
 report_option = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
 _STATEMENT_OPTIONS = (
     click.option("--input", "inputs", multiple=True, metavar="NAME=FACT", help="Replace an input's declaration."),
@@ -106,7 +107,7 @@ class StatementOptions:
         sizes = [_pair("--set", part, ()) for text in self.sizes for part in re.split(r",(?=[^,()]*=)", text)]
         return {
             "inputs": _once("--input", [_pair("--input", text, inputs, only) for text in self.inputs]),
-            "facts": [_pair("--fact", text, tensors) for text in self.facts],
+            "facts": [_range(text, tensors) or _pair("--fact", text, tensors) for text in self.facts],
             "sizes": _once("--set", sizes),
             "assume": self.assume,
             "trust": self.trust,
@@ -132,9 +133,11 @@ class StatementOptions:
         files.check_outputs([folder], report, model_output=target)
         try:
             analysis = infer.analyze(model, data_folder=folder, feed=feed, **self.arguments(model))
+            # What ranges require may be a conflict too, which must come before anything is printed or written.
+            warnings = [*analysis.solution.warnings, *analysis.warnings]
         except infer.ModelError as error:
             raise infer.ModelError(f"{path}: {error}") from error
-        for warning in analysis.warnings:
+        for warning in dict.fromkeys(warnings):
             output.warn(warning)
         return analysis
 
@@ -178,6 +181,27 @@ def _pair(option: str, text: str, names: Collection[str], default: Collection[st
     examples = {"--set": "batch=1", "--pair": "logits=output_0"}
     example = examples.get(option, f"{min(default or names, default='x')}=float32[1,3,224,224]")
     raise UsageError(f"{option} takes a name and a value, as in {example}, not '{text}'")
+
+
+def _range(text: str, names: Collection[str]) -> tuple[str, str] | None:
+    """A range that is written as `infer` prints one: `0 <= ids <= 255`, or with one of the bounds."""
+    from infer import UsageError
+    from infer.solving import no_such
+
+    words = [word.strip() for word in re.split("([<>]=?)", text)]
+    signs = set(words[1::2])
+    if not signs or any(sign in word for word in words[::2] for sign in "=:" if word not in names):
+        return None
+    if len(words) > 5 or signs not in ({"<="}, {">="}):
+        raise UsageError(f"--fact takes a range with both its ends, as in '0 <= x <= 255', not '{text}'")
+    sides = words[::2] if signs == {"<="} else words[::-2]
+    if len(sides) == 2:
+        is_first = sides[0] in names if sides[1] not in names else signs == {"<="}
+        sides = ["-inf", *sides] if is_first else [*sides, "inf"]
+    low, name, high = sides
+    if name not in names:
+        raise no_such("tensor", name if len(words) == 5 else words[0], names)
+    return name, f"between({low}, {high})"
 
 
 def _once(option: str, pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from infer import Analysis, InferenceFact
 from infer.facts import Fact
 from infer.solving import Assumption, Requirement
 
 from . import output
+
+if TYPE_CHECKING:
+    from infer.values import ValueLimit
 
 _MOST_TENSORS = 8
 _MOST_ROWS = 12
@@ -22,9 +26,11 @@ def print_analysis(analysis: Analysis) -> None:
         output.heading(title)
         output.table(family_rows({name: _without_value(analysis.fact(name)) for name in names}), _MOST_TENSORS)
     print_requirements("Requires", analysis.requirements)
+    _section("Limits on values", list(_limit_rows(analysis)), _MOST_ROWS)
     print_assumptions(analysis)
     sizes = [(s.name, f"made by {s.op_type} '{s.node}'", " and ".join(map(str, s.bounds))) for s in analysis.data_sizes]
     _section("Sizes that depend on the data", sizes, _MOST_NOTES)
+    print_requirements("Requires of those sizes", analysis.data_requirements)
     false = [(m.tensor, f"declared {m.declared}, is {m.inferred}") for m in analysis.false_declarations]
     _section("Declarations that do not hold", false, _MOST_NOTES)
     total, unknown = len(analysis.tensors), sum(len(gap.tensors) for gap in analysis.gaps)
@@ -60,7 +66,15 @@ def family_rows(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield members[0] + (f" and {len(members) - 1} like it" if len(members) > 1 else ""), text
 
 
-def _at(entry: Requirement | Assumption) -> str:
+def _limit_rows(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    for name, value in analysis.solution.stated_values.items():
+        if value.between:
+            yield f"{value.between[0]} <= {name} <= {value.between[1]}", "stated"
+    for limit in analysis.value_limits:
+        yield str(limit), "; ".join(filter(None, [_at(limit), limit.remark]))
+
+
+def _at(entry: Requirement | Assumption | ValueLimit) -> str:
     return f"{entry.op_type} '{entry.node}'" if entry.op_type else entry.node
 
 

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from .explain import Step
     from .queries.origins import AxisTrace
     from .queries.questions import Proof, Sizes
-    from .values import Origins
+    from .values import Origins, Ranges, ValueLimit, ValueRange
 
 Item = TypeVar("Item")
 
@@ -61,14 +61,20 @@ class Analysis:
         lines = [f"<Analysis: {known} of {len(tensors)} tensors fully known"]
         lines += _section("input", self.inputs, lambda name: f"{name}: {self.fact(name)}")
         lines += _section("output", self.outputs, lambda name: f"{name}: {self.fact(name)}")
-        lines += _section("requires", self.requirements, str)
-        lines += _section("assumes", self.assumptions, lambda entry: entry.reason if entry.condition is True else entry)
+        try:
+            lines += _section("requires", self.requirements, str)
+            lines += _section("assumes", self.assumptions, lambda one: one.reason if one.condition is True else one)
+        except ConflictError as conflict:
+            lines += _section("fails", str(conflict).splitlines()[:1], str)
         return "\n".join(lines) + ">"
 
-    @property
+    @cached_property
     def solution(self) -> Solution:
-        """The solver's state, for the functions of `infer.solving`. It is to be read, not changed."""
-        return self._solution
+        """The solver's state, for the functions of `infer.solving`. It is to be read, not changed.
+
+        It has what ranges require too, which the facts of tensors do without. So it may raise ConflictError.
+        """
+        return _with_ranges(self._solution)
 
     @property
     def inputs(self) -> list[str]:
@@ -131,19 +137,49 @@ class Analysis:
             self._origins[axes] = traced(self._solution, axes)
         return self._origins[axes]
 
-    def why(self, subject: str, *, origins: bool | str | Iterable[str] = False) -> list[Step]:
+    def value_range(self, name: str) -> ValueRange:
+        """Bounds on all elements of a tensor, in every successful run that meets the assumptions."""
+        from .queries.value_claims import shown_range
+        from .values.ranges.lattice import ANY
+
+        self._tensor(name)
+        tensor = self.solution.tensors.get(name)
+        return ANY if tensor is None else shown_range(self.solution, tensor, self._ranges.of(tensor))
+
+    @cached_property
+    def _limits(self) -> list[ValueLimit]:
+        from .values import value_limits
+
+        return value_limits(self.solution)
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        from .values.ranges.limits import limited_ranges
+
+        return limited_ranges(self.solution, self._limits)
+
+    def why(self, subject: str, *, origins: bool | str | Iterable[str] = False, ranges: bool = False) -> list[Step]:
         """The chain behind a dim (`logits[1]`), a tensor's dims, a node, a requirement, or those on a size.
 
         With `origins`, it is that of the nodes at which input axes moved or were mixed: all axes, or those named.
+        With `ranges`, or for a claim about values such as `ids <= 255`, it is that behind the bounds on the elements.
         """
+        from .queries.value_claims import split_claim
+
+        if origins and ranges:
+            raise UsageError("ask for the origins or for the ranges, not both")
         if origins:
             from .explain.origins import why_origins
 
             axes = () if origins is True else (origins,) if isinstance(origins, str) else tuple(origins)
             return why_origins(self._solution, self._traced(axes), subject)
+        if ranges or (subject not in self._solution.tensors and split_claim(self.solution, subject)[0]):
+            from .explain.ranges import why_values
+
+            return why_values(self.solution, self._ranges, self._limits, subject)
         from .explain.why import why
 
-        return why(self._solution, subject)
+        return why(self.solution, subject)
 
     def why_all(self) -> tuple[list[Step], dict[str, list[int]]]:
         """The chains of all dims at once: the steps, and for each tensor the number of each dim's last step."""
@@ -152,10 +188,14 @@ class Analysis:
         return every_dim(self._solution)
 
     def prove(self, claim: Cond | str) -> Proof:
-        """Whether a claim such as `logits[1] == seq` holds in every successful run that meets the assumptions."""
-        from .queries.questions import prove
+        """Whether a claim such as `logits[1] == seq` holds in every successful run that meets the assumptions.
 
-        return prove(self._solution, str(claim))
+        The name of a tensor stands for each of its elements, as in `0 <= position_ids < seq`.
+        """
+        from .queries.questions import prove
+        from .queries.value_claims import prove_values
+
+        return prove_values(self.solution, self._ranges, str(claim), lambda text: prove(self.solution, text))
 
     def solve(
         self,
@@ -175,18 +215,31 @@ class Analysis:
         if profile and largest:
             raise UsageError("ask for a profile or for the largest sizes, not both")
         if profile:
-            return profiled_sizes(self._solution, texts, nearest or {})
-        return valid_sizes(self._solution, texts, nearest or {}, largest)
+            return profiled_sizes(self.solution, texts, nearest or {})
+        return valid_sizes(self.solution, texts, nearest or {}, largest)
 
     @cached_property
     def requirements(self) -> list[Requirement]:
         """The conditions on input sizes without which a run fails."""
-        return [requirements.show_requirement(self._solution, entry) for entry in requirements.required(self._solution)]
+        return [requirements.show_requirement(self.solution, entry) for entry in requirements.required(self.solution)]
+
+    @cached_property
+    def data_requirements(self) -> list[Requirement]:
+        """The conditions on sizes that depend on the data without which a run fails."""
+        found = requirements.required_of_data(self.solution)
+        return [requirements.show_requirement(self.solution, entry) for entry in found]
+
+    @cached_property
+    def value_limits(self) -> list[ValueLimit]:
+        """The values that inputs may have, by the tables that they are looked up in."""
+        from .queries.value_claims import shown_limit
+
+        return [shown_limit(self.solution, limit) for limit in self._limits]
 
     @cached_property
     def assumptions(self) -> list[Assumption]:
         """Facts hold in the runs that meet these."""
-        return [requirements.show_assumption(self._solution, entry) for entry in requirements.assumed(self._solution)]
+        return [requirements.show_assumption(self.solution, entry) for entry in requirements.assumed(self.solution)]
 
     @cached_property
     def data_sizes(self) -> list[DataSize]:
@@ -260,7 +313,16 @@ def analyze(
 
             solution = solve_fed(solution, feed)
     solution.hold_nodes()
-    return Analysis(solution)
+    # A statement that the ranges contradict is refused now, as any other is.
+    is_stated = any(statement.by_user for statement in solution.statements)
+    return Analysis(_with_ranges(solution) if is_stated else solution)
+
+
+def _with_ranges(solution: Solution) -> Solution:
+    from .values.ranges.needs import with_range_requirements
+
+    with explained():
+        return with_range_requirements(solution)
 
 
 def infer_shapes(

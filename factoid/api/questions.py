@@ -80,19 +80,27 @@ def facts(
 
 
 def why(
-    model: Analyzable, subject: str, *, origins: bool | str | Iterable[str] = False, **statements: Unpack[Statements]
+    model: Analyzable,
+    subject: str,
+    *,
+    origins: bool | str | Iterable[str] = False,
+    ranges: bool = False,
+    **statements: Unpack[Statements],
 ) -> list[Step]:
     """The chain behind a dim (`logits[1]`), a tensor's dims, a node, a requirement, or those on a size.
 
     With `origins`, it is that of the nodes at which input axes moved or were mixed: all axes, or those named.
+    With `ranges`, or for a claim about values such as `ids <= 255`, it is that behind the bounds on the elements.
     It answers also if the model refuses the `feed`: the chain of a node that does ends in what that node needs.
     """
     from infer.explain.refusals import RefusedFeed
 
     try:
-        return infer(model, **statements).why(subject, origins=origins)
+        return infer(model, **statements).why(subject, origins=origins, ranges=ranges)
     except RefusedFeed as refused:
-        return Analysis(refused.free).why(subject, origins=origins) if origins else refused.why(subject)
+        if origins or ranges:
+            return Analysis(refused.free).why(subject, origins=origins, ranges=ranges)
+        return refused.why(subject)
 
 
 def prove(model: Analyzable, claim: Cond | str, **statements: Unpack[Statements]) -> Proof:

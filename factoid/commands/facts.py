@@ -17,6 +17,7 @@ from ..options import (
     origin_of_option,
     origins_option,
     plugin_option,
+    ranges_option,
     statement_options,
 )
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from infer import Analysis
     from infer.facts import Fact
     from infer.queries.origins import AxisTrace
+    from infer.values import ValueRange
 
 _LONGEST_VALUE = 60
 
@@ -36,6 +38,7 @@ _LONGEST_VALUE = 60
 @click.option("--unknown", is_flag=True, help="Only tensors that are not fully known.")
 @origins_option
 @origin_of_option
+@ranges_option
 @statement_options
 @feed_option
 @plugin_option
@@ -48,6 +51,7 @@ def command(
     unknown: bool,
     origins: bool,
     origin_of: tuple[str, ...],
+    ranges: bool,
     stated: StatementOptions,
     feed: Path | None,
     as_json: bool,
@@ -70,14 +74,18 @@ def command(
     except RefusedFeed as error:
         refused, analysis = error, Analysis(error.trial)
     found = facts(analysis, *patterns, op_types=op_types, symbols=symbols, unknown=unknown)
-    # Origins hold in the runs that succeed, so those of a refused feed are the model's without it.
+    # Origins and ranges hold in the runs that succeed, so those of a refused feed are the model's without it.
     running = Analysis(refused.free) if refused else analysis
-    known = set(running.tensors) if origins or origin_of else set()
-    traces = {name: running.origins(name, *origin_of) for name in found if name in known}
+    known = set(running.tensors) if origins or origin_of or ranges else set()
+    traces = {name: running.origins(name, *origin_of) for name in found if name in known and (origins or origin_of)}
+    bounds = {name: running.value_range(name) for name in found if name in known and ranges}
     if not as_json:
         _print(analysis, found)
         _print_origins(traces)
+        _print_ranges(found, bounds)
     data = {name: json_form.tensor(analysis, name, traces.get(name)) for name in found} if as_json else {}
+    for name in data.keys() & bounds.keys():
+        data[name]["range"] = json_form.value_range(bounds[name])
     if refused:
         failures.exit_with_conflict(click.get_current_context(), refused, tensors=data)
     if as_json:
@@ -104,6 +112,21 @@ def _print_origins(traces: Mapping[str, Mapping[str, AxisTrace]]) -> None:
     if traces:
         output.heading("Origins")
         output.table(rows or [("None of these tensors depends on the input axes.",)])
+
+
+def _print_ranges(found: Mapping[str, Fact], bounds: Mapping[str, ValueRange]) -> None:
+    from infer.values import type_range
+
+    rows = []
+    for name, own in bounds.items():
+        dtype = getattr(found[name], "dtype", None) or 0
+        attained = [end for end, is_met in (("least", own.low_attained), ("greatest", own.high_attained)) if is_met]
+        if own != type_range(dtype):
+            note = f"attains the {' and the '.join(attained)}" if attained and not own.is_point else ""
+            rows.append((own.describe(name, dtype), note))
+    if bounds:
+        output.heading("Ranges")
+        output.table(rows or [("These tensors may hold any value of their types.",)])
 
 
 def _shortened(fact: str) -> str:

@@ -17,6 +17,7 @@ from ..options import (
     origin_of_option,
     origins_option,
     plugin_option,
+    ranges_option,
     statement_options,
 )
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @click.argument("subject", metavar="'TENSOR[AXIS]'|NODE|CONDITION|SIZE")
 @origins_option
 @origin_of_option
+@ranges_option
 @statement_options
 @feed_option
 @plugin_option
@@ -38,11 +40,12 @@ def command(
     subject: str,
     origins: bool,
     origin_of: tuple[str, ...],
+    ranges: bool,
     stated: StatementOptions,
     feed: Path | None,
     as_json: bool,
 ) -> None:
-    """Show the nodes and statements that give a dim or a requirement.
+    """Show the nodes and statements that give a dim, a requirement or a range.
 
     \b
     Example:
@@ -51,16 +54,17 @@ def command(
       factoid why model.onnx height
       factoid why model.onnx /embeddings/Add_1 --inputs failing.npz
       factoid why model.onnx logits --origin-of batch
+      factoid why model.onnx position_ids --ranges
     """
     from infer import Analysis
     from infer.explain.refusals import RefusedFeed
 
     refused, axes = None, origin_of or origins
     try:
-        steps = stated.analyze(model, feed=feed).why(subject, origins=axes)
+        steps = stated.analyze(model, feed=feed).why(subject, origins=axes, ranges=ranges)
     except RefusedFeed as error:
         refused = error
-        steps = Analysis(error.free).why(subject, origins=axes) if axes else error.why(subject)
+        steps = Analysis(error.free).why(subject, origins=axes, ranges=ranges) if axes or ranges else error.why(subject)
     if not as_json:
         _print(steps, f"no input axis is traced to {subject}" if axes else f"the model puts no condition on {subject}")
     data = list(map(asdict, steps))

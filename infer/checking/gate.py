@@ -17,6 +17,7 @@ from . import operators, ranges
 from .declarations import false_declarations
 from .findings import FAULTS, OPEN_QUESTIONS, CheckResult, Diagnosis, acceptances, is_accepted
 from .frozen import FrozenSizes
+from .half import past_float16
 from .outputs import frozen_finding, frozen_outputs
 from .remedies import Remedies
 from .samples import mixed_samples
@@ -96,6 +97,7 @@ class _Gate:
             message = f"some shapes are not known, and so not checked: {open_[0].cause}"
             yield Diagnosis("unknown-shape", open_[0].tensors[0], message)
         yield from ranges.limits(whole, needs, frozen.values)
+        yield from past_float16(self._within)
 
     def _batch(self, solution: Solution) -> list[str]:
         dims = [solution.declared_dim(name, axis) or 0 for name, axis in self._axes.items()]

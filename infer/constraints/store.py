@@ -40,6 +40,7 @@ class Assumed(StrEnum):
     INT32 = "a size fits an int32"
     FLOAT = "a size is small enough for float arithmetic to be exact"
     EMPTY = "an empty tensor has the dims that a full one would need"
+    PADDING = "a sequence that is too long for its table of positions is not saved by padding"
     DEFAULT = "an input's default value is not overridden"
 
 

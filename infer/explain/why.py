@@ -10,12 +10,15 @@ from ..constraints.cores import unsatisfiable_core
 from ..constraints.store import Constraint
 from ..dims import Cond, Condition, Dim, negate, parse_condition, parse_dim, symbols_of, text
 from ..errors import ParseError, UsageError
-from ..solver import Tensor
+from ..solver import Halt, Site, Tensor
 from ..solving import Solution, Vocabulary, requirements, tensors_named
 from ..solving.retries import replay
+from ..values.ranges.lookups import LOOKING_UP
+from ..values.ranges.needs import Need, needs
 from .chains import Chain
 from .constants import StoredSize
 from .local import Place
+from .ranges import need_step
 from .step import Step
 
 
@@ -129,6 +132,15 @@ def _why_required(solution: Solution, conditions: Sequence[Cond]) -> list[Step]:
     return steps
 
 
+def _need_behind(before: Solution, halt: Halt) -> Need | None:
+    """If it is a range that a run was about to require something for."""
+    if before.engine.queue or not isinstance(halt.source, Site) or halt.source.op_type not in LOOKING_UP:
+        return None
+    return next(
+        (need for need in needs(before) if (need.source, need.condition) == (halt.source, halt.condition)), None
+    )
+
+
 def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> tuple[int, list[StoredSize]]:
     """Returns the number of its step, and the constants on the way.
 
@@ -140,6 +152,8 @@ def _add_entry(solution: Solution, entry: Constraint, steps: list[Step]) -> tupl
     if not entry.assumed and not isinstance(entry.source, str) and mark >= 0:
         before, halt = replay(solution, mark)
         if str(halt.source) == str(entry.source):
+            if before.problem.refine and (need := _need_behind(before, halt)):
+                return need_step(before, need, shown, steps), []
             chain = Chain(before, steps, symbols_of(entry.condition), with_constants=True)
             number = chain.require(halt.source, halt.condition)
             steps[:] = chain.steps

@@ -102,10 +102,7 @@ def map_symbolic(fact: Fact, change: Callable[[Expr | Condition], Element]) -> F
 
     if isinstance(fact, InferenceFact):
         dims = cast("tuple[Dim | None, ...]", tuple(map(one, fact.shape.dims)))
-        elements = None if fact.value.elements is None else tuple(map(one, fact.value.elements))
-        return InferenceFact(
-            fact.type, ShapeFactoid(dims, fact.shape.open), ValueFactoid(elements, one(fact.value.fill))
-        )
+        return InferenceFact(fact.type, ShapeFactoid(dims, fact.shape.open), fact.value.mapped(one))
     element = map_symbolic(fact.element, change)
     if isinstance(fact, SequenceFact):
         items = None if fact.items is None else tuple(map_symbolic(item, change) for item in fact.items)

@@ -12,13 +12,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..dims import Dim, parse_condition, parse_dim
+from ..dims import Dim, Expr, parse_condition, parse_dim
 from ..dims.parsing import Names
 from ..errors import ParseError, UsageError
 from .lattice import Element
 from .shapes import ShapeFactoid, parse_size
 from .types import BOOL, INTEGER_RANGES, STRING, TypeFactoid, numpy_type, type_name, type_number
-from .values import ValueFactoid
+from .values import BETWEEN, ValueFactoid, is_between
 
 T = TypeVar("T")
 Span = tuple[int, int]
@@ -43,6 +43,8 @@ class _FactReader:
     def factoids(self) -> tuple[TypeFactoid, ShapeFactoid, ValueFactoid]:
         if not self.text:
             raise ParseError("expected a type or a shape, such as float32[1,3,224,224]", self.text, 0)
+        if self.text.startswith(BETWEEN):
+            return TypeFactoid(), ShapeFactoid(), self.value((0, len(self.text)), 0, ShapeFactoid())
         head, *values = self.split((0, len(self.text)), "=")
         dtype, rest = self.type(head)
         shape = self.shape(rest) if rest[0] < rest[1] else ShapeFactoid()
@@ -86,6 +88,8 @@ class _FactReader:
     def value(self, span: Span, dtype: int, shape: ShapeFactoid) -> ValueFactoid:
         if self.at(span).startswith("all(") and (inner := self.unwrap((span[0] + 3, span[1]))):
             return ValueFactoid(fill=self.element(inner, dtype))
+        if self.at(span).startswith(BETWEEN):
+            return ValueFactoid(between=self.bounds(span, dtype))
         inner = self.unwrap(span) if self.at(span).startswith("[") else None
         parts = self.items(inner) if inner else [span]
         elements = tuple(self.element(part, dtype) for part in parts)
@@ -93,6 +97,23 @@ class _FactReader:
         if len(sizes) == shape.rank and math.prod(sizes) != len(elements):
             raise self.fail(f"{len(elements)} elements do not fill this shape", span)
         return ValueFactoid(elements)
+
+    def bounds(self, span: Span, dtype: int) -> tuple[Element, Element]:
+        inner = self.unwrap((span[0] + len(BETWEEN) - 1, span[1]))
+        parts = self.items(inner) if inner else []
+        if len(parts) != 2:
+            raise self.fail("expected the least and the greatest value, as in between(0, 255)", span)
+        low, high = (self.bound(part, dtype) for part in parts)
+        if is_between(low, low, high) is False:
+            raise self.fail("no value is between these; the least comes first", span)
+        return low, high
+
+    def bound(self, span: Span, dtype: int) -> Element:
+        """Of any type, a bound may be infinite, which leaves that side open."""
+        found = self.element(span, 0 if dtype == BOOL or self.at(span).endswith("inf") else dtype)
+        if isinstance(found, bool) or not isinstance(found, int | float | Expr) or found != found:
+            raise self.fail("a bound is a number, a formula over sizes, -inf or inf", span)
+        return found
 
     def element(self, span: Span, dtype: int) -> Element:
         word = self.at(span)

@@ -146,6 +146,7 @@ class InferenceFact(ShownAsText):
             claimed = [self.value.fill] * len(actual) if self.value.elements is None else self.value.elements
             equations.append(len(claimed) == len(actual))
             equations += [equality(a, b) for a, b in zip(claimed, actual) if a is not None]
+        equations += self.value.keeps_range(data)
         given = {name: int(size) for name, size in (sizes or {}).items()}
         return _possible([substitute_in(equation, given) for equation in equations])
 

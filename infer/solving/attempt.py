@@ -32,6 +32,9 @@ def attempt(solution: Solution) -> None:
     if solution.problem.fill_gaps:
         solution.filled = declared.fill(solution)
     state_late(solution, later)
+    if solution.problem.refine:
+        solution.problem.refine(solution)
+        solution.engine.run()
     declared.name_sizes(solution)
     _check_satisfiable(solution.store)
 

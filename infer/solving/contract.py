@@ -12,6 +12,7 @@ from onnx import GraphProto, ModelProto
 
 from ..errors import ModelError
 from ..facts import type_name
+from ..facts.values import BETWEEN
 from ..graph.files import remove_metadata
 from .statements import Axis, SizeAxes, Statement, Trust
 from .symbol_names import identifier
@@ -20,6 +21,7 @@ CONTRACT_KEY = "factoid.contract"
 OWN_CONTRACT = "the model's contract"
 
 _LISTS = ("requires", "assumes", "stated")
+_RANGE = "range"
 _TRUST: dict[str, Trust] = {"trust=all": "all", "trust=outputs": "outputs"}
 
 
@@ -43,7 +45,9 @@ class Contract:
         return {key: list(getattr(self, key)) for key in _LISTS}
 
     def stored_text(self) -> str:
-        return json.dumps({**self.as_json(), "sizes": self.sizes})
+        """Release 1 would skip a range, which it cannot parse. Stored as an object, it makes that release refuse."""
+        stated = [{_RANGE: text} if BETWEEN in text else text for text in self.stated]
+        return json.dumps({**self.as_json(), "stated": stated, "sizes": self.sizes})
 
     @property
     def trust(self) -> Trust:
@@ -115,9 +119,12 @@ def remove_contract(model: ModelProto) -> None:
 
 
 def _texts(data: Any) -> tuple[str, ...]:
-    if not isinstance(data, list) or not all(isinstance(item, str) for item in data):
+    if not isinstance(data, list):
+        raise TypeError("not a list")
+    texts = tuple(item.get(_RANGE) if isinstance(item, dict) else item for item in data)
+    if not all(isinstance(text, str) for text in texts):
         raise TypeError("not a list of strings")
-    return tuple(data)
+    return texts
 
 
 def _axis(data: Any) -> Axis:

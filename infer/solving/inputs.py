@@ -15,6 +15,7 @@ from ..dims import Dim, parse_dim, symbols_of
 from ..dims.parsing import Names
 from ..errors import ModelError, ParseError
 from ..facts import Fact, InferenceFact
+from ..facts.values import BETWEEN
 from ..graph.declarations import dim_names, read_type
 from ..graph.files import FORMAT, FORMAT_KEY
 from ..solver import stored_state
@@ -68,7 +69,8 @@ def _replacement(solution: Solution, value: ValueInfoProto, statement: Statement
     """A type alone keeps the declared shape, and a shape alone the declared type."""
     _keep_spellings(solution, value, statement)
     fact = stated_fact(solution, statement, Role.NAMED)
-    keeps_shape = not any(sign in statement.content for sign in "[(.") and fact.shape.open and not fact.shape.dims
+    head = statement.content.partition(BETWEEN)[0]
+    keeps_shape = not any(sign in head for sign in "[(.") and fact.shape.open and not fact.shape.dims
     meanings = _dim_meanings(solution, [value]) if keeps_shape else {}
     old = read_type(value.type, meanings.get)
     if not isinstance(old, InferenceFact):

@@ -12,6 +12,7 @@ from ..dims import MAX_SIZE, Cond, Condition, negate, substitute_in, symbol, sym
 from ..dims.conditions import conjuncts, disjuncts
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
+from ..solver import tensor_of
 from .solution import Solution
 
 MAX_COMPARED = 48
@@ -74,6 +75,24 @@ def required(solution: Solution) -> list[Constraint]:
         entries = [*single, *{entry.condition: entry for entry in reversed(simpler)}.values()]
         if all(_sizes(entry) is None for entry in simpler):
             return _in_order(solution, _without_implied(solution, entries, stated))
+
+
+def required_of_data(solution: Solution) -> list[Constraint]:
+    """What nodes need of the sizes that depend on data, beyond the bounds that those have anyway."""
+    symbols = solution.store.symbols
+    given: list[Constraint] = []
+    needed: list[Constraint] = []
+    for entry in solution.store.log:
+        role = symbols.role(entry.condition)
+        if role <= Role.DATA and not entry.derived and entry.condition is not True:
+            origins = [symbols.origins.get(name) for name in symbols_of(entry.condition)]
+            tensors = [tensor_of(origin) for origin in origins if origin and origin.role is Role.DATA]
+            is_bound = any(tensor and tensor.producer is entry.source for tensor in tensors)
+            is_need = tensors and not is_bound and not entry.assumed and not isinstance(entry.source, str)
+            (needed if is_need else given).append(entry)
+    single = _merge_by_symbol([entry for entry in needed if _sizes(entry) is not None])
+    joint = {entry.condition: entry for entry in reversed(needed) if _sizes(entry) is None}
+    return _in_order(solution, _without_implied(solution, [*single, *joint.values()], given))
 
 
 def assumed(solution: Solution) -> list[Constraint]:

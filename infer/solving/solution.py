@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from onnx import ModelProto
 
 from ..constraints.store import Assumed, Contradiction, Store
 from ..dims import Cond, Condition, Dim, Expr, eq, parse_condition, parse_dim
-from ..errors import ConflictError, ModelError
+from ..errors import ConflictError, ModelError, UsageError
 from ..facts import Element, Fact, InferenceFact, ValueFactoid
 from ..facts.containers import map_symbolic
 from ..facts.types import BOOL, INTEGER_RANGES, STRING, numpy_type
@@ -34,6 +34,8 @@ class Problem:
     folder: Path | None
     exact: bool
     fill_gaps: bool
+    refine: Callable[[Solution], None] | None = None
+    """States what is known beyond the operators' rules, once those have run."""
 
 
 class Solution:
@@ -78,7 +80,7 @@ class Solution:
     def state_fact(self, tensor: Tensor, fact: Fact) -> None:
         if isinstance(fact, InferenceFact) and (rank := len(fact.shape.dims)) > MAX_RANK:
             raise ModelError(f"'{tensor.name}' is said to have rank {rank}, and the most that is handled is {MAX_RANK}")
-        if isinstance(fact, InferenceFact) and (fact.value.elements is not None or fact.value.fill is not None):
+        if isinstance(fact, InferenceFact) and fact.value != ValueFactoid():
             fact = replace(fact, value=_rounded(fact.value, fact.dtype or tensor.dtype))
             tensor.has_fact(fact.without_value())
             self._state_value(tensor, fact.value)
@@ -88,6 +90,8 @@ class Solution:
     def _state_value(self, tensor: Tensor, value: ValueFactoid) -> None:
         """The solver keeps only one fill and only short lists, so two stated values are compared here."""
         conditions: list[Cond] = []
+        if value.between and tensor.dtype == STRING:
+            raise UsageError(f"'{tensor.name}' holds strings, which have no range")
         earlier = self.stated_values.get(tensor.name, ValueFactoid())
         try:
             value = earlier.unify(value, conditions)
@@ -152,7 +156,7 @@ def value_in(store: Store, value: ValueFactoid) -> ValueFactoid:
             return store.view.condition(item)
         return store.simplify(item) if isinstance(item, Expr) else item
 
-    return ValueFactoid(value.elements and tuple(map(one, value.elements)), one(value.fill))
+    return value.mapped(one)
 
 
 def _rounded(value: ValueFactoid, dtype: int) -> ValueFactoid:
@@ -164,7 +168,7 @@ def _rounded(value: ValueFactoid, dtype: int) -> ValueFactoid:
         return float(np.array(float(item), numpy_type(dtype)).real) if isinstance(item, int | float) else item
 
     with np.errstate(all="ignore"):
-        return ValueFactoid(value.elements and tuple(map(one, value.elements)), one(value.fill))
+        return value.mapped(one)
 
 
 class Unsolvable(Contradiction):

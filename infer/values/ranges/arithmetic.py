@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import combinations
@@ -36,9 +37,12 @@ def _varying_axes(tensor: Tensor) -> set[int]:
 
 
 def _operands(site: RangeSite) -> list[ValueRange]:
-    """A bound stays attained only if each element of one operand meets each of the others."""
-    given = [site.operand(position) for position in range(len(site.node.operands))]
-    varied = [tensor for tensor, own in zip(site.node.operands, given) if not own.is_point]
+    return paired(site.node.operands, list(map(site.operand, range(len(site.node.operands)))))
+
+
+def paired(tensors: Sequence[Tensor], given: list[ValueRange]) -> list[ValueRange]:
+    """The ranges of operands. A bound stays attained only if each element of one meets each of the others."""
+    varied = [tensor for tensor, own in zip(tensors, given) if not own.is_point]
     if len(varied) <= 1:
         return given
     has_ranks = all(tensor.known_rank is not None for tensor in varied)

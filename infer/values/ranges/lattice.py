@@ -47,6 +47,11 @@ class ValueRange:
         return not self.nan and self.low != -inf and self.high != inf
 
     @property
+    def sure_ends(self) -> tuple[Bound, Bound]:
+        """Unless all are NaN, some element is at most the first of these, and some element at least the second."""
+        return self.low if self.low_attained else self.high, self.high if self.high_attained else self.low
+
+    @property
     def unattained(self) -> ValueRange:
         """The range of some of the elements."""
         return point(self.low) if self.is_point else ValueRange(self.low, self.high, self.nan)
@@ -54,6 +59,24 @@ class ValueRange:
     @property
     def negated(self) -> ValueRange:
         return ValueRange(0 - self.high, 0 - self.low, self.nan, self.high_attained, self.low_attained)
+
+    def describe(self, name: str, dtype: int = 0) -> str:
+        """As a comparison, without a bound that any element of the type keeps."""
+        whole = type_range(dtype)
+        low, high = (_bound_text(bound, dtype) for bound in (self.low, self.high))
+        has_low, has_high = self.low != whole.low or self.low == 0, self.high != whole.high
+        if self.low == self.high:
+            text = f"{name} == {low}"
+        elif has_high or (has_low and self.low == whole.low):
+            text = f"{low} <= {name} <= {high}" if has_low else f"{name} <= {high}"
+        else:
+            text = f"{name} >= {low}" if has_low else f"{name} may be any {'number' if dtype in FLOATS else 'value'}"
+        return text + " or NaN" * (self.nan and dtype in FLOATS)
+
+
+def _bound_text(bound: Bound, dtype: int) -> str:
+    """A float32 in the fewest digits that tell it from its neighbours."""
+    return str(np.float32(bound) if dtype == FLOAT else bound)
 
 
 ANY = ValueRange(nan=True)

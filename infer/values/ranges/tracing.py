@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from math import ceil, floor, inf, prod
 
 from onnx import GraphProto, TensorProto
 
+from infer.dims import Expr
 from infer.solver import Scope, Site, Tensor
 from infer.solving import Solution
 
-from .lattice import ValueRange, has_ranges, in_numbers, join, meet, type_range
+from .lattice import FLOATS, ValueRange, has_ranges, in_numbers, join, meet, rounded_outwards, type_range
 from .transfer import RangeSite, listed_range, stored_range, with_facts
 
 
@@ -28,11 +31,24 @@ class Ranges:
     """
 
     def __init__(
-        self, solution: Solution, given: Mapping[Tensor, ValueRange] | None = None, ordinary_sizes: bool = False
+        self,
+        solution: Solution,
+        given: Mapping[Tensor, ValueRange] | None = None,
+        *,
+        ignored: Collection[str] = (),
+        ordinary_sizes: bool = False,
+        most_read: float = inf,
     ) -> None:
-        """`given` has further ranges that are taken to hold. For `ordinary_sizes`, see `RangeSite`."""
-        self._solution, self._ordinary_sizes = solution, ordinary_sizes
-        self._given = dict(given or {})
+        """`given` has further ranges that are taken to hold, and `ignored` names tensors whose stated ones are not.
+
+        For `ordinary_sizes`, see `RangeSite`. An initializer of more than `most_read` elements counts as unknown.
+        """
+        self._solution, self._ordinary_sizes, self._most_read = solution, ordinary_sizes, most_read
+        self.given = dict(given or {})
+        tensors = [solution.scope[name] for name in solution.stated_values if name not in ignored]
+        self.stated = {tensor: found for tensor in tensors if (found := stated_range(solution, tensor))}
+        self.uses: dict[Tensor, dict[Tensor, None]] = defaultdict(dict)
+        """For each tensor whose range was computed, those that it was computed from."""
         self._known: dict[Tensor, ValueRange] = {}
 
     def of(self, tensor: Tensor | str) -> ValueRange:
@@ -48,7 +64,13 @@ class Ranges:
                 waiting.append(missing.tensor)
         return self._known[wanted]
 
-    def _computed(self, tensor: Tensor) -> ValueRange:
+    def outer(self, tensor: Tensor) -> Tensor | None:
+        """The tensor of an outer graph that this one is a subgraph's copy of."""
+        source = None if tensor.engine is self._solution.engine else self._sources.get(tensor)
+        return source if isinstance(source, Tensor) else None
+
+    def _computed(self, tensor: Tensor, reader: Tensor) -> ValueRange:
+        self.uses[reader][tensor] = None
         if tensor not in self._known:
             if tensor.producer is not None and listed_range(tensor) is None:
                 raise _NotComputed(tensor)
@@ -64,17 +86,20 @@ class Ranges:
         elif node.bodies:
             found = {tensor: with_facts(tensor, self._through_bodies(node, tensor))}
         else:
-            site = RangeSite(node, lambda position: self._computed(node.input(position)), self._ordinary_sizes)
+            site = RangeSite(node, lambda position: self._computed(node.input(position), tensor), self._ordinary_sizes)
             found = dict(zip(node.results, site.results()))
         for result, own in found.items():
-            given = self._given.get(result)
-            self._known[result] = meet(result.engine.store, own, given) if given else own
+            for further in filter(None, (self.stated.get(result), self.given.get(result))):
+                own = meet(result.engine.store, own, further)
+            self._known[result], self.uses[result] = own, self.uses[tensor]
 
     def _of_source(self, tensor: Tensor) -> ValueRange:
         source = None if tensor.is_input else self._sources.get(tensor)
         if isinstance(source, Tensor):
-            return self._computed(source)
-        return type_range(tensor.dtype) if source is None else stored_range(source, tensor)
+            return self._computed(source, tensor)
+        if source is None or prod(source.dims) > self._most_read:
+            return type_range(tensor.dtype)
+        return stored_range(source, tensor)
 
     @cached_property
     def _sources(self) -> dict[Tensor, Tensor | TensorProto]:
@@ -83,7 +108,8 @@ class Ranges:
         for scope, graph in scopes_in(self._solution.scope, self._solution.model.graph):
             if graph is not None:
                 fed = {value.name for value in graph.input} if scope.owner else set()
-                found |= {scope[stored.name]: stored for stored in graph.initializer if stored.name not in fed}
+                own = scope.tensors.keys() - fed
+                found |= {scope[stored.name]: stored for stored in graph.initializer if stored.name in own}
             for name, tensor in scope.captured.items():
                 if name and scope.parent and scope.parent[name] is not tensor:
                     found[tensor] = scope.parent[name]
@@ -92,11 +118,25 @@ class Ranges:
     def _through_bodies(self, node: Site, tensor: Tensor) -> ValueRange:
         inner = results_inside(self._solution, node, node.results.index(tensor))
         if len(inner) == 1 and inner[0].engine is node.engine:
-            return self._computed(inner[0])
+            return self._computed(inner[0], tensor)
         if not inner:
             return type_range(tensor.dtype)
         # A formula may have symbols that mean nothing outside its branch.
-        return join(node.engine.store, [in_numbers(own.engine.store, self._computed(own)) for own in inner])
+        return join(node.engine.store, [in_numbers(own.engine.store, self._computed(own, tensor)) for own in inner])
+
+
+def stated_range(solution: Solution, tensor: Tensor) -> ValueRange | None:
+    """What a `between` says of a tensor of the main graph, in bounds of its type."""
+    value = solution.stated_values.get(tensor.name)
+    if value is None or value.between is None or not has_ranges(tensor.dtype):
+        return None
+    low, high = (solution.store.simplify(bound) if isinstance(bound, Expr) else bound for bound in value.between)
+    if tensor.dtype in FLOATS:
+        return rounded_outwards(in_numbers(solution.store, ValueRange(low, high)), tensor.dtype)
+    whole = type_range(tensor.dtype)
+    low = low if isinstance(low, Expr) else ceil(min(max(low, whole.low), whole.high + 1))
+    high = high if isinstance(high, Expr) else floor(max(min(high, whole.high), whole.low - 1))
+    return ValueRange(low, high)
 
 
 def scopes_in(scope: Scope, graph: GraphProto | None = None) -> Iterator[tuple[Scope, GraphProto | None]]:
