@@ -41,7 +41,8 @@ class InputGenerator:
         self._stated = {name: value_in(solution.store, value) for name, value in restrictions.input_values().items()}
         marks = thresholds([solution.model, solution.model]) if restrictions.inner else None
         self._sampler = Sampler(self._inputs, marks, costs(solution), self._stated, index_limits(solution))
-        free = {name: state for name, state in self._inputs.items() if name not in self._stated}
+        given = {name for name, value in self._stated.items() if value.elements is not None or value.fill is not None}
+        free = {name: state for name, state in self._inputs.items() if name not in given}
         self._has_mask = any(is_mask(name, len(state.dims or ())) for name, state in free.items())
         shapes = [state.dims for state in self._inputs.values() if state.dims and len(state.dims) > 1]
         self._batches = {name for dims in shapes for name in symbols_of(dims[0])}

@@ -15,6 +15,7 @@ from ..ir.schemas import NUMPY_TYPES
 from ..wording import counted
 from .counterexample import Counterexample
 from .differences import Tolerance, first_difference
+from .inputs.uses import index_limits
 from .loading import check_loading
 from .pairs import Inconclusive, ProgramPair, RuledOut
 from .runtimes import (
@@ -79,7 +80,7 @@ def check_rewrite(
         return RunCheck("different", f"ONNX Runtime loads only the original: {pair.load_error}", [])
     values = {name: value_in(solution.store, value) for name, value in pair.restrictions.input_values().items()}
     marks = thresholds([solution.model, after]) if pair.restrictions.inner else None
-    return _run(pair, Sampler(inputs, marks, values=values), solution)
+    return _run(pair, Sampler(inputs, marks, values=values, index_limits=index_limits(solution)), solution)
 
 
 def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:

@@ -132,6 +132,7 @@ def _to_meet(fact: InferenceFact, array: Array) -> Iterator[Cond]:
     if fact.value.elements is not None:
         yield len(fact.value.elements) == array.size
         yield from (_equal(item, actual) for item, actual in zip(fact.value.elements, array.flat) if item is not None)
+    yield from fact.value.keeps_range(array)
     if fact.value.fill is not None:
         yield from (_equal(fact.value.fill, actual) for actual in np.unique(array)[:2])
 

@@ -16,9 +16,11 @@ from infer.dims import Cond, Condition, Dim, Expr, evaluate, holds, product, sym
 from infer.facts import Element, ValueFactoid
 from infer.graph import numpy_type
 from infer.solving import Solution, State
+from infer.values import ValueLimit
 
 from ..ir.constants import Array
 from .inputs.ordinary import PADDINGS, is_mask, make_ordinary
+from .inputs.uses import Span, common_span, draw_within
 from .thresholds import Thresholds
 
 MAX_ELEMENTS = 2**23
@@ -95,12 +97,12 @@ class Sampler:
         thresholds: Thresholds | None = None,
         costs: Iterable[Dim] = (),
         values: Mapping[str, ValueFactoid] | None = None,
-        index_limits: Mapping[str, int] | None = None,
+        index_limits: Mapping[str, Sequence[ValueLimit]] | None = None,
     ) -> None:
         """Every input has a type and a rank. `costs` are the amounts of work that a run takes.
 
-        The elements that `values` has for an input are put in, whatever the rest is filled with. `index_limits`
-        has the lengths of the tables that inputs are looked up in.
+        The elements and the range that `values` has for an input hold, whatever it is filled with. So do the strict
+        ones among its `index_limits`; the others bind ordinary values alone.
         """
         self._inputs, self._undecided = inputs, 0
         self._values = {name: value for name, value in (values or {}).items() if name in inputs}
@@ -111,6 +113,7 @@ class Sampler:
         self._costs = Counter([*costs, *[product(state.dims or ()) for state in inputs.values()]])
         dims: list[Dim | Cond] = [dim for state in inputs.values() for dim in state.dims or ()]
         items = [item for value in self._values.values() for item in (value.fill, *(value.elements or ()))]
+        items += [bound for value in self._values.values() for bound in value.between or ()]
         dims += [item for item in items if isinstance(item, Expr | Condition)]
         self.names = list(dict.fromkeys(name for dim in dims for name in sorted(symbols_of(dim))))
 
@@ -192,7 +195,7 @@ class Sampler:
         wholes = [name for at, name in enumerate(self._inputs) if at not in self.float_inputs]
         if any(map(is_mask, ranks, ranks.values())) or any(ranks[name] > 1 for name in wholes):
             return [Fill(padding=padding) for padding in PADDINGS]
-        return [Fill(padding="")] if self._index_limits else []
+        return [Fill(padding="")] if self._index_limits or any(v.between for v in self._values.values()) else []
 
     def fills(self, suggested: Iterable[float] = ()) -> Iterator[Fill]:
         """The `suggested` values, then special ones and those near the thresholds."""
@@ -211,11 +214,27 @@ class Sampler:
             name: _filled(random, self.shape(name, sizes), state.dtype, fill if fill.only in (None, at) else PLAIN)
             for at, (name, state) in enumerate(self._inputs.items())
         }
+        spans = self._spans(sizes, ordinary=fill.padding is not None)
         if fill.padding is not None:
-            make_ordinary(feeds, self._index_limits, fill.padding, random)
+            make_ordinary(feeds, spans, fill.padding, random)
+        for name, span in spans.items():
+            draw_within(feeds[name], span, random)
         for name, value in self._values.items():
             _put_in(feeds[name], value, sizes)
         return feeds
+
+    def _spans(self, sizes: Mapping[str, int], ordinary: bool) -> dict[str, Span]:
+        """Ordinary indices do not count from the end. What is stated comes first, should a limit leave none of it."""
+        found = {}
+        for name in self._inputs:
+            limits, value = self._index_limits.get(name, ()), self._values.get(name, ValueFactoid())
+            stated = [value.between] if value.between else []
+            strict = [(limit.lowest, limit.high) for limit in limits if limit.strict]
+            usual = [(limit.low, limit.high) for limit in limits if ordinary]
+            choices = (common_span(bounds, sizes) for bounds in (stated + strict + usual, stated + strict, stated))
+            if span := next(filter(None, choices), None):
+                found[name] = span
+        return found
 
 
 def _put_in(array: Array, value: ValueFactoid, sizes: Mapping[str, int]) -> None:

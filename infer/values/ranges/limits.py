@@ -112,8 +112,10 @@ def _step_back(
         return [(own, limit if own.engine is node.engine else partly) for own in inner]
     if node.node.domain or not node.operator.known:
         return []
-    if node.op_type in _KEEPING or node.op_type == "Concat":
-        return [(operand, limit) for operand in (node.inputs if node.op_type == "Concat" else node.inputs[:1])]
+    if node.op_type == "Concat":
+        return [(operand, limit) for operand in node.inputs]
+    if node.op_type in _KEEPING:
+        return [(node.input(0), limit)]
     if node.op_type in _PICKING:
         return [(node.input(0), partly)]
     if node.op_type in ("Cast", "CastLike"):
@@ -137,8 +139,8 @@ def _before_shift(node: Site, limit: ValueLimit, ranges: Ranges) -> list[tuple[T
     if node.output.dtype not in INTEGER_RANGES or (type_bits(node.output.dtype) or 0) < 32:
         return []
     given = paired(node.operands, list(map(ranges.of, node.operands)))
-    for moved, by in ((0, 1), (1, 0)) if node.op_type == "Add" else ((0, 1),):
-        offsets = given[by] if node.op_type == "Add" else given[by].negated
+    shifts = {0: given[1], 1: given[0]} if node.op_type == "Add" else {0: given[1].negated}
+    for moved, offsets in shifts.items():
         if offsets.low_attained and offsets.high_attained:
             low, lowest, high = limit.low - offsets.low, limit.lowest - offsets.low, limit.high - offsets.high
             # A sum that wraps around may be a valid index too.

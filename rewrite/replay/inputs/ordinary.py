@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...ir.constants import Array
+from .uses import Span, draw_within
 
 PADDINGS = ("right", "", "left")
 """Where a mask has its zeros. Only padding on the left leaves a causal model with rows that are fully masked."""
@@ -17,9 +18,9 @@ def is_mask(name: str, rank: int) -> bool:
 
 
 def make_ordinary(
-    feeds: Mapping[str, Array], limits: Mapping[str, int], padding: str, random: np.random.Generator
+    feeds: Mapping[str, Array], spans: Mapping[str, Span], padding: str, random: np.random.Generator
 ) -> None:
-    """In place. `limits` are those of `index_limits`. Noise stays where neither use nor name says what an input is."""
+    """In place. `spans` has the values that inputs may take. Noise stays where neither use nor name tells more."""
     length = next((array.shape[1] for array in feeds.values() if array.ndim > 1), 1)
     names_its_masks = any(is_mask(name, array.ndim) for name, array in feeds.items())
     for name, array in feeds.items():
@@ -27,14 +28,16 @@ def make_ordinary(
             continue
         is_integer, words = array.dtype.kind in "iu", name.lower()
         end = int(np.iinfo(array.dtype).max) + 1 if is_integer else 0
-        end = min(end, limits.get(name, end))
+        end = int(min(end, max(spans[name][1], 0) + 1)) if name in spans else end
         if is_mask(name, array.ndim):
             kept = _kept(array.shape, padding, random)
             # PyTorch's `key_padding_mask` is true where there is padding.
             array[...] = ~kept if "pad" in words else kept
         elif is_integer and "position" in words and array.ndim:
             array[...] = np.arange(array.shape[-1], dtype=np.uint64) % np.uint64(min(end, 2**63))
-        elif is_integer and (name in limits or array.dtype.itemsize == 1):
+        elif name in spans and "len" not in words:
+            draw_within(array, spans[name], random, all_over=True)
+        elif is_integer and array.dtype.itemsize == 1:
             array[...] = random.integers(0, end, array.shape)
         elif is_integer and "len" in words:
             array[...] = min(length, end - 1)

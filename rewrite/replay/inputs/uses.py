@@ -1,50 +1,60 @@
-"""What a model does with its inputs, as far as that tells which values are valid."""
+"""Keeping generated inputs inside the tables that they are looked up in, and inside the ranges that are stated."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from math import ceil, floor, inf, isfinite
+from typing import Any, TypeAlias
 
-from onnx import NodeProto
+import numpy as np
 
-from infer.graph import graphs_in
+from infer.dims import Expr, evaluate
 from infer.solving import Solution
+from infer.values import ValueLimit, value_limits
 
-_PASSING_ON = frozenset(
-    {"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Tile",
-     "Transpose", "Unsqueeze"}
-)  # fmt: skip
-"""The elements of their outputs are elements of their first input, or for Concat of any."""
+from ...ir.constants import Array
 
-_TABLES = {
-    "Gather": {1: 0},
-    "GatherBlockQuantized": {1: 0},
-    "GatherElements": {1: 0},
-    "EmbedLayerNormalization": {0: 2, 1: 4, 8: 3},
-}
-"""By operator, the positions of its indices and of the table that each is looked up in."""
+Span: TypeAlias = tuple[float, float]
+"""The least and the greatest value."""
 
 
-def index_limits(solution: Solution) -> dict[str, int]:
-    """For each input whose elements are looked up in tables of a fixed length, the length of the shortest."""
-    shapes = {tensor.name: tensor.current().dims for tensor in solution.tensors.values()}
-    readers: dict[str, list[tuple[NodeProto, int]]] = defaultdict(list)
-    for graph in graphs_in(solution.model.graph):
-        for node in graph.node:
-            for position, name in enumerate(node.input):
-                readers[name].append((node, position))
+def index_limits(solution: Solution) -> dict[str, list[ValueLimit]]:
+    """By input."""
+    found = defaultdict(list)
+    for limit in value_limits(solution):
+        found[limit.tensor].append(limit)
+    return dict(found)
 
-    def lengths(name: str) -> Iterator[int]:
-        waiting, seen = [name], {name, ""}
-        while waiting:
-            for node, position in readers[waiting.pop()]:
-                table = _TABLES.get(node.op_type, {}).get(position)
-                if table is not None and table < len(node.input) and (dims := shapes.get(node.input[table])):
-                    axis = next((item.i for item in node.attribute if item.name in ("axis", "gather_axis")), 0)
-                    if isinstance(length := dims[axis % len(dims)], int) and length:
-                        yield length
-                elif node.op_type in _PASSING_ON and (position == 0 or node.op_type == "Concat"):
-                    waiting += set(node.output) - seen
-                    seen.update(node.output)
 
-    return {tensor.name: min(found) for tensor in solution.inputs if (found := list(lengths(tensor.name)))}
+def common_span(bounds: Iterable[tuple[Any, Any]], sizes: Mapping[str, int]) -> Span | None:
+    """What all the pairs of bounds leave at these sizes. None if there are none, or if they leave nothing."""
+    low, high = -inf, inf
+    for pair in bounds:
+        with suppress(KeyError, ZeroDivisionError):
+            least, most = (evaluate(bound, sizes) if isinstance(bound, Expr) else bound for bound in pair)
+            low, high = max(low, least), min(high, most)
+    return (low, high) if low <= high and (low, high) != (-inf, inf) else None
+
+
+def draw_within(array: Array, span: Span, random: np.random.Generator, all_over: bool = False) -> None:
+    """In place, replaces the elements outside the span, or `all_over` a finite span, each of them."""
+    low, high = span
+    if array.dtype.kind in "iub":
+        info = np.iinfo(np.uint8 if array.dtype.kind == "b" else array.dtype)
+        low, high = ceil(max(low, info.min)), floor(min(high, 1 if array.dtype.kind == "b" else info.max))
+    if low > high:
+        return
+    with np.errstate(all="ignore"):
+        if not all(map(isfinite, span)):
+            # Beside an open end, values keep their magnitude.
+            distance = np.abs(array.astype(float))
+            drawn = np.clip(span[0] + distance if isfinite(span[0]) else span[1] - distance, low, high)
+        elif array.dtype.kind in "iub":
+            drawn = random.integers(low, high, array.shape, info.dtype, endpoint=True)
+        else:
+            share = random.random(array.shape)
+            drawn = np.clip(low * (1 - share) + high * share, low, high)
+        outside = (array < low) | (array > high) | (all_over and all(map(isfinite, span)))
+        array[...] = np.where(outside, np.asarray(drawn).astype(array.dtype), array)
