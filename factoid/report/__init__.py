@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rewrite.compare import ModelComparison
 
 _SHARED_SCRIPTS = ("elements", "address")
-_SCRIPTS = {"page": ("search", "tensors", "why", "patches", "page"), "comparison": ("comparison",)}
+_SCRIPTS = {"page": ("search", "tensors", "why", "patches", "cost", "page"), "comparison": ("comparison",)}
 
 
 def write_analysis(path: Path, title: str, analysis: Analysis, model_file: str) -> None:

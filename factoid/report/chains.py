@@ -19,17 +19,18 @@ _AFTER_NAME = re.compile(r"\[\d+\] = | = | is ")
 class ChainWriter:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
-        self._tensors = list(analysis.solution.tensors.values())
-        self._named: dict[str, list[int]] = {}
+        self._tensors = analysis.solution.tensors
+        self._rows = {name: row for row, name in enumerate(analysis.tensors)}
+        self._named: dict[str, list[str]] = {}
         """A step calls a tensor by its name in its own graph, which another subgraph may use too."""
-        self._first_outputs: dict[str, int] = {}
-        for index, tensor in enumerate(self._tensors):
-            self._named.setdefault(tensor.name, []).append(index)
+        self._first_outputs: dict[str, str] = {}
+        for name, tensor in self._tensors.items():
+            self._named.setdefault(tensor.name, []).append(name)
             if tensor.producer:
-                self._first_outputs.setdefault(str(tensor.producer), index)
+                self._first_outputs.setdefault(str(tensor.producer), name)
 
     def rows(self, steps: Sequence[Step]) -> list[tuple[object, ...]]:
-        return [(step.claim, step.source, step.how, step.uses, self._tensor_of(step)) for step in steps]
+        return [(step.claim, step.source, step.how, step.uses, self._row_of(step)) for step in steps]
 
     def with_chains(self, requirements: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         explained = [entry | {"steps": self._behind(entry["condition"])} for entry in requirements[:MOST_EXPLAINED]]
@@ -42,12 +43,12 @@ class ChainWriter:
             # The solver may not derive again, within its limits, what the list has put together.
             return []
 
-    def _tensor_of(self, step: Step) -> int | None:
+    def _row_of(self, step: Step) -> int | None:
         """The tensor that the claim begins with. That of a condition is the output of the node that imposes it."""
         found = next((self._named[name] for name in _possible_names(step.claim) if name in self._named), [])
         if len(found) > 1:
-            found = [index for index in found if step.source.startswith(str(self._tensors[index].producer))]
-        return found[0] if len(found) == 1 else self._first_outputs.get(step.source)
+            found = [name for name in found if step.source.startswith(str(self._tensors[name].producer))]
+        return self._rows.get(found[0] if len(found) == 1 else self._first_outputs.get(step.source, ""))
 
 
 def _possible_names(claim: str) -> Iterator[str]:

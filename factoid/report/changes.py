@@ -21,9 +21,9 @@ def rewrite_data(result: Result, original_file: str, rewritten_file: str) -> dic
     """The facts are those of the rewritten model, unless a faulty rule or pass has left one that has none."""
     verdicts, subject = list(_verdicts(result)), "rewritten"
     try:
-        analysis, model_file = analyze(result.model, data_folder=result.solution.folder), rewritten_file
+        data = model_data(analyze(result.model, data_folder=result.solution.folder), rewritten_file)
     except (ConflictError, ModelError) as error:
-        analysis, model_file, subject = Analysis(result.solution), original_file, "original"
+        data, subject = model_data(Analysis(result.solution), original_file), "original"
         verdicts.append(("bad", f"The rewritten model cannot be analysed: {error}"))
     outcome = result.outcome
     changes = {
@@ -35,7 +35,6 @@ def rewrite_data(result: Result, original_file: str, rewritten_file: str) -> dic
         "patches": list(map(_patch, result.records)),
         "assumes": list(dict.fromkeys([*json_form.patch_assumptions(result.records), *_assumed(outcome)])),
     }
-    data = model_data(analysis, model_file)
     return data | {"rewrite": changes, "warnings": list(dict.fromkeys([*result.warnings, *data["warnings"]]))}
 
 

@@ -75,7 +75,7 @@ function search(query, ranked) {
 }
 
 document.title = `${data.title} \u2013 factoid`;
-byId("title").textContent = data.title;
+byId("title").append(...breakable(data.title));
 byId("known").append(make("strong", { class: data.verdict === "within" ? "" : "alarm" }, data.verdict), `: ${data.reason}`);
 card("Outputs", ["output", "absolute", "relative", "cosine", "top-1", "past tolerance"], data.outputs, (o) => [
   o.name === o.second_name ? o.name : `${o.name}=${o.second_name}`, figure(o.absolute), figure(o.relative), figure(o.cosine, 6),

@@ -19,8 +19,8 @@ function make(tag, attributes = {}, ...children) {
 
 // A long name or product may be broken between its parts, and so is seldom broken within one.
 function breakable(content) {
-  if (typeof content !== "string" || content.length < 20) return [content];
-  const parts = content.split(/(?<=\w[/*]|\)\*)/).flatMap((part) => (/\S{28}/.test(part) ? part.split(/(?<=[._])(?=[a-z])/i) : [part]));
+  if (typeof content !== "string" || content.length < 12) return [content];
+  const parts = content.split(/(?<=\w[/*~]|\)\*)/).flatMap((part) => (/\S{28}/.test(part) ? part.split(/(?<=[._])(?=[a-z])/i) : [part]));
   return parts.flatMap((part, index) => (index ? [make("wbr"), part] : [part]));
 }
 

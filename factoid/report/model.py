@@ -13,6 +13,7 @@ from infer.facts import Element
 
 from .. import json_form
 from .chains import ChainWriter
+from .cost import cost_data
 
 
 def model_data(analysis: Analysis, model_file: str) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def model_data(analysis: Analysis, model_file: str) -> dict[str, Any]:
         "check": check_solution(analysis.solution, path=model_file).as_json(),
         "statements": _statements(analysis),
         "requires": chains.with_chains(data["requires"]),
+        "cost": cost_data(analysis.solution),
         "tensors": [_tensor(analysis, name) | {"why": last_steps[name]} for name in analysis.tensors],
         "steps": chains.rows(steps),
     }

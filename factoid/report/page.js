@@ -45,7 +45,7 @@ function showContents() {
 const heading = data.rewrite ? `Rewrite of ${data.title}` : data.title;
 const known = `${count(named.size - causes.size)} of ${counted(named.size, "tensor")}`;
 document.title = `${heading} \u2013 factoid`;
-byId("title").textContent = heading;
+byId("title").append(...breakable(heading));
 byId("known").textContent = `${known}${data.rewrite ? ` of the ${data.rewrite.subject} model` : ""} fully known`;
 if (data.rewrite) showEnding(data.rewrite);
 // A model that is not written has nothing to pass.
@@ -53,6 +53,7 @@ if (!data.rewrite?.failure) showCheck(data.check);
 card("Warnings", ["warning"], data.warnings, (warning) => [prose(warning)]);
 if (data.rewrite) showChanges(data.rewrite);
 showModel();
+showCost(data.cost);
 showContents();
 startTensors();
 startWhy();

@@ -54,6 +54,6 @@ function showEnding({ failure, verdicts, contract, operators, patches, assumes }
 function showChanges({ operators, patches }) {
   const changed = operators.filter(([, before, after]) => before !== after).sort((a, b) => b[1] - b[2] - (a[1] - a[2]));
   const same = operators.filter(([, before, after]) => before === after);
-  card("Operators", ["operator", "before", "after"], [["all", ...nodeCounts(operators)], ...changed, ...same], ([op, ...counts]) => [op, ...counts.map(count)]);
+  card("Operators", ["operator", "before", "after"], [["all", ...nodeCounts(operators)], ...changed, ...same], ([op, ...counts]) => [op.replace(/\.(?=[^.]*$)/, "::"), ...counts.map(count)]);
   if (patches.length) showPatches(patches);
 }

@@ -30,8 +30,8 @@ function makerOf(tensor) {
 
 function summaryOf(found, ofOperator) {
   const all = counted(data.tensors.length, "tensor");
-  const operators = [...new Set(ofOperator.map((tensor) => tensor.op_type))].join(" or ");
-  const first = operators && ofOperator.length < found.length ? `; first the ${count(ofOperator.length)} made by ${operators}` : "";
+  const makers = [...new Set(ofOperator.map((tensor) => tensor.op_type))].join(" or ");
+  const first = makers && ofOperator.length < found.length ? `; first the ${count(ofOperator.length)} made by ${makers}` : "";
   return (found.length < data.tensors.length ? `${count(found.length)} of ${all}` : all) + first;
 }
 

@@ -189,11 +189,37 @@ def test_false_declarations_and_unknown_dims(page, picker):
         assert "no rule for custom::Mystery" in page.text("#remark")
 
 
+def test_cost_is_plotted_against_a_chosen_size_at_valid_sizes_only(page, show, tmp_path):
+    text = """g (float[batch,seq,8] x, float[8,5] w) => (y) <int64[3] thirds = {0, 3, -1}> {
+        product = MatMul(x, w)  y = Reshape(product, thirds) }"""
+    show("infer", saved(tmp_path, parse(text)), "--assume", "seq <= 1000", width=NARROW)
+    assert page.rows("#figures")[0][:2] == ["macs", "40*batch*seq"]
+    page.element("#points summary").click()
+    points = [[int(re.sub(r"\D", "", cell)) for cell in row] for row in page.rows("#points")]
+    assert (points[0][0], points[-1][0]) == (3, 999)
+    for seq, batch, macs, peak in points:
+        assert (seq % 3, batch, macs) == (0, 1, seq * 8 * 5)
+        assert peak == 4 * (seq * 8 + 8 * 5 + seq * 5)
+    dots = page.run("return [...document.querySelectorAll('#cost figure:first-child circle')].map(e => e.getBBox())")
+    assert len(dots) == len(points) > 5
+    assert all(a["x"] < b["x"] and a["y"] > b["y"] for a, b in pairwise(dots))
+    assert not page.unreadable("#cost")
+    page.element("#size").send_keys("batch")
+    page.browser.refresh()
+    assert page.texts("#cost figure:first-child title")[1] == "20.6 k at batch=2, seq=258"
+
+
+def test_a_cost_that_is_not_exact_says_so(page, picker):
+    assert page.open(picker).rows("#figures")[0][2] == "at least"
+    assert "Mystery" in page.text("#what-the-cost-leaves-out-or-bounds")
+
+
 def test_search_finds_what_rows_show(page, picker):
     page.open(picker)
     assert page.search("float32[batch, seq, 32]") == page.search("float32[batch,seq,32]") == ["hidden", "active"]
     assert page.text("#found") == "2 of 21 tensors"
-    assert page.search("NonZero") == ["again", "where", "not_nonzero", "pairs"]
+    assert page.search("NonZero") == ["again", "where"]
+    assert page.search("nonzero") == ["again", "where", "not_nonzero", "pairs"]
     assert page.text("#found") == "4 of 21 tensors; first the 2 made by NonZero"
     assert page.search("range_0") == ["steps", "length"]
     assert page.search("RELU batch") == ["active"]
