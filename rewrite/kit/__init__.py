@@ -2,6 +2,7 @@
 
 from ..ir.schemas import BROADCASTING, NUMPY_TYPES, QUANTIZING, UNARY
 from ..match.patterns import Pattern
+from ..numerics.ranges import value_range
 from ..numerics.sensitivity import rounding_matters, sign_of_zero_matters
 from ..patch.definition import Replacement
 from ..rounding import cancels, is_moderate
@@ -40,4 +41,5 @@ __all__ = [
     "reshaped",
     "rounding_matters",
     "sign_of_zero_matters",
+    "value_range",
 ]

@@ -13,6 +13,7 @@ from onnx import TensorProto
 from ..ir.graph import Model, Node, Value
 from ..ir.schemas import BROADCASTING, UNARY
 from ..rounding import MOVING, PRECISION, SELECTING, SUMMING, Source, amplifies_rounding, largest_magnitude
+from .ranges import forget_ranges
 
 _IGNORE_SIGN_OF_ZERO = frozenset(
     """Abs Cos Equal Exp Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Log LogSoftmax Shape
@@ -84,6 +85,8 @@ def _reason(value: Value, question: _Question) -> Node | Value | None:
 
 def note_patch(model: Model, nodes: list[Node], replacements: list[tuple[Value, Value]]) -> None:
     """Keeps the answers right once new nodes and values have taken the place of others."""
+    if nodes:
+        forget_ranges(model)
     for sensitive in model.graph.notes.get(_Sensitive, {}).values():
         sensitive.add_nodes(nodes)
         for old, new in replacements:

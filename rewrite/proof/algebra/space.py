@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from infer.constraints import Constraint, Contradiction, Store
 from infer.dims import Cond, Condition, Dim, Expr, product, substitute, symbol, symbols_of
@@ -26,6 +27,8 @@ class Space:
         self.store = store
         self.ranges = ranges or {}
         """Each variable runs from 0 up to, but not including, its size."""
+        self.enclosures: dict[Any, Any] = {}
+        """The ranges of tensors that have been found here."""
         self._extensions: dict[Index, tuple[Space, Index] | None] = {}
 
     def dim(self, dim: Dim) -> Dim:

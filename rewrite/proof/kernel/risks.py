@@ -7,21 +7,18 @@ from collections.abc import Iterator
 from infer.dims import eq, ne
 
 from ..algebra.casts import lossless
-from ..semantics import Formulas, Risk, SymbolicTensor, inside
+from ..semantics import PICKING, REARRANGING, Formulas, Risk, SymbolicTensor, inside
 from .equality import difference
 from .scope import ProofScope
 
 MAX_COMPARED_RISKS = 4
 
-_REARRANGING = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"})
-_SELECTING = frozenset({"Gather", "GatherElements", "GatherND", "Slice", "Split", "Expand", "Tile"})
-
 
 def is_covered(scope: ProofScope, risk: Risk) -> bool:
     """Whether the old side fails on all the data that this risk fails on."""
     alike = [old for old in scope.risks if old.kind == risk.kind and scope.store.implies(eq(old.size, risk.size))]
-    sources = list(_sources(risk.tensor, _REARRANGING | _SELECTING))
-    if any(not set(sources).isdisjoint(_sources(old.tensor, _REARRANGING)) for old in alike):
+    sources = list(_sources(risk.tensor, REARRANGING | PICKING))
+    if any(not set(sources).isdisjoint(_sources(old.tensor, REARRANGING)) for old in alike):
         return True
     if any(_never_fails(scope, risk._replace(tensor=source)) for source in dict.fromkeys((sources[-1], sources[0]))):
         return True

@@ -273,7 +273,7 @@ class _NodeStep:
             return tensor
         for earlier, only_exact, order in scope.strategy.suspects(scope.space, name, tensor, self.side.new):
             view = earlier if order is None else rearranged(scope.store, earlier, order, tensor)
-            if view and earlier in scope.pool:
+            if view and (earlier in scope.pool or earlier in tensor.inputs):
                 problem = difference(scope, view, tensor, only_exact)
                 scope.strategy.note_comparison(name, earlier, tensor, problem)
                 if problem is None:

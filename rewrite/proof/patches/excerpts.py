@@ -10,6 +10,7 @@ from infer.graph import BOOL, INTEGER_RANGES
 
 from ...ir.graph import Node, Value
 from ...ir.protos import needed_nodes
+from ...numerics.ranges import has_range_from_operands
 from ...patch.checks import is_pure
 from ...patch.patch import Patch, upstream
 
@@ -82,6 +83,14 @@ class Excerpt:
         def opens(value: Value) -> bool:
             state = value.tensor.state
             return value.node in self.opened or state.elements is not None or state.sketch is not None
+
+        return Excerpt(self.patch, {*self.opened, *upstream(filter(opens, self.leaves), opens)})
+
+    def with_ranges_computed(self) -> Excerpt:
+        """With the nodes from which the ranges of its leaves follow, so that the kernel can find them for itself."""
+
+        def opens(value: Value) -> bool:
+            return value.node in self.opened or (has_range_from_operands(value) and not is_listed(value))
 
         return Excerpt(self.patch, {*self.opened, *upstream(filter(opens, self.leaves), opens)})
 

@@ -157,6 +157,10 @@ def _attempts(patch: Patch, facts: ModelFacts) -> Iterator[tuple[Excerpt, list[T
         # The prover computes what it can of constants, which may hide that both sides do the same with them.
         excerpt = Excerpt.of(patch)
         yield excerpt, _Taps(facts, excerpt).only_shapes_literal()
+    if not patch.nodes and not folds:
+        # A node that just goes may do nothing for a reason that lies far back.
+        excerpt = Excerpt.of(patch).with_ranges_computed()
+        yield excerpt, _Taps(facts, excerpt).all(literal=True)
 
 
 class _Taps:

@@ -8,6 +8,7 @@ from .application import MAX_LISTED, SEMANTICS, Conditions, Risk, inside
 from .composites import COMPOSITES, OPSET, Composition, body_of
 from .definition import COMMUTATIVE, Definition, define
 from .formulas import Formulas, corners
+from .ranges import PICKING, REARRANGING, equal_by_ranges, range_of
 from .reader import MAX_EFFORT, Mode, Reader, Reading
 from .tensors import SymbolicTensor, TensorFacts, in_pieces
 from .versions import first_equal_version, has_independent_outputs, zero_by_default
@@ -19,6 +20,8 @@ __all__ = [
     "MAX_EFFORT",
     "MAX_LISTED",
     "OPSET",
+    "PICKING",
+    "REARRANGING",
     "SEMANTICS",
     "Composition",
     "Conditions",
@@ -33,10 +36,12 @@ __all__ = [
     "body_of",
     "corners",
     "define",
+    "equal_by_ranges",
     "first_equal_version",
     "has_independent_outputs",
     "in_pieces",
     "inside",
+    "range_of",
     "rearranged",
     "rounded_anew",
     "zero_by_default",

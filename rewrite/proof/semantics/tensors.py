@@ -118,6 +118,12 @@ class SymbolicTensor:
         return self.array is None or all(np.isfinite(piece).all() for piece in in_pieces(self.array))
 
     @cached_property
+    def extremes(self) -> list[tuple[Any, Any]]:
+        """The least and the greatest element of each piece of a constant."""
+        assert self.array is not None
+        return [(piece.min().item(), piece.max().item()) for piece in in_pieces(self.array)]
+
+    @cached_property
     def largest(self) -> float:
         """A bound on the magnitude of its elements, from the few nodes before it."""
         return largest_magnitude(self, _source)

@@ -20,7 +20,7 @@ from . import cases
 from .assumptions import is_worth_assuming
 from .explaining import contrast
 from .regions import MAX_REGION, ancestors, region, with_masks
-from .suspects import Labels, Layouts, Lookalikes, no_labels, no_layouts
+from .suspects import CHOOSING, Labels, Layouts, Lookalikes, no_labels, no_layouts, passed_through
 
 MAX_CANDIDATES = 4
 """The most earlier tensors or nodes that one is compared with."""
@@ -97,6 +97,9 @@ class Search:
 
     def suspects(self, space: Space, name: str, tensor: SymbolicTensor, new: bool) -> Iterator[Suspect]:
         """Merging two tensors of one side must not weaken the proof, so that has to be exact."""
+        for operand in passed_through(space, tensor):
+            self._guessing_at = tensor
+            yield Suspect(operand, only_exact=True)
         labelled = self._lookalikes.by_label(name, new)
         if len(self._mismatches) >= MAX_MISMATCHES or tensor in labelled:
             return
@@ -139,6 +142,8 @@ class Search:
     def attempts(self, left: SymbolicTensor, right: SymbolicTensor, only_exact: bool) -> Iterator[Attempt]:
         """From the cheapest and strongest proof to the dearest and weakest."""
         nearest = region(left, right)
+        if right.op_type in CHOOSING and left in right.inputs and nearest != {right}:
+            yield self._attempt(frozenset([right]), Mode.EXACT, thorough=False)
         yield self._attempt(nearest, Mode.EXACT, thorough=False)
         if only_exact:
             return

@@ -7,13 +7,18 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ...rounding import MOVING
-from ..semantics import MAX_LISTED, SymbolicTensor
+from ..algebra.space import Space
+from ..algebra.terms import Unsupported
+from ..semantics import MAX_LISTED, Mode, Reader, Reading, SymbolicTensor, equal_by_ranges
 
 Labels: TypeAlias = Callable[[bool, str], Iterable[Hashable]]
 """Given whether a tensor is new, and its name, gives labels that it shares with the tensors that it may equal."""
 
 Layouts: TypeAlias = Callable[[str], Iterable[tuple[str, Sequence[int]]]]
 """Given the name of a new tensor, gives old ones that may have its elements, each with the order of their axes."""
+
+CHOOSING = frozenset({"Abs", "Clip", "Max", "Min", "Mod", "Relu", "Where"})
+"""Each element of these may be that of an operand."""
 
 _PRODUCTS = frozenset({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul", "MatMulInteger"})
 _SCALING = frozenset({"Add", "Div", "Mul"})
@@ -34,6 +39,20 @@ def no_labels(new: bool, name: str) -> Iterable[Hashable]:
 
 def no_layouts(name: str) -> Iterable[tuple[str, Sequence[int]]]:
     return ()
+
+
+def passed_through(space: Space, tensor: SymbolicTensor) -> list[SymbolicTensor]:
+    """The operand that a clamp or a choice gives unchanged, as far as ranges tell. It needs no run to be noticed."""
+    if tensor.op_type not in CHOOSING or (extended := space.extended(tensor.dims)) is None:
+        return []
+    inside, point = extended
+    reader = Reader(inside, Reading({tensor}, Mode.EXACT))
+    try:
+        element = reader.read(tensor, point)
+        alike = [x for x in tensor.inputs if x.dtype == tensor.dtype and x.rank == tensor.rank]
+        return [x for x in alike if equal_by_ranges(inside, reader.broadcast(x, point, tensor.dims), element)][:1]
+    except Unsupported:
+        return []
 
 
 def _come_from_run(labels: Iterable[Hashable], name: str) -> bool:

@@ -6,14 +6,14 @@ from unittest import mock
 import numpy as np
 from onnx import helper
 
-from infer.dims import Condition, evaluate, holds, symbol, symbols_of
+from infer.dims import Condition, Expr, evaluate, holds, symbol, symbols_of
 from infer.solving import assumed, solve
 from rewrite.proof import verify
 from rewrite.proof.algebra.casts import NUMERIC
 from rewrite.proof.algebra.numeric import Grid
 from rewrite.proof.algebra.terms import Unsupported
 from rewrite.proof.kernel import ProofScope, add_graph, fill_store, input_tensor, walk
-from rewrite.proof.semantics import Mode, Reader, Reading
+from rewrite.proof.semantics import Mode, Reader, Reading, range_of
 from rewrite.proof.shape_rules import side_of
 from rewrite.proof.statements import premises_of
 from rewrite.proof.strategy import Search
@@ -68,7 +68,7 @@ def pooled(model):
 
 
 def wrong_facts(model, points, given=None, exact=False):
-    """Holds the kernel's types, dims, elements and requirements against real runs. Returns faults and a count."""
+    """Holds the kernel's types, dims, elements, ranges and requirements against runs. Returns faults and a count."""
     scope, names, assumptions = filled(model, exact)
     runner, faults, runs = session(exposed(model)), [], 0
     for point in points:
@@ -89,7 +89,19 @@ def wrong_facts(model, points, given=None, exact=False):
         for name, array in arrays.items():
             if not _describes(names[name].facts, array, sizes):
                 faults.append(f"'{name}' is {array.dtype}{array.shape} at {sizes}, not {names[name].facts}")
+            elif not encloses(found := range_of(scope.space, names[name]), array, sizes):
+                faults.append(f"'{name}' holds {array} at {sizes}, outside {found}")
     return faults, runs
+
+
+def encloses(found, array, sizes):
+    if array.dtype.kind not in "fiub":
+        return True
+    numbers = {item for item in array.ravel().tolist() if item == item}
+    if not numbers or any(isinstance(end, Expr) and not symbols_of(end) <= sizes.keys() for end in found):
+        return True
+    low, high = (evaluate(end, sizes) if isinstance(end, Expr) else end for end in found)
+    return low <= min(numbers) and max(numbers) <= high
 
 
 def _describes(facts, array, sizes):

@@ -1,20 +1,25 @@
 """The built-in rules with random faults put in: python -m tests.rewrite.proof.sabotage --graphs N --seed S
 
-Whatever `prove="strict"` lets through must still agree with the original in ONNX Runtime.
+Whatever `prove="strict"` lets through must still agree with the original in ONNX Runtime. With `--ranges` the fault is
+a range that is too narrow, on models that are full of clamps.
 """
 
 import argparse
 import sys
 from collections import Counter
+from dataclasses import replace
 from random import Random
 from unittest import mock
 
 import numpy as np
+from onnx import TensorProto
 
 import rewrite
 from rewrite import Builder, Imm, Match, RuleError
+from rewrite.rules.elementwise import ranges
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.rewrite.harness import assert_same
+from tests.rewrite.proof.ranges.clamped import clamped_model, gives_same_numbers
 
 
 def _spoiled(dice, item):
@@ -80,13 +85,42 @@ def examine(seed, prove="strict"):
     return counts
 
 
+def with_wrong_ranges(model, seed, prove):
+    dice, true_range = Random(seed), ranges.value_range
+
+    def narrowed(value):
+        found = true_range(value)
+        if value.is_constant or dice.random() < 0.3:
+            return found
+        ends = (0, 1) if value.dtype == TensorProto.BOOL else (-2, -1, 0, 0, 1, 1, 2, 6)
+        return replace(found, **{dice.choice(("low", "high")): dice.choice(ends)})
+
+    with (
+        mock.patch.object(ranges, "value_range", narrowed),
+        mock.patch("rewrite.proof.patches.prover.search", return_value=None),
+    ):
+        try:
+            return rewrite.run(model, passes=["ranges"], prove=prove)
+        except rewrite.RefutedError as error:
+            return error.result
+
+
+def examine_ranges(seed, prove="strict"):
+    model = clamped_model(seed)
+    result = with_wrong_ranges(model, seed, prove)
+    counts = Counter(record.verdict.label for record in result.records if record.verdict)
+    counts["wrong"] += not gives_same_numbers(model, result.model)
+    return counts
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--ranges", action="store_true")
     options, totals = parser.parse_args(), Counter()
     for seed in range(options.seed, options.seed + options.graphs):
-        totals += (counts := examine(seed))
+        totals += (counts := (examine_ranges if options.ranges else examine)(seed))
         if counts["wrong"]:
             print(f"seed {seed}: the result differs", flush=True)
     print(dict(totals))

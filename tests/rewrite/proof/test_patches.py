@@ -71,7 +71,8 @@ def chain(first):
 
 def test_only_inputs_of_the_model_refute_a_patch():
     assert labels(rewrite.run(chain("Neg"), passes=[DROP_ABS], prove=True)) == [("refuted", False)]
-    assert labels(rewrite.run(chain("Relu"), passes=[DROP_ABS], prove=True)) == [("unknown", False)]
+    assert labels(rewrite.run(chain("Cosh"), passes=[DROP_ABS], prove=True)) == [("unknown", False)]
+    assert labels(rewrite.run(chain("Relu"), passes=[DROP_ABS], prove=True)) == [("proved", True)]
 
 
 def test_a_counterexample_keeps_to_what_is_assumed():

@@ -10,7 +10,7 @@ from ...algebra.casts import PRECISION
 from ...algebra.space import Index, Space
 from ...algebra.sums import joined
 from ...algebra.terms import Term, Unsupported, total
-from ...semantics import SEMANTICS, Mode, Reader, Reading, SymbolicTensor
+from ...semantics import SEMANTICS, Mode, Reader, Reading, SymbolicTensor, equal_by_ranges
 from ..advice import Attempt, Strategy
 from ..basis import AMPLIFIES, Grade
 from ..scope import ProofScope
@@ -115,6 +115,8 @@ class _Goal:
         comparison = RoundedComparison(space, self._left.dtype, reading)
         if comparison.close(a, b, {}) and not (comparison.rounded and attempt.mode is Mode.EXACT):
             reading.rounded |= comparison.rounded
+            return True
+        if equal_by_ranges(space, a, b):
             return True
         # Only a condition that is still open counts as a split: a strategy's `True` proves nothing.
         gap = total([a, -b])

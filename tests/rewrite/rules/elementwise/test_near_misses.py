@@ -46,6 +46,32 @@ NEAR_MISSES = {
         "(float[N] x) => (float[N] y) <float a = {-2}, float b = {-1}> { r = Relu(x) y = Clip(r, a, b) }",
         "(float[N] x, float a) => (float[N] y) { r = Relu(x) y = Clip(r, a) }",
     ],
+    "remove_idle_rectifier": [
+        "(float[N] x) => (float[N] y) { t = Tanh(x) a = Abs(t) y = Exp(a) }",
+        "(float[N] x) => (float[N] y) { r = Relu(x) a = Abs(r) y = Reciprocal(a) }",
+        "(int32[N] x) => (int32[N] y) { s = Mul(x, x) a = Abs(s) y = Neg(a) }",
+        "(int32[N] x) => (int32[N] y) { a = Abs(x) r = Relu(a) y = Neg(r) }",
+    ],
+    "remove_idle_clip": [
+        "(float[N] x) => (float[N] y) <float a = {-1}, float b = {1}> { t = Tanh(x) c = Clip(t, a, b) y = Exp(c) }",
+        "(float[N] x) => (float[N] y) <float a = {-1}> { e = Exp(x) c = Clip(e, a) y = Neg(c) }",
+        """(float[N] x) => (int64[N] y) <int64 zero = {0}, int64 one = {1}, int64 top = {511}>
+            { n = Size(x) r = Range(zero, n, one) c = Clip(r, zero, top) y = Neg(c) }""",
+    ],
+    "remove_idle_extreme": [
+        "(float[N] x) => (float[N] y) <float top = {1}> { s = Sigmoid(x) m = Min(top, s) y = Exp(m) }",
+        "(float[N] x, float[N] z) => (float[N] y) { e = Exp(x) r = Sqrt(z) n = Neg(r) m = Max(e, n) y = Exp(m) }",
+        "(float[N] x) => (float[2,N] y) <float[2,1] top = {2,3}> { s = Sigmoid(x) y = Min(top, s) }",
+    ],
+    "remove_idle_where": [
+        """(float[3] x, int64[N] i) => (float[N] y) <int64 zero = {0}, int64 size = {3}>
+            { back = Less(i, zero) front = Add(i, size) w = Where(back, front, i) y = Gather(x, w) }""",
+        """(float[N] x) => (float[N] y) <float low = {-1}>
+            { r = Sqrt(x) c = Greater(r, low) w = Where(c, r, low) y = Exp(w) }""",
+    ],
+    "remove_idle_remainder": [
+        "(float[N,3] x) => (int64[N,1] y) <int64 n = {2}> { i = ArgMax<axis=1>(x) m = Mod(i, n) y = Neg(m) }"
+    ],
     "remove_neutral_logic": [
         "(bool[N] x) => (bool[N] y) <bool t = {1}> { y = Xor(t, x) }",
         "(bool[N] x) => (bool[2,N] y) <bool[2,1] t = {1,1}> { y = And(t, x) }",
