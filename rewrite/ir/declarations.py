@@ -21,6 +21,9 @@ def correct_declarations(written: ModelProto, model: Model) -> None:
         tensors |= {value.name: value.tensor for value in inner}
     tensors |= {name: value.tensor for name, value in zip(graph.output_names, graph.outputs)}
     correct_interface(written.graph, model.solution, tensors)
+    if model.limits.static:
+        # That gave their names back to the sizes that the nodes fix, which a static model must not have.
+        declare_all(written.graph, {value.name: value for value in graph.inputs})
     keep_loadable(written, model.solution.folder)
 
 
@@ -56,11 +59,18 @@ def stacks_open_sizes(graph: Graph) -> bool:
 def declare_all(target: GraphProto, values: Mapping[str, Value]) -> None:
     """Declares those of a written graph's `values` whose sizes are numbers. What else a declaration says stays."""
     declared = {entry.name for entry in (*target.input, *target.output, *target.value_info)}
+    values = {name: value for name, value in values.items() if not contradicts_default(value)}
     shapes = {name: shape for name, x in values.items() if x.dtype and (shape := x.tensor.fixed_shape) is not None}
     target.value_info.extend(ValueInfoProto(name=name) for name in shapes if name not in declared)
     for entry in (*target.input, *target.output, *target.value_info):
         if entry.name in shapes:
             redeclare(entry, helper.make_tensor_type_proto(values[entry.name].dtype, shapes[entry.name]))
+
+
+def contradicts_default(value: Value) -> bool:
+    """Whether it is an input with numbers for its sizes, and a default of other sizes. A runtime refuses that."""
+    default = value.graph.model.defaults.get(value)
+    return default is not None and value.tensor.fixed_shape not in (None, tuple(default.dims))
 
 
 def _is_unknown(node: Node) -> bool:

@@ -40,6 +40,8 @@ def restate_pool(m: Match, new: Builder) -> Replacement:
     # An average may count the padding, and another kernel may add it up in another order.
     adds_padding = any(end > pad for end, pad in zip(ends, pads[rank:]))
     keeps_average = not m.graph.model.limits.exact and not (adds_padding and node.attr("count_include_pad"))
-    if not drops or (node.op_type == "AveragePool" and not keeps_average):
+    # The runtime refuses a pad as long as the kernel, however far dilations spread that.
+    loads = all(end < kernel for end, kernel in zip(ends, node.kernel_shape))
+    if not drops or not loads or (node.op_type == "AveragePool" and not keeps_average):
         return None
     return new.like(node, x, ceil_mode=None, pads=[*pads[:rank], *ends])

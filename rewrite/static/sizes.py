@@ -20,7 +20,7 @@ from ..patch.harm.growth import check_required_growth
 from ..patch.patch import upstream
 from .definition import required
 
-_DECIDING = {"If": slice(1), "Loop": slice(2), "SequenceAt": slice(1, 2), "Range": slice(3)}
+_MUST_BE_KNOWN = {"If": slice(1), "Loop": slice(2), "SequenceAt": slice(1, 2), "Range": slice(3)}
 """The inputs that must be known for a node to go, even if its sizes are known without them."""
 
 
@@ -36,15 +36,15 @@ def fix_shape(m: Match, new: Builder) -> Replacement:
 @required(Prim("Reshape"))
 def fix_reshape_target(m: Match, new: Builder) -> Replacement:
     """A target lists the sizes themselves. A 0 in it is then a size, and does not copy one."""
-    node, shape, target = m.root, fixed_shape(m.output), m.root.input("shape")
-    if shape is None or target is None:
+    node, shape, target = m.root, fixed_shape(m.output), m.root.input(1)
+    if shape is None:
         return None
-    is_empty = 0 in shape
-    if target.is_constant and target.ints == list(shape) and (node.attr("allowzero") or not is_empty):
+    is_empty, is_stored = 0 in shape, target is None or target.is_constant
+    if is_stored and node.ints("shape") == list(shape) and (node.attr("allowzero") or not is_empty):
         return None
     if is_empty and "allowzero" not in node.schema.attributes:
         return new.constant(np.zeros(shape, numpy_type(m.output.dtype)), name=m.output.name)
-    return new.Reshape(node.operands[0], list(shape), allowzero=1 if is_empty else None)
+    return new.Reshape(node.operands[0], shape=list(shape), allowzero=1 if is_empty else None)
 
 
 @required(Prim("Range"))
@@ -67,10 +67,10 @@ def fix_range(m: Match, new: Builder) -> Replacement:
 
 def _deciding(node: Node) -> list[Value]:
     """The inputs whose elements may settle a size, at a node where sizes first become open."""
-    if node.domain or node.op_type not in _DECIDING:
+    if node.domain or node.op_type not in _MUST_BE_KNOWN:
         is_first = _is_open(node) and not node.bodies and None not in map(fixed_shape, node.operands)
         return node.operands if is_first else []
-    return [value for value in node.inputs[_DECIDING[node.op_type]] if value]
+    return [value for value in node.inputs[_MUST_BE_KNOWN[node.op_type]] if value]
 
 
 def _is_open(node: Node) -> bool:

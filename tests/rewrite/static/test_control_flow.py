@@ -8,7 +8,7 @@ import rewrite
 from rewrite.driver.result import NotStaticError
 from tests.oracle import session
 from tests.rewrite.harness import parse
-from tests.rewrite.static.judging import left_open, made_static, operators
+from tests.rewrite.static.judging import assert_static, left_open, made_static, operators
 
 DOUBLING = """(float[N,2] x, float[T] t) => (float[?,?] y, int64[?] sizes) { n = Size(t)
     y, sizes = Loop(n, "", x) <body = b (int64 i, bool c, float[?,2] a) => (bool d, float[?,2] e, int64 s)
@@ -132,6 +132,46 @@ def test_an_optional_that_is_unwrapped_again():
 def test_an_item_at_a_position_that_is_data():
     text = """(float[N,2] x, int64 at) => (float[?,?] y) { s = SplitToSequence(x) y = SequenceAt(s, at) }"""
     made_static(text, {"N": 3}, given=[{"at": np.array(at)} for at in (-3, -1, 1)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "nodes", "value"),
+    [
+        ("int64", "s = SequenceConstruct(x, x) t = SequenceInsert(s, m, k)", 1),
+        ("int64", "s = SequenceConstruct(x, m) t = SequenceErase(s, k)", 1),
+        ("int64", "t = SplitToSequence(x, k)", 2),
+        (
+            "bool",
+            """t = If(k) <then_branch = p () => (seq(float[?]) u) { u = SequenceConstruct(x, m) },
+                else_branch = q () => (seq(float[?]) v) { v = SequenceConstruct(m, x) }>""",
+            True,
+        ),
+    ],
+)
+def test_a_sequence_that_stays_is_blamed_on_the_node_that_data_decides(kind, nodes, value):
+    text = f"(float[N] x, {kind} k) => (float[?] y) {{ m = Neg(x) {nodes} y = ConcatFromSequence<axis=0>(t) }}"
+    (part,) = left_open(text, {"N": 3})
+    assert part.node == "t"
+    assert part.remedy == f"--fact 'k={kind}[] = [{'true' if kind == 'bool' else 'VALUES'}]'"
+    stated = {"k": f"{kind}[] = [{str(value).lower()}]"}
+    assert_static(rewrite.optimize(parse(text), static=True, sizes={"N": 3}, facts=stated, check=True))
+
+
+COUNTED = """(float[N] x, int64 n) => (float[?] y) <int64 zero = {0}, int64 one = {1}, float most = {5}, bool yes = {1}>
+    { y = Loop(n, yes, x) <body = b (int64 i, bool c, float[?] a) => (bool d, float[?] e)
+        { d = Identity(c) r = Range(zero, i, one) f = Cast<to=1>(r) s = ReduceSum(f) e = Add(a, s) }> }"""
+
+
+def test_a_size_that_follows_the_iteration_is_mended_by_stating_the_count():
+    (part,) = left_open(COUNTED, {"N": 20})
+    assert (part.op_type, part.remedy) == ("Range", "--fact 'n=int64[] = [VALUES]'")
+    assert_static(rewrite.optimize(parse(COUNTED), static=True, sizes={"N": 20}, facts={"n": "[] = [3]"}, check=True))
+
+
+def test_the_count_is_no_remedy_if_the_data_may_end_the_loop():
+    text = COUNTED.replace("d = Identity(c)", "t = ReduceMax<keepdims=0>(a) d = Less(t, most)")
+    (part,) = left_open(text.replace("Add(a, s)", "Concat<axis=0>(a, x)"), {"N": 20})
+    assert (part.op_type, part.remedy) == ("Loop", None)
 
 
 FUNCTIONS = """<ir_version: 10, opset_import: ["" : 18, "own" : 1]>

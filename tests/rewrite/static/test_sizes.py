@@ -5,6 +5,8 @@ import pytest
 
 import infer
 import rewrite
+from rewrite.driver.result import NotStaticError
+from tests.oracle import feeds, session
 from tests.rewrite.harness import parse
 from tests.rewrite.static.judging import assert_static, left_open, made_static, operators
 
@@ -98,6 +100,47 @@ def test_the_sizes_to_set_are_ones_that_the_model_takes():
     (part,) = left_open(text, {"N": 2})
     assert part.remedy == "--set x_1=7"
     assert_static(rewrite.optimize(parse(text), static=True, sizes={"N": 2, "x_1": 7}))
+
+
+@pytest.mark.parametrize("outputs", ["float[N,C] y", "float[?,?] y, float[M,C] z"])
+def test_input_sizes_that_the_nodes_fix_are_declared_with_numbers(outputs):
+    text = f"""(float[N,C] x, float[M,C] z) => ({outputs}) <float[2,1] w = {{1,2}}>
+        {{ a = Concat<axis=1>(x, z) b = MatMul(a, v) v = Concat<axis=0>(w, w) y = Add(b, x) }}"""
+    model = rewrite.optimize(parse(text), static=True, sizes={"N": 3}, check=True)
+    assert_static(model)
+    assert [entry.shape for entry in session(model).get_inputs()] == [[3, 2], [3, 2]]
+
+
+DEFAULTED = "(float[N] x, float[K] w) => (float[?] y) <float[2] w = {1,2}> { y = Concat<axis=0>(x, w) }"
+
+
+def test_the_size_to_set_is_that_of_a_default():
+    (part,) = left_open(DEFAULTED, {"N": 1})
+    assert part.remedy == "--set K=2"
+    assert_static(rewrite.optimize(parse(DEFAULTED), static=True, sizes={"N": 1, "K": 2}, check=True))
+
+
+def test_an_input_is_not_declared_unlike_its_default():
+    with pytest.raises(NotStaticError, match=r"must be \[2\] like its default") as raised:
+        rewrite.run(parse(DEFAULTED), static=True, sizes={"N": 1, "K": 3})
+    (result,) = session(raised.value.result.model).run(None, {"x": np.zeros(1, "f"), "w": np.ones(3, "f")})
+    assert result.tolist() == [0, 1, 1, 1]
+
+
+def test_a_target_that_is_an_attribute_has_no_placeholder():
+    text = '<ir_version: 3, opset_import: ["" : 4]> g (float[N,2] x) => (float[?] y) { y = Reshape<shape=[-1]>(x) }'
+    (node,) = rewrite.optimize(parse(text), static=True, sizes={"N": 2}).graph.node
+    assert node.attribute[0].ints == [4]
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+def test_a_pool_is_not_given_pads_that_the_runtime_refuses(pool):
+    model = parse(f"""opset19 (float[1,1,H,W] x) => (float[?,?,?,?] y)
+        {{ y = {pool}<ceil_mode=1, kernel_shape=[2,2], dilations=[1,3], strides=[2,4], pads=[1,0,1,0]>(x) }}""")
+    with pytest.raises(NotStaticError) as raised:
+        rewrite.run(model, static=True, sizes={"H": 5, "W": 5})
+    fed = feeds(model, {"H": 5, "W": 5})
+    np.testing.assert_equal(session(raised.value.result.model).run(None, fed), session(model).run(None, fed))
 
 
 def test_only_the_first_node_that_depends_on_data_is_named():
