@@ -21,9 +21,12 @@ from ..options import FILE, StatementOptions, feed_option, json_option, plugin_o
 def command(model: Path, claim: str, stated: StatementOptions, feed: Path | None, as_json: bool) -> None:
     """Prove a claim about sizes, or refute it with sizes that break it.
 
+    A claim may name macs, peak_bytes and weight_bytes, which `factoid cost` shows.
+
     \b
     Example:
       factoid prove model.onnx 'logits[1] == seq'
+      factoid prove model.onnx 'macs <= 5e9' --set batch=1 --assume 'seq <= 128'
     """
     from .. import json_form, summary
 

@@ -46,10 +46,13 @@ def command(
 ) -> None:
     """Find valid input sizes: the smallest, the largest or the nearest.
 
+    A condition may name macs, peak_bytes and weight_bytes, which `factoid cost` shows.
+
     \b
     Example:
       factoid solve detector.onnx --nearest 700x500
       factoid solve speech.onnx 'features[1] == 100'
+      factoid solve decoder.onnx 'peak_bytes <= 2*2**30' --set batch=8 --largest
       factoid solve encoder.onnx --profile --assume 'batch <= 32 and seq <= 256' --nearest batch=8,seq=128
     """
     from .. import json_form, summary
@@ -59,12 +62,16 @@ def command(
     answer = solve(analysis, *conditions, nearest=nearest, largest=largest, profile=profile)
     status, color = output.VERDICTS[answer.verdict]
     if as_json:
-        output.print_json({**json_form.sizes(answer), "assumes": json_form.assumptions(analysis)})
+        output.print_json(
+            {**json_form.sizes(answer), "values": answer.values, "assumes": json_form.assumptions(analysis)}
+        )
     elif answer.verdict == "solved":
         if answer.profile:
             _print_profile(answer.profile)
         else:
             _print_sizes(answer, color)
+        if answer.reason:
+            output.say(f"note: {answer.reason}", "yellow")
         summary.print_assumptions(analysis)
     else:
         output.say(f"{answer.verdict}: {answer.reason}", color)
@@ -75,6 +82,7 @@ def _print_sizes(answer: Sizes, color: str) -> None:
     from .. import summary
 
     output.say(output.assignments(answer.sizes) or "The model has no free sizes.", color)
+    output.table([(figure, "=", value) for figure, value in answer.values.items()])
     texts = {name: "?" if dims is None else str(dims) for name, dims in answer.shapes.items()}
     output.table(summary.family_rows(texts), _MOST_ROWS)
     if limits := [(name, _span(*limits)) for name, limits in answer.ranges.items()]:

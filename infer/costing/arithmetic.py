@@ -17,10 +17,16 @@ Tally: TypeAlias = dict[CostGroup, Dim]
 def tally_macs(scope: Scope, caveats: Caveats, around: ModulePath = ()) -> Tally:
     """`around` is the module of the node whose body this is."""
     tally: Tally = {}
+    without_products = set()
     for site in scope.listed:
+        if (site.form, site.operator) in without_products:
+            continue
         with caveats.counting(site):
-            for group, macs in _of_node(site, caveats, around).items():
+            own = _of_node(site, caveats, around)
+            for group, macs in own.items():
                 tally[group] = tally.get(group, 0) + macs
+            if not own and not site.bodies:
+                without_products.add((site.form, site.operator))
     return tally
 
 
@@ -54,7 +60,7 @@ def _of_branches(site: Site, caveats: Caveats, module: ModulePath) -> Tally:
     pairs = {group: (first.get(group, 0), last.get(group, 0)) for group in (*first, *last)}
     if when is not True:
         return {group: select(when, *pair) for group, pair in pairs.items()}
-    if site.scope.engine is branches[0].scope.engine or site not in caveats.bounded or first == last:
+    if first == last:
         caveats.bounded.pop(site, None)
         return first
     return {group: maximum(*pair) for group, pair in pairs.items()}

@@ -74,11 +74,10 @@ def _without_midpoints(dims: Sequence[Dim]) -> list[Dim]:
     values = list(by_value)
     midpoints = set()
     for at, value in enumerate(values):
-        for earlier in values[max(at - _LONGEST_LAYER, 0) : at]:
-            later = by_value.get(2 * value - earlier)
-            if later is not None and later + by_value[earlier] == 2 * by_value[value]:
-                midpoints.add(by_value[value])
-                break
+        mirrored = map((2 * value).__sub__, values[max(at - _LONGEST_LAYER, 0) : at])
+        later = next(filter(by_value.__contains__, mirrored), None)
+        if later is not None and by_value[later] + by_value[2 * value - later] == 2 * by_value[value]:
+            midpoints.add(by_value[value])
     return [dim for dim in dims if dim not in midpoints]
 
 

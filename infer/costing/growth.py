@@ -14,7 +14,7 @@ TYPICAL_SIZE = 256
 """Formulas are compared with every size at this."""
 
 _LONGEST_WHOLE = 72
-_MOST_TERMS = 3
+_LONGEST_LEAD = 100
 _LEAST_SHARE = 0.05
 
 Smooth: TypeAlias = dict[tuple[str, ...], float]
@@ -72,8 +72,9 @@ def leading_terms(dim: Dim) -> str:
         for names in sorted(terms, key=sizes.__getitem__, reverse=True)
         if sizes[names] >= _LEAST_SHARE * max(sizes.values()) or not any(_divides(names, other) for other in terms)
     ]
-    shown = " + ".join("*".join([_rounded(terms[names]), *names]) for names in large[:_MOST_TERMS])
-    return f"~{shown.replace('+ -', '- ') or 0}{' + ...' if len(large) > _MOST_TERMS else ''}"
+    texts = ["*".join([_rounded(terms[names]), *names]) for names in large] or ["0"]
+    shown = [term for at, term in enumerate(texts) if at == 0 or len(" + ".join(texts[: at + 1])) <= _LONGEST_LEAD]
+    return f"~{' + '.join(shown).replace('+ -', '- ')}{' + ...' * (len(shown) < len(texts))}"
 
 
 def _divides(names: tuple[str, ...], other: tuple[str, ...]) -> bool:

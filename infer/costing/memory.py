@@ -8,9 +8,11 @@ from typing import NamedTuple, TypeAlias
 
 from onnx import FunctionProto
 
+from ..constraints.store import Store
 from ..dims import Dim, select
 from ..dims.expr import Monomial, polynomial, terms_of
 from ..facts import Fact, InferenceFact, OptionalFact, SequenceFact, TypedFact
+from ..graph import subgraphs
 from ..solver import Scope, Site, Tensor
 from .caveats import Caveats, Uncountable, settled
 from .control import Iterations, alternatives, called, is_branching, is_repeating
@@ -24,6 +26,10 @@ class _ScheduledNode(NamedTuple):
     site: Site
     reads: list[Tensor]
     makes: list[Tensor]
+
+
+def highest(levels: Levels, store: Store) -> Levels:
+    return {size: levels[source] for size, source in undominated(list(levels), store).items()}
 
 
 class MemoryWalk:
@@ -52,18 +58,22 @@ class MemoryWalk:
         levels: Levels = {} if steps else {polynomial(alive): None}
         grown_at = steps[0].site if steps else None
         for at, (site, _, makes) in enumerate(steps):
-            if site.form.captures or site.bodies:
-                for size, inner in self._inside(site).items():
-                    levels.setdefault(polynomial(alive) + size, inner or site)
+            inside = self._inside(site)
+            for size, inner in inside.items():
+                levels.setdefault(polynomial(alive) + size, inner or site)
             allocate(makes, at)
-            grown_at = site if makes else grown_at
+            if inside and is_branching(site):
+                # Each branch has counted the outputs, which there have sizes of their own.
+                grown_at = None
+            elif makes:
+                grown_at = site
             # While nothing is freed, the next level is at least as high.
             if grown_at and (at in dying or at == len(steps) - 1):
                 levels.setdefault(polynomial(alive), grown_at)
                 grown_at = None
             for size in dying.pop(at, ()):
                 alive.subtract(terms_of(size))
-        return {size: levels[source] for size, source in undominated(list(levels), scope.engine.store).items()}
+        return highest(levels or {0: None}, scope.engine.store)
 
     def _scheduled(self, scope: Scope) -> Iterator[_ScheduledNode]:
         sites = scope.listed if scope.is_sorted else scope.sites
@@ -84,20 +94,23 @@ class MemoryWalk:
 
     def _inside(self, site: Site) -> Levels:
         """What a node's subgraphs hold while they run, on top of all that is alive before the node."""
+        if site.op_type == "Constant" or not site.attributes or not any(subgraphs(site.attributes.values())):
+            return {}
         with self._caveats.counting(site):
             if is_branching(site):
                 return self._in_branches(site)
             if is_repeating(site):
                 return self._in_iterations(site)
-            if not called(site):
-                raise Uncountable("what its subgraphs hold is unknown")
+            raise Uncountable("what its subgraphs hold is unknown")
         return {}
 
     def _in_branches(self, site: Site) -> Levels:
         found: Levels = {}
         for scope, when in alternatives(site, self._caveats):
             attribute = next(name for name, body in (site.bodies or {}).items() if body is scope)
-            for size, inner in self.levels(scope, [], [value.name for value in site.attr(attribute).output]).items():
+            outputs = [value.name for value in site.attr(attribute).output]
+            given = sum(self._size(scope[name], scope) for name, result in zip(outputs, site.results) if result.name)
+            for size, inner in ({given: None} | self.levels(scope, [], outputs)).items():
                 found.setdefault(select(when, size, 0), inner)
         return found
 

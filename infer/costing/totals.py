@@ -14,7 +14,8 @@ from .arithmetic import Tally, tally_macs
 from .caveats import Accuracy, Caveats
 from .groups import WHOLE, CostGroup
 from .growth import leading_terms, typical_value
-from .memory import Levels, MemoryWalk
+from .limits import at_its_most
+from .memory import Levels, MemoryWalk, highest
 from .weights import StoredWeights, stored_weights
 
 
@@ -85,13 +86,20 @@ class Ledger:
     @cached_property
     def macs(self) -> Tally:
         tally = tally_macs(self._solution.scope, self.caveats["macs"])
-        return {group: self._solution.store.simplify(macs) for group, macs in tally.items()}
+        return {group: self._final(macs, "macs") for group, macs in tally.items()}
 
     @cached_property
     def levels(self) -> Levels:
         solution = self._solution
         walk = MemoryWalk(solution.model.functions, self.caveats["peak_bytes"])
-        return walk.levels(solution.scope, solution.inputs, [value.name for value in solution.model.graph.output])
+        levels = walk.levels(solution.scope, solution.inputs, [value.name for value in solution.model.graph.output])
+        final = {self._final(size, "peak_bytes"): site for size, site in reversed(levels.items())}
+        return levels if final.keys() == levels.keys() else highest(final, solution.store)
+
+    def _final(self, dim: Dim, figure: str) -> Dim:
+        """A figure that is a bound anyway is more use without the sizes that depend on data."""
+        store = self._solution.store
+        return store.simplify(at_its_most(dim, store.symbols) if self.caveats[figure].bounded else dim)
 
     @cached_property
     def weights(self) -> StoredWeights:

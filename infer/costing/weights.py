@@ -10,7 +10,7 @@ from math import prod
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
 
 from ..graph import constant_tensor, graphs_in, type_bits
-from .groups import CostGroup, groups_of, module_of
+from .groups import CostGroup, ModulePath, groups_of, module_of
 
 _PREPARING = frozenset({"Cast", "DequantizeLinear", "Identity", "QuantizeLinear", "Reshape", "Transpose"})
 """A weight that goes through these belongs to the node that reads the result."""
@@ -30,6 +30,8 @@ class StoredWeights:
 def stored_weights(model: ModelProto) -> StoredWeights:
     """Each initializer and each tensor in an attribute, once. It is booked to the first node that reads it."""
     found = StoredWeights()
+    sizes: Counter[tuple[str, ModulePath]] = Counter()
+    counts: Counter[tuple[str, ModulePath]] = Counter()
     for body in graphs_in(model):
         readers = _first_readers(body)
         for name, holder, tensor in _stored_in(body):
@@ -37,9 +39,13 @@ def stored_weights(model: ModelProto) -> StoredWeights:
             size, count = _measure(tensor)
             if reader.op_type in _PACKING and name in reader.input[1:2]:
                 count = prod(attribute.i for attribute in reader.attribute if attribute.name in ("K", "N"))
-            for group in groups_of(reader.op_type, module_of(reader)):
-                found.bytes[group] += size
-                found.parameters[group] += count
+            place = reader.op_type, module_of(reader)
+            sizes[place] += size
+            counts[place] += count
+    for place, size in sizes.items():
+        for group in groups_of(*place):
+            found.bytes[group] += size
+            found.parameters[group] += counts[place]
     return found
 
 

@@ -131,10 +131,11 @@ class _Parser:
     def _dim(self, node: ast.expr) -> Dim:
         match node:
             case ast.Constant(value=int() as value) if not isinstance(value, bool):
-                self.bits += value.bit_length()
-                if self.bits > MAX_BITS:
-                    raise self.fail("the number is too large", node)
-                return value
+                return self._counted(value, node)
+            case ast.Constant(value=float() as value) if "e" in self.name(node).lower() and value.is_integer():
+                return self._scientific(node)
+            case ast.BinOp(op=ast.Pow()):
+                return self._power(node)
             case ast.Name():
                 return self.names.size(self.name(node))
             case ast.Subscript():
@@ -162,9 +163,32 @@ class _Parser:
                 return select(self.condition(node.test), self.dim(node.body), self.dim(node.orelse))
         raise self.fail("expected an integer expression", node)
 
+    def _scientific(self, node: ast.expr) -> int:
+        """`1e23` is exactly that, which the nearest float is not."""
+        from decimal import Decimal
+
+        number = Decimal(self.name(node))
+        if number != int(number):
+            raise self.fail("expected an integer expression", node)
+        return self._counted(int(number), node)
+
+    def _power(self, node: ast.BinOp) -> Dim:
+        base, exponent = self.dim(node.left), self.dim(node.right)
+        if not isinstance(base, int) or not isinstance(exponent, int) or exponent < 0:
+            raise ParseError("** is for numbers, as in 2**30; write a product", self.text, self._operator_at(node))
+        if base.bit_length() * exponent > MAX_BITS:
+            raise self.fail("the number is too large", node)
+        return self._counted(base**exponent, node)
+
+    def _counted(self, number: int, node: ast.expr) -> int:
+        self.bits += number.bit_length()
+        if self.bits > MAX_BITS:
+            raise self.fail("the number is too large", node)
+        return number
+
     def _call(self, function: Callable[..., Dim], node: ast.Call) -> Dim:
         args = list(dict.fromkeys(map(self.dim, node.args)))
-        if sum(1 if isinstance(arg, int) else arg.size for arg in args) > MAX_ATOMS // 2:
+        if len(args) > MAX_ATOMS // 2 or sum(1 if isinstance(arg, int) else arg.size for arg in args) > MAX_ATOMS:
             raise self.fail("the expression is too large", node)
         if function is broadcast and any(broadcastable(*pair) is False for pair in combinations(args, 2)):
             raise self.fail("these sizes cannot be broadcast", node)

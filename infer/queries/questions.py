@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from ..constraints.cores import assumptions_against, unsatisfiable_core
 from ..constraints.search import satisfy
-from ..constraints.store import Contradiction
+from ..constraints.store import Contradiction, Store
+from ..costing.budgets import CostVocabulary
 from ..dims import (
     Cond,
     Dim,
@@ -25,6 +26,7 @@ from ..errors import UsageError
 from ..solving import Requirement, Solution
 from ..solving.requirements import readable
 from ..solving.retries import solve_problem
+from .budgeted import BudgetedRegion
 from .gaps import all_sites, data_sizes
 from .optimum import Undecided, greatest
 from .region import UNLIMITED as UNLIMITED
@@ -40,7 +42,7 @@ class Proof:
     reason: str = ""
     sizes: dict[str, int] = field(default_factory=dict)
     values: dict[str, int] = field(default_factory=dict)
-    """At those sizes, the dims that the claim names."""
+    """At those sizes, the dims and the figures of cost that the claim names."""
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -66,12 +68,14 @@ class Sizes:
     """What sizes within those ranges must also meet: the holes in a range, and the limits that sizes share."""
     profile: ShapeProfile | None = None
     """If it was asked for. `sizes` and `shapes` are then those of its `opt`."""
+    values: dict[str, int] = field(default_factory=dict)
+    """At those sizes, the figures of cost that the conditions name, where they are exact."""
 
     def __bool__(self) -> bool:
         return self.verdict == "solved"
 
     def __repr__(self) -> str:
-        details = self.reason or _listed(self.sizes)
+        details = _listed(self.sizes) or self.reason
         return f"<Sizes: {self.verdict}{details and ': '}{details}>"
 
 
@@ -83,8 +87,17 @@ def _listed(sizes: Mapping[str, int]) -> str:
 
 
 def prove(solution: Solution, claim: str) -> Proof:
-    vocabulary = solution.vocabulary()
+    vocabulary = CostVocabulary(solution)
     stated = parse_condition(claim, vocabulary)
+    sufficient, necessary = vocabulary.sufficient(stated), vocabulary.necessary(stated)
+    proof = _prove(solution, vocabulary, sufficient)
+    if proof or sufficient is necessary:
+        return proof
+    proof = _prove(solution, vocabulary, necessary)
+    return proof if proof.verdict == "refuted" else Proof("unknown", vocabulary.doubt())
+
+
+def _prove(solution: Solution, vocabulary: CostVocabulary, stated: Cond) -> Proof:
     # A claim about a tensor inside a branch is a claim about the runs that take it.
     stores = {tensor.engine.store for tensor, _ in vocabulary.places} - {solution.store}
     if len(stores) > 1:
@@ -112,7 +125,7 @@ def prove(solution: Solution, claim: str) -> Proof:
         return Proof("unknown", f"the sizes that break it may be ones that {opaque}, which has no rule, refuses")
     places = {f"{tensor.name}[{axis}]": substitute(tensor.dims[axis], inputs) for tensor, axis in vocabulary.places}
     values = {name: value for name, value in places.items() if isinstance(value, int)}
-    return Proof("refuted", sizes=named_sizes(solution, store, inputs), values=values)
+    return Proof("refuted", sizes=named_sizes(solution, store, inputs), values=values | vocabulary.values(inputs))
 
 
 def valid_sizes(solution: Solution, conditions: Sequence[str], nearest: Mapping[str, int], largest: bool) -> Sizes:
@@ -126,8 +139,8 @@ def chosen_sizes(solution: Solution, conditions: Sequence[str], nearest: Mapping
     try:
         answer = _solve(solution, conditions, nearest, choose)
         if answer.verdict == "impossible":
-            vocabulary = solution.vocabulary()
-            wish = all_of(*[parse_condition(text, vocabulary) for text in conditions])
+            vocabulary = CostVocabulary(solution)
+            wish = vocabulary.necessary(all_of(*[parse_condition(text, vocabulary) for text in conditions]))
             # It may be an assumption, not the model, that stands in the way.
             if kinds := assumptions_against(solution.store.log, wish):
                 exact = solve_problem(solution.problem, solution.refused | kinds)
@@ -140,20 +153,32 @@ def chosen_sizes(solution: Solution, conditions: Sequence[str], nearest: Mapping
 
 
 def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int], choose: Choice) -> Sizes:
-    store, vocabulary = solution.store, solution.vocabulary()
-    stated = [parse_condition(text, vocabulary) for text in texts]
-    targets = [(store.simplify(parse_dim(name, vocabulary)), size) for name, size in nearest.items()]
-    asked = [store.view.condition(condition) for condition in stated]
-    conditions = [*store.conditions(), *asked]
-    possible = satisfy(conditions).possible
-    if possible is None:
-        raise Undecided
-    if not possible:
-        return Sizes("impossible", _obstacle(solution, stated))
-    used = {name for item in (*asked, *(dim for dim, _ in targets)) for name in symbols_of(item)}
+    store, vocabulary = solution.store, CostVocabulary(solution)
+    stated = {text: parse_condition(text, vocabulary) for text in texts}
+    targets = [(store.simplify(parse_dim(name, solution.vocabulary())), size) for name, size in nearest.items()]
+    needed = list(map(vocabulary.necessary, stated.values()))
+    if not _is_possible(store, needed):
+        return Sizes("impossible", _obstacle(solution, needed))
+    asked = {text: store.view.condition(vocabulary.sufficient(part, of_inputs=True)) for text, part in stated.items()}
+    used = {name for item in (*asked.values(), *(dim for dim, _ in targets)) for name in symbols_of(item)}
     if open_ := [name for name in sorted(used) if not store.symbols.of_inputs(symbol(name))]:
         return Sizes("unknown", f"it depends on {solution.names.name(open_[0])}, which the input sizes do not tell")
-    return choose(SizeRegion(solution, texts, asked, targets))
+    if not vocabulary.used:
+        return choose(SizeRegion(solution, list(asked), list(asked.values()), targets))
+    if not _is_possible(store, list(asked.values())):
+        return Sizes("unknown", vocabulary.doubt())
+    budgets = [text for text, part in stated.items() if not symbols_of(part).isdisjoint(vocabulary.used.values())]
+    answer = choose(BudgetedRegion(solution, asked, budgets, targets))
+    sizes = {name: answer.sizes[solution.names.name(name)] for name in free_sizes(store)}
+    doubt = vocabulary.doubt()
+    return replace(answer, reason=doubt and f"other sizes may do too, since {doubt}", values=vocabulary.values(sizes))
+
+
+def _is_possible(store: Store, conditions: Sequence[Cond]) -> bool:
+    possible = satisfy([*store.conditions(), *map(store.view.condition, conditions)]).possible
+    if possible is None:
+        raise Undecided
+    return possible
 
 
 def _smallest(region: SizeRegion) -> Sizes:

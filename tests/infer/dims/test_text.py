@@ -59,6 +59,10 @@ def test_names_are_looked_up_as_typed():
     [
         "a ^/ 2 > 1",
         "a ^** 2 > 1",
+        "a > 2 ^** -1",
+        "a > ^9**9**9",
+        "a > ^1.55e1",
+        "a > ^1e999",
         "a ^= 2",
         "a + ^* 2 > 1",
         "a > ^1.5",
@@ -81,6 +85,10 @@ def test_the_caret_is_under_the_fault(marked):
     with pytest.raises(ParseError) as caught:
         parse_condition(marked.replace("^", ""))
     assert caught.value.position == marked.index("^")
+
+
+def test_large_numbers_as_people_write_them():
+    assert list(map(parse_dim, ["2*2**30", "-3**2", "1.5e9", "1e23"])) == [2**31, -9, 1_500_000_000, 10**23]
 
 
 def nested(template, count, core="a"):
