@@ -16,6 +16,7 @@ from ..facts import InferenceFact
 from ..graph import element_limit
 from ..solving import FeedSource, Solution, Statement, no_such, read_sets
 from ..solving.retries import solve_problem
+from ..values import array_range
 from .trial_run import TrialRun
 
 
@@ -50,6 +51,7 @@ class Feed:
             is_small = arrays[name].size <= element_limit(fact.dtype or 0)
             self.facts[name] = InferenceFact.from_array(arrays[name]) if is_small else fact
         self.shapes = {name: arrays[name].shape for name in self.facts}
+        self._ranges = {name: array_range(arrays[name]) for name in self.facts}
         if defaults := [name for name in self.facts if name not in names]:
             opened = [Statement("input", name, "?", implied=True) for name in defaults]
             self.free = solve_problem(replace(free.problem, statements=[*free.problem.statements, *opened]))
@@ -74,19 +76,21 @@ class Feed:
                 yield Refusal(name, "", f"it must be {wanted}, and is given {fact.without_value()}")
 
     def trial(self, shapes: Mapping[str, tuple[int, ...]]) -> TrialRun:
-        """At these shapes. An array counts with its values if it is small, and of that shape and the declared type."""
-        statements, values = list[Statement](), {}
+        """At these shapes. An array of that shape and type counts with its range, and if small with its values."""
+        statements, values, ranges = list[Statement](), {}, {}
         for name in filter(self._has_declared_rank, shapes):
             fact = self.facts[name]
             dtype = self._declared(name).dtype or fact.dtype
             statements.append(FedShape("input", name, str(InferenceFact.of(dtype, shapes[name])), source=self.source))
-            if shapes[name] == self.shapes[name] and dtype == fact.dtype and fact.value.elements:
-                values[name] = fact
-        trial = TrialRun(self.free, statements, values)
+            if shapes[name] == self.shapes[name] and dtype == fact.dtype:
+                ranges[name] = self._ranges[name]
+                if fact.value.elements:
+                    values[name] = fact
+        trial = TrialRun(self.free, statements, values, ranges)
         # A dim cannot be traced through a tensor whose elements are listed, so values that change nothing are left out.
         fewer = {name: fact for name, fact in values.items() if self._declared(name).dims == shapes[name]}
         if trial.clashes and len(fewer) < len(values):
-            plain = TrialRun(self.free, statements, fewer)
+            plain = TrialRun(self.free, statements, fewer, ranges)
             if list(map(str, plain.clashes)) == list(map(str, trial.clashes)):
                 return plain
         return trial

@@ -12,6 +12,7 @@ from ..queries.optimum import Undecided, neighbours
 from ..queries.region import nearest_sizes
 from ..solver import Site
 from ..solving import FeedSource, Solution, nodes_named
+from ..values.ranges.needs import with_range_requirements
 from .chains import STORED, Chain
 from .conflicts import describe, nearest_lines, reason, relation_of
 from .feeding import Feed
@@ -25,7 +26,7 @@ _MOST_SHAPES = 6
 
 def solve_fed(free: Solution, source: FeedSource) -> Solution:
     """The model of `free` at the shapes of a feed. Raises RefusedFeed."""
-    feed = Feed(free, source)
+    feed = Feed(with_range_requirements(free), source)
     trial = feed.trial(feed.shapes)
     if trial.clashes or any(feed.mismatches()):
         raise _account(feed, trial)

@@ -14,6 +14,8 @@ from ..graph.order import topological_order
 from ..solver import Context, Engine, Scope, Site, State, Tensor, add_initializers, add_nodes
 from ..solving import PausedCollector, Solution, Statement
 from ..solving.inputs import add_inputs
+from ..values import ValueRange
+from ..values.ranges.needs import needs
 
 _MAY_BE_FALSE = frozenset({Assumed.RESHAPE, Assumed.WINDOW})
 """Of a size that depends on data. Such an assumption could make a node seem to refuse a feed that runs."""
@@ -22,7 +24,13 @@ _MAY_BE_FALSE = frozenset({Assumed.RESHAPE, Assumed.WINDOW})
 class TrialRun(Solution):
     """The facts of one run. They do not obey the declared names of sizes, which the runtime does not check either."""
 
-    def __init__(self, free: Solution, shapes: list[Statement], values: Mapping[str, InferenceFact]) -> None:
+    def __init__(
+        self,
+        free: Solution,
+        shapes: list[Statement],
+        values: Mapping[str, InferenceFact],
+        ranges: Mapping[str, ValueRange],
+    ) -> None:
         """`free` is the model solved without the feed. `shapes` replace declarations of inputs."""
         own = [statement for statement in free.statements if statement.kind == "input" and statement.by_user]
         super().__init__(replace(free.problem, statements=[*own, *shapes]), _MAY_BE_FALSE)
@@ -36,6 +44,9 @@ class TrialRun(Solution):
             add_initializers(self.scope, graph)
             add_nodes(self.scope, graph.node, [value.name for value in graph.output])
             engine.run()
+            for need in needs(self, {self.scope[name]: found for name, found in ranges.items()}):
+                if need.condition is False and not need.unpadded and isinstance(need.source, Site):
+                    engine.clashes.setdefault(need.source, Contradiction(need.source, need.problem))
         self.clashes = {site: engine.clashes[site] for site in _in_runtime_order(list(engine.clashes))}
         """The nodes that refuse the feed, in the order in which ONNX Runtime comes to them."""
 

@@ -14,7 +14,6 @@ from onnx import helper, numpy_helper
 
 from infer import ConflictError, analyze
 from infer.dims import Expr, evaluate, holds, symbols_of
-from infer.values import Ranges
 from tests.fuzz.campaign import Outcome, outcomes
 from tests.fuzz.generator import random_case
 from tests.oracle import exposed, feeds, session
@@ -131,13 +130,21 @@ class Matrices:
         return exposed(helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 18)]))
 
 
-def extreme_feeds(model, sizes, seed):
-    rng = np.random.default_rng(seed)
-    found = feeds(model, sizes)
-    for name, array in found.items():
-        values = np.array(extremes(array.dtype), array.dtype)
-        found[name] = rng.choice(rng.choice(values, rng.choice([1, 3, 30])), array.shape)
-    return found
+def extreme_feeds(model, sizes, values, rng):
+    """Each input is drawn from some of its `values`."""
+    shapes = {name: array.shape for name, array in feeds(model, sizes).items()}
+    return {name: rng.choice(rng.choice(values[name], rng.choice([1, 3, 30])), shapes[name]) for name in shapes}
+
+
+def stated_inputs(model, rng):
+    """The values of each input, and for some of the inputs a fact that bounds them."""
+    values, facts = {}, {}
+    for name, array in feeds(model, {"N": 1, "M": 1}).items():
+        values[name] = np.array(extremes(array.dtype), array.dtype)
+        if rng.random() < 0.5:
+            values[name] = own = rng.choice(values[name][values[name] == values[name]], 3)
+            facts[name] = f"between({own.min().item() + 0}, {own.max().item() + 0})"
+    return values, facts
 
 
 def range_fault(found, array, sizes):
@@ -155,31 +162,33 @@ def range_fault(found, array, sizes):
     return None
 
 
-def faults(model, runs, tally):
+def faults(model, runs, tally, facts=None):
     """`runs` has the sizes and the inputs of each. `tally` collects the tensors that were put to the test."""
     runner = session(exposed(model))
     names = [output.name for output in runner.get_outputs()]
     try:
-        analysis = analyze(model)
+        analysis = analyze(model, facts=facts)
         required, assumed = analysis.requirements, analysis.assumptions
-    except ConflictError:
-        return
-    ranges = Ranges(analysis.solution)
+    except ConflictError as conflict:
+        required, assumed, analysis = [conflict], [], None
     for sizes, given in runs:
         results = {}
         with suppress(Exception):
             results = dict(zip(names, runner.run(None, given)))
         if not results or not all(_meets(entry.condition, sizes) for entry in assumed):
             continue
+        if analysis is None:
+            yield f"runs at {sizes} in spite of {required[0]}"
+            return
         if not any(entry.condition is True for entry in assumed):
             yield from (
                 f"runs at {sizes} in spite of {entry}" for entry in required if not _meets(entry.condition, sizes)
             )
-        for name, array in results.items():
+        for name, array in (results | given).items():
             if isinstance(array, np.ndarray) and array.dtype.kind in "biuf" and name in analysis.solution.tensors:
                 tally.append(name)
-                if fault := range_fault(ranges.of(name), array, sizes):
-                    yield f"at {sizes}, {name} is in {ranges.of(name)}, but {fault}"
+                if fault := range_fault(analysis.value_range(name), array, sizes):
+                    yield f"at {sizes}, {name} is in {analysis.value_range(name)}, but {fault}"
 
 
 def _meets(condition, sizes):
@@ -190,13 +199,15 @@ def examine(seed):
     if seed % 4:
         model = Matrices(seed).model()
         points = [{"N": n, "M": m} for n, m in [(1, 1), (2, 3), (3, 1), (1, 4), (4, 4), (0, 2), (5, 2), (7, 19)] * 3]
-        runs = [(sizes, extreme_feeds(model, sizes, [seed, turn])) for turn, sizes in enumerate(points)]
+        rng = np.random.default_rng(seed)
+        values, facts = stated_inputs(model, rng)
+        runs = [(sizes, extreme_feeds(model, sizes, values, rng)) for sizes in points]
     else:
-        model, points = random_case(seed)
+        (model, points), facts = random_case(seed), None
         runs = [(sizes, feeds(model, sizes)) for sizes in points[:8]]
     tally = []
-    found = next(faults(model, runs, tally), None)
-    return Outcome(seed, len(tally), f"seed {seed}: {found}\n{onnx.printer.to_text(model)}\n" if found else "")
+    found = next(faults(model, runs, tally, facts), None)
+    return Outcome(seed, len(tally), f"seed {seed}: {found}\n{facts}\n{onnx.printer.to_text(model)}\n" if found else "")
 
 
 def main():

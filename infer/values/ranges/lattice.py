@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from infer.constraints.store import Store
-from infer.dims import MAX_SIZE, Condition, Expr, maximum, minimum, select
+from infer.constraints.store import Constraint, Contradiction, Store
+from infer.dims import MAX_SIZE, Cond, Condition, Expr, implies, maximum, minimum, select
 from infer.dims.forms import magnitude
 from infer.facts.types import BOOL, DOUBLE, FLOAT, INTEGER_RANGES, numpy_type, type_number
 
@@ -131,6 +131,18 @@ def at_most(store: Store, first: Bound, second: Bound) -> bool:
     if not isinstance(number, Expr) and abs(number) >= MAX_SIZE and magnitude(formula) <= MAX_SIZE:
         return bool(number > 0) == (number is second)
     return store.decide(first <= second) is True
+
+
+def follows(store: Store, premise: Cond, conclusion: Cond) -> bool:
+    """By the fast procedures alone, as loading z3 takes longer than most models take to solve."""
+    if store.decide(implies(premise, conclusion)):
+        return True
+    supposed = store.fork()
+    try:
+        supposed.add(Constraint(premise, "a premise"))
+    except Contradiction:
+        return True
+    return supposed.decide(conclusion) is True
 
 
 def least(store: Store, bounds: Iterable[Bound]) -> Bound:

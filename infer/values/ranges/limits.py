@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from infer.constraints.store import Store
-from infer.dims import Dim, implies
+from infer.dims import Dim
 from infer.dims.forms import magnitude
 from infer.facts.types import BOOL, INTEGER_RANGES, type_bits
 from infer.kit.shapes import nonempty
@@ -14,7 +14,7 @@ from infer.solver import Site, Tensor
 from infer.solving import Solution
 
 from .arithmetic import paired
-from .lattice import FLOATS, ValueRange, at_most, greatest, least, meet, type_range
+from .lattice import FLOATS, ValueRange, at_most, follows, greatest, least, meet, type_range
 from .lookups import Lookup, lookups
 from .movement import KEEPING, PICKING
 from .tracing import Ranges, results_inside, scopes_in
@@ -87,7 +87,7 @@ def _limits_by(solution: Solution, lookup: Lookup, ranges: Ranges) -> Iterator[V
         if not tensor.is_input:
             waiting += _step_back(solution, tensor, limit, ranges)
         elif all(map(store.symbols.of_inputs, (limit.low, limit.high, limit.lowest))):
-            is_read = tensor.known_rank is not None and store.implies(implies(nonempty(tensor.dims), lookup.checked))
+            is_read = tensor.known_rank is not None and follows(store, nonempty(tensor.dims), lookup.checked)
             yield from _within_type(store, tensor, replace(limit, tensor=tensor.name, strict=limit.strict and is_read))
 
 

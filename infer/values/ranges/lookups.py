@@ -39,7 +39,8 @@ class Lookup(NamedTuple):
 def lookups(node: Site) -> list[Lookup]:
     """Those of one node, as far as its ranks are known."""
     if node.op_type in LOOKING_UP and node.operator.known:
-        with suppress(Pending):
+        # A node that refuses a feed may lack the axis that it names.
+        with suppress(Pending, IndexError):
             return list(_lookups(node))
     return []
 

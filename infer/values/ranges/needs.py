@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from infer.solver import Site, Tensor
 from infer.solving import Solution
 from infer.solving.retries import solve_problem
 
-from .lattice import Bound, ValueRange, at_most, element_bound
+from .lattice import Bound, ValueRange, at_most, element_bound, follows
 from .lookups import LOOKING_UP, Lookup, lookups
 from .padding import unpadded
 from .tracing import Ranges, scopes_in, stated_range
@@ -91,14 +91,14 @@ def _is_possible(store: Store, need: Need) -> bool:
     return True
 
 
-def needs(solution: Solution) -> Iterator[Need]:
-    """Those that the solution does not imply. Only the nodes that every run reaches have any."""
+def needs(solution: Solution, given: Mapping[Tensor, ValueRange] | None = None) -> Iterator[Need]:
+    """Those that the solution does not imply, with these further ranges. A node that a run may skip has none."""
     scopes = [scope for scope, _ in scopes_in(solution.scope) if scope.engine is solution.engine]
     nodes = [node for scope in scopes for node in scope.sites]
     found = [lookup for node in nodes if node.op_type in LOOKING_UP for lookup in _computed_lookups(node)]
     if not found and not solution.stated_values:
         return
-    ranges = Ranges(solution)
+    ranges = Ranges(solution, given)
     for lookup in found:
         yield from _of_lookup(solution, lookup, ranges, False)
     yield from _of_statements(solution)
@@ -120,7 +120,7 @@ def _of_lookup(solution: Solution, lookup: Lookup, ranges: Ranges, is_unpadded: 
     seen = [element_bound(sketch.first), element_bound(sketch.last)] if sketch else []
     seen = seen if lookup.indices is lookup.node.optional(1) else []
     for bound, fits, verb in _to_fit(solution.store, ranges.of(lookup.indices), allowed):
-        if bound not in seen and not solution.store.implies(implies(lookup.checked, fits)):
+        if bound not in seen and not follows(solution.store, lookup.checked, fits):
             value, length = (solution.names.dim(dim) for dim in (bound, lookup.length))
             problem = f"'{lookup.indices.name}' {verb} {value}, and indexes an axis of {length}"
             yield Need(lookup.checked, fits, lookup.node, lookup.indices, ranges, is_unpadded, problem)
@@ -132,7 +132,7 @@ def _of_statements(solution: Solution) -> Iterator[Need]:
         tensor = solution.scope.tensors.get(statement.subject) if statement.kind == "fact" else None
         if tensor and tensor.known_rank is not None and (stated := stated_range(solution, tensor)):
             for bound, fits, verb in _to_fit(solution.store, unstated.of(tensor), stated):
-                if not solution.store.implies(implies(nonempty(tensor.dims), fits)):
+                if not follows(solution.store, nonempty(tensor.dims), fits):
                     problem = f"'{tensor.name}' {verb} {solution.names.dim(bound) if type(bound) is Expr else bound}"
                     yield Need(nonempty(tensor.dims), fits, str(statement), tensor, unstated, False, problem)
 

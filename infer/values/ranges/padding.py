@@ -23,6 +23,7 @@ def unpadded(solution: Solution, nodes: Sequence[Site], ranges: Ranges) -> Range
     given = {mask: point(1) for mask in masks if mask and _may_be_one(mask, ranges.of(mask))}
     if not given:
         return None
+    given = ranges.given | given
     full = Ranges(solution, given, ordinary_sizes=True)
     for node in nodes:
         if node.op_type == "Slice" and _keeps_the_greatest(node, full):

@@ -10,7 +10,8 @@ from math import ceil, floor, inf, prod
 from onnx import GraphProto, TensorProto
 
 from infer.dims import Expr
-from infer.solver import Scope, Site, Tensor
+from infer.ops.control.bodies import Body
+from infer.solver import Engine, Scope, Site, Tensor
 from infer.solving import Solution
 
 from .lattice import FLOATS, ValueRange, has_ranges, in_numbers, join, meet, rounded_outwards, type_range
@@ -79,7 +80,9 @@ class Ranges:
 
     def _compute(self, tensor: Tensor) -> None:
         node = tensor.producer
-        if not has_ranges(tensor.dtype) or listed_range(tensor):
+        if _is_failed(tensor.engine):
+            found = {tensor: type_range(tensor.dtype)}
+        elif not has_ranges(tensor.dtype) or listed_range(tensor):
             found = {tensor: with_facts(tensor, type_range(tensor.dtype))}
         elif node is None:
             found = {tensor: with_facts(tensor, self._of_source(tensor))}
@@ -139,13 +142,19 @@ def stated_range(solution: Solution, tensor: Tensor) -> ValueRange | None:
     return ValueRange(low, high)
 
 
+def _is_failed(engine: Engine) -> bool:
+    """The nodes of a subgraph that cannot run need not be well formed."""
+    return isinstance(engine, Body) and bool(engine.failure)
+
+
 def scopes_in(scope: Scope, graph: GraphProto | None = None) -> Iterator[tuple[Scope, GraphProto | None]]:
-    """A scope and all those inside it, each with its graph unless it is a function's."""
+    """A scope and those inside it that can run, each with its graph unless it is a function's."""
     yield scope, graph
     for node in scope.sites:
         for name, body in (node.bodies or {}).items():
             attribute = node.attribute(name)
-            yield from scopes_in(body, attribute.g if attribute and body.parent else None)
+            if not _is_failed(body.engine):
+                yield from scopes_in(body, attribute.g if attribute and body.parent else None)
 
 
 def results_inside(solution: Solution, node: Site, output: int) -> list[Tensor]:

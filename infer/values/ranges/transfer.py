@@ -65,7 +65,8 @@ class RangeSite:
         node, found = self.node, None
         rule = _RULES.get((node.node.domain, node.op_type)) if node.operator.known else None
         if rule and all(tensor.dtype for tensor in node.inputs):
-            with suppress(Pending, TooManyTerms):
+            # A node that refuses a feed may lack the axis that it names.
+            with suppress(Pending, TooManyTerms, IndexError):
                 found = rule(self)
         computed = [found] if isinstance(found, ValueRange) else list(found or ())
         computed += [None] * (len(node.results) - len(computed))
@@ -133,7 +134,10 @@ def listed_range(tensor: Tensor) -> ValueRange | None:
     values = list(map(element_bound, [sketch.first] if sketch.uniform else dict.fromkeys(tensor.elements or [None])))
     if None in values or sum(isinstance(value, Expr) for value in values) > _LONGEST_BOUND:
         return None
-    values = [float(value) for value in values] if tensor.dtype in FLOATS else values
+    if tensor.dtype in FLOATS:
+        if any(isinstance(value, Expr) for value in values):
+            return None
+        values = list(map(float, values))
     return join(tensor.engine.store, list(map(point, values)), [True] * len(values))
 
 
