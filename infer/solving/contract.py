@@ -45,7 +45,7 @@ class Contract:
         return {key: list(getattr(self, key)) for key in _LISTS}
 
     def stored_text(self) -> str:
-        """Release 1 would skip a range, which it cannot parse. Stored as an object, it makes that release refuse."""
+        """A range is stored as an object, so that a release which cannot parse it refuses the whole contract."""
         stated = [{_RANGE: text} if BETWEEN in text else text for text in self.stated]
         return json.dumps({**self.as_json(), "stated": stated, "sizes": self.sizes})
 

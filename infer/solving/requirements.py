@@ -91,7 +91,8 @@ def required_of_data(solution: Solution) -> list[Constraint]:
             is_need = tensors and not is_bound and not entry.assumed and not isinstance(entry.source, str)
             (needed if is_need else given).append(entry)
     single = _merge_by_symbol([entry for entry in needed if _sizes(entry) is not None])
-    joint = {entry.condition: entry for entry in reversed(needed) if _sizes(entry) is None}
+    view = _store_of(solution, [*given, *single]) if needed else solution.store
+    joint = {e.condition: e for e in reversed(needed) if _sizes(e) is None and not view.decide(e.condition)}
     return _in_order(solution, _without_implied(solution, [*single, *joint.values()], given))
 
 

@@ -13,11 +13,12 @@ from .origins.lattice import Absent, AxisFactor, AxisOrigin, Carried, Mixed, Unt
 from .origins.tracing import Origins
 from .ranges.lattice import ValueRange, array_range, at_most, type_range
 from .ranges.limits import ValueLimit, value_limits
+from .ranges.needs import conditions_to_run
 from .ranges.tracing import Ranges
 from .ranges.transfer import node_ranges
 
 __all__ = [
     "REGROUPING", "Absent", "AxisFactor", "AxisMap", "AxisOrigin", "Carried", "Mixed", "Origins", "Ranges", "Untraced",
-    "ValueLimit", "ValueRange", "array_range", "at_most", "axis_map", "batch_axes", "indexed_axes", "is_batch_name",
-    "node_ranges", "sliced_axes", "type_range", "value_limits",
+    "ValueLimit", "ValueRange", "array_range", "at_most", "axis_map", "batch_axes", "conditions_to_run", "indexed_axes",
+    "is_batch_name", "node_ranges", "sliced_axes", "type_range", "value_limits",
 ]  # fmt: skip

@@ -9,6 +9,7 @@ from infer.constraints import satisfy
 from infer.dims import Cond, eq, symbol, symbols_of
 from infer.graph import MAX_ARRAY_RANK
 from infer.solving import InputSet, Solution, value_in
+from infer.values import conditions_to_run
 
 from ..ir.schemas import NUMPY_TYPES
 from ..replay import Restrictions
@@ -46,7 +47,7 @@ class InputGenerator:
         self._has_mask = any(is_mask(name, len(state.dims or ())) for name, state in free.items())
         shapes = [state.dims for state in self._inputs.values() if state.dims and len(state.dims) > 1]
         self._batches = {name for dims in shapes for name in symbols_of(dims[0])}
-        self._conditions = list(solution.store.conditions())
+        self._conditions = conditions_to_run(solution)
         self.notes: list[str] = []
         fixed = list(self._fixed_by_second(interface))
         if fixed and satisfy([*self._conditions, *fixed]).possible:

@@ -10,6 +10,7 @@ from onnx import ModelProto
 
 from infer.graph import MAX_ARRAY_RANK
 from infer.solving import Solution, value_in
+from infer.values import conditions_to_run
 
 from ..ir.schemas import NUMPY_TYPES
 from ..wording import counted
@@ -132,9 +133,9 @@ def _sizes(sampler: Sampler, solution: Solution) -> Iterator[dict[str, int]]:
     """Distinct ones, 1, larger ones, and empty caches; each moved to the nearest that the model accepts."""
     larger = {name: size + 9 for name, size in sampler.distinct(2).items()}
     caches = [name for name in sampler.names if name in solution.store.symbols.may_be_empty]
-    seen = []
+    seen, conditions = [], conditions_to_run(solution)
     for target in (sampler.distinct(), sampler.uniform(1), larger, sampler.distinct_but(caches, 0, shift=1)):
-        sizes = sampler.solve(solution.store.conditions(), target)
+        sizes = sampler.solve(conditions, target)
         if sizes is not None and sizes not in seen:
             seen.append(sizes)
             yield sizes

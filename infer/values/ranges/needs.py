@@ -67,6 +67,12 @@ def with_range_requirements(solution: Solution) -> Solution:
     return refined
 
 
+def conditions_to_run(solution: Solution) -> list[Cond]:
+    """The solution's conditions and what ranges add to them, for choosing sizes at which the model runs unpadded."""
+    found = [need.condition for need in needs(solution) if _is_possible(solution.store, need)]
+    return [*solution.store.conditions(), *found]
+
+
 def _require(solution: Solution) -> None:
     engine = solution.engine
     for need in list(needs(solution)):
