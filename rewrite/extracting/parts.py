@@ -54,7 +54,7 @@ def extract(
         warnings.append("the model has a conflict outside this part, which `factoid infer` explains")
     interface = PartInterface(solution, region)
     warnings += [*solution.warnings, *_check_ends(region, interface.facts)]
-    part, contract = _write(whole, solution, region, starts, interface)
+    part, contract = _write(whole, solution, region, interface)
     return Extraction(
         part,
         {name: interface.facts[name] for name in region.inputs},
@@ -118,13 +118,12 @@ def _check_ends(region: CutRegion, facts: Mapping[str, Fact]) -> Iterator[str]:
 
 
 def _write(
-    whole: Solution, solution: Solution, region: CutRegion, starts: Sequence[str], interface: PartInterface
+    whole: Solution, solution: Solution, region: CutRegion, interface: PartInterface
 ) -> tuple[ModelProto, Contract]:
     graph = whole.model.graph
     inputs = {name: interface.declaration(name, graph.input) for name in region.inputs}
     outputs = [inputs.get(name) or interface.declaration(name, graph.output) for name in region.outputs]
-    fed = {name for name in region.inputs if name in starts or not whole.scope[name].is_input}
-    part = build_model(whole.model, region, inputs.values(), outputs, fed)
+    part = build_model(whole.model, region, inputs.values(), outputs, fed=inputs)
     part.graph.value_info.extend(interface.inner)
     forget_annotation(part)
     _store(part, interface.contract())

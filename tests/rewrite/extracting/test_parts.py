@@ -200,3 +200,13 @@ def test_a_model_that_cannot_run_has_parts_that_can():
 def test_ends_that_make_no_part(start, end, message):
     with pytest.raises(infer.UsageError, match=message):
         extract(parse(RESIDUAL), start, end)
+
+
+@pytest.mark.parametrize("shape", ["[3]", "[K]"])
+def test_an_input_that_is_declared_anew_loses_its_default(shape):
+    model = parse("""g (float[N] x, float[K] w) => (float[?] y) <float[2] w = {1,2}>
+        { a = Neg(x) y = Concat<axis=0>(a, w) }""")
+    values = {"x": np.ones(1, "f"), "a": -np.ones(1, "f"), "w": np.zeros(3, "f"), "y": np.float32([-1, 0, 0, 0])}
+    part = extract(model, "a", inputs={"w": shape})
+    assert_same(run(part.model, values)["y"], values["y"])
+    assert not false_claims(part, values)
