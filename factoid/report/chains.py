@@ -44,7 +44,7 @@ class ChainWriter:
             return []
 
     def _row_of(self, step: Step) -> int | None:
-        """The tensor that the claim begins with. That of a condition is the output of the node that imposes it."""
+        """The tensor that the claim names. That of a condition is the output of the node that imposes it."""
         found = next((self._named[name] for name in _possible_names(step.claim) if name in self._named), [])
         if len(found) > 1:
             found = [name for name in found if step.source.startswith(str(self._tensors[name].producer))]
@@ -52,7 +52,8 @@ class ChainWriter:
 
 
 def _possible_names(claim: str) -> Iterator[str]:
-    """A name may hold the signs that follow it, so the longest comes first."""
+    """A name stands between two bounds, or first. It may hold the signs that follow it, so long ones go first."""
+    yield from claim.split(" <= ")[1:-1]
     prefix = _ELEMENT_OF.match(claim)
     for end in reversed([sign.start() for sign in _AFTER_NAME.finditer(claim)]):
         yield claim[:end]

@@ -22,7 +22,7 @@ def model_data(analysis: Analysis, model_file: str) -> dict[str, Any]:
     return data | {
         "check": check_solution(analysis.solution, path=model_file).as_json(),
         "statements": _statements(analysis),
-        "requires": chains.with_chains(data["requires"]),
+        **{key: chains.with_chains(data[key]) for key in ("requires", "value_limits", "requires_of_data")},
         "cost": cost_data(analysis.solution),
         "tensors": [_tensor(analysis, name) | {"why": last_steps[name]} for name in analysis.tensors],
         "steps": chains.rows(steps),
@@ -33,8 +33,8 @@ def _statements(analysis: Analysis) -> list[tuple[str, str]]:
     """Each with who made it. What a contract requires is among the requirements."""
     solution = analysis.solution
     stated = [s for s in solution.statements if not s.implied and s.kind != "require"]
-    rows = [(s.text, s.contract) if s.contract else (str(s), "you") for s in stated]
-    return rows if solution.trust == "inputs" else [*rows, (f"--trust {solution.trust}", "you")]
+    rows = list(dict.fromkeys((s.text, s.contract) if s.contract else (str(s), "the user") for s in stated))
+    return rows if solution.trust == "inputs" else [*rows, (f"--trust {solution.trust}", "the user")]
 
 
 def _tensor(analysis: Analysis, name: str) -> dict[str, Any]:

@@ -28,9 +28,9 @@ function explainDim(tensor, axis) {
   return { claim, steps, remark: causes.has(tensor.name) && `Not fully known: ${causes.get(tensor.name)}.` };
 }
 
-// A subject is a requirement or `tensor[axis]`, as for `factoid why`. The axis `...` stands for an unknown rank.
+// A subject is a listed condition or `tensor[axis]`, as for `factoid why`. The axis `...` stands for an unknown rank.
 function explain(subject) {
-  const required = data.requires.find((entry) => entry.condition === subject);
+  const required = [...data.requires, ...data.value_limits, ...data.requires_of_data].find((entry) => entry.condition === subject);
   if (required) {
     const steps = (required.steps ?? []).map(stepOf);
     return { claim: subject, steps, remark: !steps.length && `It is imposed by ${placeOf(required)}. The page does not have its chain.` };

@@ -246,6 +246,21 @@ def test_a_requirement_leads_to_the_chain_of_why_and_a_step_to_its_row(page, sho
     assert page.focus().startswith("quarter")
 
 
+def test_limits_on_values_and_on_sizes_that_depend_on_data(page, show, factoid, tmp_path):
+    text = """g (int64[n] ids, float[10,4] table, float[m] scores) => (rows, best, at) <int64[1] k = {3}> {
+        [lookup] rows = Gather(table, ids)  found = NonZero(scores)  [top] best, at = TopK(found, k) }"""
+    show("infer", model := saved(tmp_path, parse(text)))
+    assert page.rows("#limits-on-values")[0][:2] == ["0 <= ids <= 9", "Gather 'lookup'"]
+    assert page.rows("#required-of-those-sizes") == [["nonzero_0 >= 3", "TopK 'top'"]]
+    page.click("#limits-on-values button", "0 <= ids")
+    steps = json.loads(factoid("why", model, "0 <= ids <= 9", "--json").stdout)["steps"]
+    assert [claim for claim, _ in page.steps()] == [step["claim"] for step in steps]
+    page.element("#drawing li:last-child .claim").click()
+    assert page.tensors()[0] == "ids"
+    page.click("#required-of-those-sizes button", "nonzero_0")
+    assert "TopK" in page.text("#why")
+
+
 def test_a_step_in_a_branch_leads_to_the_tensor_of_that_branch(page, show, tmp_path):
     text = """g (float[n] x, bool c) => (y) { [choice] y = If(c) <
         then_branch = a () => (out) { [double] out = Concat <axis = 0> (x, x) },
