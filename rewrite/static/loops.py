@@ -107,6 +107,8 @@ def unroll_loop(m: Match, new: Builder) -> Replacement:
         test, *results = copies.add([number, test, *carried])
         scanned.append(results[len(carried) :])
         carried, goes_on = results[: len(carried)], _truth(test)
+    if copies.count and counter in copies.body.outputs:
+        raise Skipped("its body gives out its counter without an Identity, and ONNX Runtime goes on counting in that")
     copies.finish()
     outputs = enumerate(node.outputs[len(carried) :])
     return [*carried, *[_stacked(new, output, [trip[at] for trip in scanned]) for at, output in outputs]]

@@ -224,6 +224,14 @@ def test_a_loop_that_may_stack_nothing_keeps_the_shape_that_it_gave_then():
     assert session(raised.value.result.model).run(None, feeds)[0].shape == session(model).run(None, feeds)[0].shape
 
 
+def test_a_counter_that_the_runtime_overwrites_is_not_given_other_values():
+    text = """(float[N] x) => (int64[?] y) { n = Size(x)
+        y = Loop(n, "") <body = b (int64 i, bool c) => (bool d, int64 j) { d = Identity(c) j = Identity(i) }> }"""
+    made_static(text, {"N": 3})
+    (part,) = left_open(text.replace("int64 j", "int64 i"), {"N": 3}, check=True)
+    assert "Identity" in part.reason
+
+
 def test_a_body_that_draws_is_not_copied():
     (part,) = left_open(WHILE.replace("Tanh(a)", "RandomNormalLike<seed=1.0>(a)"), {"N": 9})
     assert "random" in part.reason
