@@ -90,8 +90,8 @@ def _patch(record: Record) -> dict[str, Any]:
     return {
         "rule": record.rule,
         "applied": record.applied,
-        "replaced": record.replaced or [f"{record.op_type} '{record.node}'"],
-        "replacement": record.replacement,
+        "replaced": getattr(record, "replaced", [f"{record.op_type} '{record.node}'"]),
+        "replacement": getattr(record, "replacement", []),
         "tone": tone,
         "grade": grade,
         "verdict": words,

@@ -137,21 +137,6 @@ class Record(NamedTuple):
     reason: str = ""
     """Why it was not applied."""
     verdict: Verdict | None = None
-    replaced: tuple[str, ...] = ()
-    """The nodes that it takes out, users last, or else the values. It is empty if the patch failed its re-check."""
-    replacement: tuple[str, ...] = ()
-    """The operators that it puts in, or else the values that are read instead."""
-
-    @classmethod
-    def of(cls, patch: Patch, verdict: Verdict | None) -> Record:
-        """Of a patch that the gate has seen, before it is committed."""
-        applied = verdict is None or verdict.allowed
-        old = [f"{node.operator} '{node.label}'" for node in reversed(patch.removed)]
-        new = [node.operator for node in (*(patch.inlined.nodes if patch.inlined else ()), *patch.nodes)]
-        old = old or [f"'{value.name}'" for value, _ in patch.replacements]
-        new = new or ["a constant" if value.is_constant else f"'{value.name}'" for _, value in patch.replacements]
-        reason, root = "" if applied else str(verdict), patch.root
-        return cls(patch.rule.name, root.label, root.op_type, applied, reason, verdict, tuple(old), tuple(new))
 
     def __str__(self) -> str:
         return f"{self.rule} at {self.op_type} node '{self.node}'" + (f": {self.reason}" if self.reason else "")
@@ -160,3 +145,23 @@ class Record(NamedTuple):
         if not self.applied:
             return f"<Record of a rejected patch: {self}>"
         return f"<Record {self} ({self.verdict})>" if self.verdict else f"<Record {self}>"
+
+
+class PatchRecord(Record):
+    """That of a patch which has reached the gate. It unpacks as any record does."""
+
+    replaced: list[str]
+    """The nodes that it takes out, users last, or else the values."""
+    replacement: list[str]
+    """The operators that it puts in, or else the values that are read instead."""
+
+    @classmethod
+    def of(cls, patch: Patch, verdict: Verdict | None) -> PatchRecord:
+        """To be made before the patch is committed."""
+        applied, root = verdict is None or verdict.allowed, patch.root
+        record = cls(patch.rule.name, root.label, root.op_type, applied, "" if applied else str(verdict), verdict)
+        old = [f"{node.operator} '{node.label}'" for node in reversed(patch.removed)]
+        new = [node.operator for node in (*(patch.inlined.nodes if patch.inlined else ()), *patch.nodes)]
+        record.replaced = old or [f"'{value.name}'" for value, _ in patch.replacements]
+        record.replacement = new or ["a constant" if x.is_constant else f"'{x.name}'" for _, x in patch.replacements]
+        return record

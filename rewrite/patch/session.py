@@ -22,7 +22,7 @@ from .checks import check
 from .commit import commit
 from .definition import Replacement, Rule
 from .harm.assessment import assess
-from .patch import Gate, Patch, Record
+from .patch import Gate, Patch, PatchRecord, Record
 from .proposal import propose
 
 MAX_LINEAGE = 100
@@ -212,12 +212,12 @@ class Session:
             raise Stop
         verdict = self.gate(patch) if self.gate else None
         if verdict is not None and not verdict.allowed:
-            self._refuse(Record.of(patch, verdict), root)
+            self._refuse(PatchRecord.of(patch, verdict), root)
             self._decline(rule, root, str(verdict))
             return None
         if len(root.lineage) >= MAX_LINEAGE:
             raise _endless(root)
-        self.records.append(Record.of(patch, verdict))
+        self.records.append(PatchRecord.of(patch, verdict))
         self.applied += 1
         if patch.harm:
             self._warn_once(rule.name, f"{rule.name} was applied at {root}, although {patch.harm}")

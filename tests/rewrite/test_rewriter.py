@@ -237,3 +237,8 @@ def test_one_folder_may_hold_the_weights_of_both_models(tmp_path):
             tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
         onnx.save(model, tmp_path / f"{name}.onnx", save_as_external_data=True, location=name, size_threshold=0)
     assert factoid.verify(before, after, folders=str(tmp_path)).verdict == "refuted"
+
+
+def test_a_record_unpacks_into_its_six_fields(examples):
+    rule, node, op_type, applied, reason, verdict = run(examples / "squares.onnxtxt").records[0]
+    assert rule and node and op_type and (applied, reason, verdict) == (True, "", None)
