@@ -240,5 +240,5 @@ def test_one_folder_may_hold_the_weights_of_both_models(tmp_path):
 
 
 def test_a_record_unpacks_into_its_six_fields(examples):
-    rule, node, op_type, applied, reason, verdict = run(examples / "squares.onnxtxt").records[0]
+    rule, node, op_type, applied, reason, verdict = rewrite.run(examples / "squares.onnxtxt").records[0]
     assert rule and node and op_type and (applied, reason, verdict) == (True, "", None)
