@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 
 from ..explain.local import is_stored
-from ..facts import DOUBLE, FLOAT
+from ..facts.types import DOUBLE, FLOAT
 from ..solver import Tensor
 from ..solving import Solution
 from ..values import Ranges, ValueRange
@@ -30,7 +31,7 @@ def past_float16(solution: Solution) -> Iterator[Diagnosis]:
         node, more = wide[name].producer, f", as do {len(others)} more," if others else ""
         subject = f"the constant '{name}' holds" if is_constant else f"'{name}'{f' of {node}' if node else ''} reaches"
         message = f"{subject} {value:g}{more or ','} past the {_LARGEST} that float16 can hold"
-        yield Diagnosis("float16-range", name, message, **blame(node) | {"constant": name if is_constant else None})
+        yield replace(Diagnosis("float16-range", name, message, **blame(node)), constant=name if is_constant else None)
 
 
 def _operands(tensor: Tensor) -> tuple[Tensor, ...]:

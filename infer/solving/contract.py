@@ -121,7 +121,7 @@ def remove_contract(model: ModelProto) -> None:
 def _texts(data: Any) -> tuple[str, ...]:
     if not isinstance(data, list):
         raise TypeError("not a list")
-    texts = tuple(item.get(_RANGE) if isinstance(item, dict) else item for item in data)
+    texts: tuple[Any, ...] = tuple(item.get(_RANGE) if isinstance(item, dict) else item for item in data)
     if not all(isinstance(text, str) for text in texts):
         raise TypeError("not a list of strings")
     return texts

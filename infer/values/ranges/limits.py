@@ -85,10 +85,19 @@ def _limits_by(solution: Solution, lookup: Lookup, ranges: Ranges) -> Iterator[V
             continue
         seen.add(tensor)
         if not tensor.is_input:
-            waiting += _step_back(solution, tensor, limit, ranges)
+            for source, own in _step_back(solution, tensor, limit, ranges):
+                waiting.append((source, replace(own, strict=own.strict and _reaches(source, tensor))))
         elif all(map(store.symbols.of_inputs, (limit.low, limit.high, limit.lowest))):
             is_read = tensor.known_rank is not None and follows(store, nonempty(tensor.dims), lookup.checked)
             yield from _within_type(store, tensor, replace(limit, tensor=tensor.name, strict=limit.strict and is_read))
+
+
+def _reaches(source: Tensor, result: Tensor) -> bool:
+    """Broadcasting to an empty tensor drops every element."""
+    if result.producer is None or result.producer.op_type not in ("Add", "Sub", "Expand", "Tile"):
+        return True
+    has_ranks = source.known_rank is not None and result.known_rank is not None
+    return has_ranks and follows(result.engine.store, nonempty(source.dims), nonempty(result.dims))
 
 
 def _within_type(store: Store, tensor: Tensor, limit: ValueLimit) -> Iterator[ValueLimit]:

@@ -20,6 +20,7 @@ from infer.solver import Pending, Site, Tensor
 
 from .lattice import (
     FLOATS,
+    Bound,
     ValueRange,
     array_range,
     at_most,
@@ -131,7 +132,8 @@ def listed_range(tensor: Tensor) -> ValueRange | None:
     sketch = tensor.sketch if has_ranges(tensor.dtype) else None
     if sketch is None:
         return None
-    values = list(map(element_bound, [sketch.first] if sketch.uniform else dict.fromkeys(tensor.elements or [None])))
+    elements = [sketch.first] if sketch.uniform else dict.fromkeys(tensor.elements or [None])
+    values: list[Bound] = list(map(element_bound, elements))
     if None in values or sum(isinstance(value, Expr) for value in values) > _LONGEST_BOUND:
         return None
     if tensor.dtype in FLOATS:

@@ -35,7 +35,7 @@ def make_ordinary(
             array[...] = ~kept if "pad" in words else kept
         elif is_integer and "position" in words and array.ndim:
             array[...] = np.arange(array.shape[-1], dtype=np.uint64) % np.uint64(min(end, 2**63))
-        elif name in spans and "len" not in words:
+        elif name in spans:
             draw_within(array, spans[name], random, all_over=True)
         elif is_integer and array.dtype.itemsize == 1:
             array[...] = random.integers(0, end, array.shape)

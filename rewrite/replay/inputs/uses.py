@@ -52,7 +52,7 @@ def draw_within(array: Array, span: Span, random: np.random.Generator, all_over:
             distance = np.abs(array.astype(float))
             drawn = np.clip(span[0] + distance if isfinite(span[0]) else span[1] - distance, low, high)
         elif array.dtype.kind in "iub":
-            drawn = random.integers(low, high, array.shape, info.dtype, endpoint=True)
+            drawn = random.integers(int(low), int(high), array.shape, info.dtype, endpoint=True)
         else:
             share = random.random(array.shape)
             drawn = np.clip(low * (1 - share) + high * share, low, high)

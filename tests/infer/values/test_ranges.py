@@ -150,6 +150,12 @@ def test_a_table_limits_the_values_of_an_input(nodes, limit, strict):
     assert runs(model, {"x": np.array([[1, 2**32]])}) != strict
 
 
+def test_an_input_that_may_be_broadcast_to_nothing_has_no_strict_limit():
+    model = looking_up("s = Shape(z)  e = Expand(x, s)  i = Concat<axis=0>(e, a0)", "int64[1] x, float[N] z")
+    assert [limit.strict for limit in analyze(model).value_limits] == [False]
+    assert runs(model, feeds(model, {"N": 0}, {"x": 99}))
+
+
 def test_a_branch_limits_only_the_runs_that_take_it():
     model = parse(
         f"""g (int64[2] x, bool c) => (y) {STORED} {{ y = If(c) <then_branch = a () => (p) {{ p = Gather(table, x) }},
