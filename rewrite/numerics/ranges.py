@@ -9,9 +9,10 @@ from contextlib import suppress
 
 from infer import ModelError
 from infer.constraints import Contradiction
-from infer.graph import INTEGER_RANGES, SourceNode, topological_order
+from infer.dims import Condition, Expr
+from infer.graph import BOOL, INTEGER_RANGES, SourceNode, topological_order
 from infer.solving import Environment, infer_node
-from infer.values import ValueRange, array_range, node_ranges, type_range
+from infer.values import Ranges, ValueRange, array_range, node_ranges, type_range
 
 from ..ir.constants import SMALL
 from ..ir.graph import Model, Node, Value
@@ -32,6 +33,13 @@ _LARGEST_READ = 1 << 16
 """A constant with more elements is not read for its range."""
 
 
+def is_listed(value: Value) -> bool:
+    """Whether the solver has a formula for each element, so that nothing is gained by looking at its producer."""
+    elements = value.tensor.state.elements
+    whole = value.dtype in INTEGER_RANGES or value.dtype == BOOL
+    return whole and elements is not None and all(isinstance(item, int | Expr | Condition) for item in elements)
+
+
 def has_range_from_operands(value: Value) -> bool:
     """Whether the node that makes a value is looked into."""
     node = value.node
@@ -47,12 +55,14 @@ def value_range(value: Value) -> ValueRange:
     """Each element lies in `low..high`, or is NaN if `nan` allows it. The bounds of integers may be formulas."""
     known: dict[Value, ValueRange] = value.graph.model.graph.notes.setdefault(value_range, {})
 
-    def operands(each: Value) -> list[Value]:
-        return each.node.operands if each.node and each not in known and has_range_from_operands(each) else []
+    def sources(each: Value) -> list[Value]:
+        is_followed = each not in known and has_range_from_operands(each) and not is_listed(each)
+        return each.node.operands if each.node and is_followed else []
 
-    for each in topological_order([value], operands):
+    for each in topological_order([value], sources):
         if each not in known:
-            known[each] = _of_result(each, each.node, known) if each.node and operands(each) else _of_source(each)
+            node = each.node if has_range_from_operands(each) else None
+            known[each] = _of_result(each, node, known) if node else _of_source(each)
     return known[value]
 
 
@@ -62,7 +72,10 @@ def forget_ranges(model: Model) -> None:
 
 
 def _of_source(value: Value) -> ValueRange:
-    stored = value.stored
+    """Of what is stated, only the range of an input counts: the contract can hold a caller to that."""
+    model, stored = value.graph.model, value.stored
+    if value.name in model.solution.stated_values and value in model.graph.inputs:
+        return Ranges(model.solution).of(model.solution.scope[value.name])
     is_cheap = stored and stored.count <= (SMALL if stored.external else _LARGEST_READ)
     array = stored.read() if stored and is_cheap else None
     return type_range(value.dtype) if array is None else array_range(array)
@@ -70,7 +83,7 @@ def _of_source(value: Value) -> ValueRange:
 
 def _of_result(value: Value, node: Node, known: dict[Value, ValueRange]) -> ValueRange:
     whole, graph = type_range(value.dtype), node.graph
-    given = [known[operand] if operand else whole for operand in node.inputs]
+    given = [known.get(operand, type_range(operand.dtype)) if operand else whole for operand in node.inputs]
     if not graph.inferred or (whole.nan and node.op_type in _NO_HELP_WITH_ANY_FLOAT and given[0] == whole):
         return whole
     environment = Environment(graph.engine.context, graph.model.opsets)

@@ -19,7 +19,7 @@ from infer.graph import numpy_type
 from . import scalars
 from .casts import INTEGERS, PRECISION, accumulated, wrapped
 from .space import Space, of_sizes
-from .terms import ZERO, Monomial, Number, Term, TermAtom, number, total
+from .terms import ZERO, Monomial, Number, Term, TermAtom, number, size_of, total
 
 MAX_TESTS = 4
 """Each truth value that is taken both ways doubles the work."""
@@ -122,7 +122,7 @@ class Encloser:
     def _monomial(self, monomial: Monomial, c: Number) -> Enclosure:
         if [(item.kind, power) for item, power in monomial] == [("max", 1)] and abs(c) != 1:
             # The factor goes back to where the normal form took it from.
-            greatest = self._maximum([arg.scaled(abs(c)) for arg in monomial[0][0].args])
+            greatest = self._maximum([arg.scaled(size_of(c)) for arg in monomial[0][0].args])
             return greatest if c > 0 else self._product(Enclosure(-1, -1), greatest)
         if any(item.kind == "exp" for item, _ in monomial):
             return Enclosure()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ...ir.graph import Model
+from ...numerics.ranges import is_listed
 from ...replay import ExtraOperators, Program
 from ...replay.runtimes import RUNTIME, Failure, Unavailable, runtimes
 from ...replay.samples import PLAIN, Sampler
 from ..algebra.casts import PRECISION
-from ..patches.excerpts import SHAPING, is_listed
+from ..patches.excerpts import SHAPING
 
 
 def has_open_parameter(model: Model) -> bool:

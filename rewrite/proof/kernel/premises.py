@@ -78,6 +78,10 @@ def with_value(store: Store, pool: Pool, tensor: SymbolicTensor, statements: Seq
     value = next((stated.value for stated in statements if stated.value), None)
     if value is None or not tensor.is_typed or tensor.dtype not in NUMERIC or tensor.array is not None:
         return tensor
+    if value.between and tensor.is_input:
+        tensor = replace(tensor, between=value.between)
+    if value.elements is None and value.fill is None:
+        return tensor
     source, dtype, fill = f"what is stated of '{tensor.name}'", tensor.dtype, _as_element(value.fill, tensor.dtype)
     if value.elements is not None:
         store.add(Constraint(eq(product(tensor.dims), len(value.elements)), source))

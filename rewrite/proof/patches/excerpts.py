@@ -5,24 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
 
-from infer.dims import Condition, Expr
-from infer.graph import BOOL, INTEGER_RANGES
-
 from ...ir.graph import Node, Value
 from ...ir.protos import needed_nodes
-from ...numerics.ranges import has_range_from_operands
+from ...numerics.ranges import has_range_from_operands, is_listed
 from ...patch.checks import is_pure
 from ...patch.patch import Patch, upstream
 
 SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
 """The inputs of operators whose elements decide a shape."""
-
-
-def is_listed(value: Value) -> bool:
-    """Whether the solver has a formula for each element, so that nothing is gained by looking at its producer."""
-    elements = value.tensor.state.elements
-    whole = value.dtype in INTEGER_RANGES or value.dtype == BOOL
-    return whole and elements is not None and all(isinstance(item, int | Expr | Condition) for item in elements)
 
 
 class Excerpt:

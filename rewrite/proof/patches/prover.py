@@ -14,6 +14,7 @@ from infer.constraints import Contradiction
 
 from ...ir.graph import Value
 from ...ir.protos import written
+from ...numerics.ranges import is_listed
 from ...patch.patch import Gate, Patch, Verdict
 from ...replay import MAX_TRIALS, CustomOps, libraries
 from ..algebra.casts import PRECISION
@@ -21,7 +22,7 @@ from ..kernel import VACUOUS, Stated, digest
 from ..semantics import TensorFacts
 from ..verdict import Outcome, gist
 from ..whole import MAX_UNROLLED_NODES
-from .excerpts import SHAPING, Excerpt, is_listed
+from .excerpts import SHAPING, Excerpt
 from .facts import ModelFacts
 from .regions import Tap, prove_region
 from .witnesses import search

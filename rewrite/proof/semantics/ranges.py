@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import inf, sqrt
+from typing import Any
 
-from infer.dims import Condition
+from infer.dims import Condition, Expr
 from infer.graph import topological_order
 
 from ..algebra.casts import NUMERIC, PRECISION
@@ -74,7 +75,7 @@ def _range(space: Space, tensor: SymbolicTensor) -> Enclosure:
     if tensor.listed and not any(isinstance(item, Condition) for item in tensor.listed):
         return encloser.hull([Enclosure(item + 0, item + 0) for item in tensor.listed])  # type: ignore[operator]
     if tensor.element is None:
-        return whole
+        return _stated(tensor.between, whole) if tensor.between else whole
     sources = [range_of(space, source) for source in _sources(tensor)]
     if tensor.op_type in REARRANGING | PICKING | {"Concat"}:
         return encloser.hull(sources)
@@ -90,6 +91,14 @@ def _range(space: Space, tensor: SymbolicTensor) -> Enclosure:
             return encloser.as_float(roots, tensor.dtype)
     found = _of_any_element(space, tensor) if tensor.exact_element else Enclosure()
     return Enclosure(*[limit if end in (-inf, inf) else end for end, limit in zip(found, whole)])
+
+
+def _stated(ends: tuple[Any, Any], whole: Enclosure) -> Enclosure:
+    low, high = ends
+    return Enclosure(
+        low if isinstance(low, Expr) else max(between(low, inf).low, whole.low),
+        high if isinstance(high, Expr) else min(between(-inf, high).high, whole.high),
+    )
 
 
 def _of_any_element(space: Space, tensor: SymbolicTensor) -> Enclosure:

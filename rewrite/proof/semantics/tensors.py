@@ -74,6 +74,8 @@ class SymbolicTensor:
     """The tensors in a sequence."""
     is_input: bool = False
     """Of the two sides that are compared."""
+    between: tuple[Any, Any] | None = None
+    """The range that is stated of such an input."""
     serial: int = field(default_factory=_serials.__next__)
     """Greater than those of its inputs."""
 

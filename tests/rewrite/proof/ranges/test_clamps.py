@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rewrite
+from rewrite.proof import verify
 from rewrite.proof.patches.prover import describe
 from tests.oracle import session
 from tests.rewrite.harness import ops, parse, same_bits
@@ -85,6 +86,27 @@ def test_an_assumed_size_makes_a_clamp_idle():
     assert not rewrite.run(model, passes=["ranges"], assume="N <= 5").records
     result = rewrite.run(model, passes=["ranges"], assume="N <= 4", prove="strict")
     assert result.fired == {"remove_idle_extreme": 1} and result.outcome.verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("made", "clamp", "kind", "name", "enough", "too_wide"),
+    [
+        ("v = Identity(i)", "t = Less(v, z) f = Add(v, k) c = Where(t, f, v)", "int64", "i", "0, 2", "-1, 2"),
+        (f"{POSITIONS} v = Identity(i)", "c = Min(v, last)", "int64", "i", "0, N - 1", "0, N"),
+        ("v = Mul(x, six)", "c = Clip(v, zero, six)", "float", "x", "0, 1", "0, 1.001"),
+    ],
+)
+def test_a_stated_range_is_a_premise_that_the_contract_keeps(made, clamp, kind, name, enough, too_wide):
+    model, bare = pair(made, clamp, kind)
+    result = rewrite.run(model, passes=["ranges"], facts={name: f"between({enough})"}, prove="strict")
+    assert [record.verdict.label for record in result.records] == ["proved"]
+    assert result.contract.stated == (f"{name}=between({enough})",)
+    assert verify(model, result.model).verdict == "proved"
+    assert verify(model, bare).verdict == "refuted"
+
+    wide = {name: f"between({too_wide})"}
+    assert not rewrite.run(model, passes=["ranges"], facts=wide).records
+    assert verify(model, bare, facts=wide).verdict != "proved"
 
 
 @pytest.mark.parametrize(("source", "goes"), [("Relu", False), ("Exp", True)])
