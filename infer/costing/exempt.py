@@ -30,4 +30,4 @@ _WITHOUT_PRODUCTS = {
 }
 
 WITHOUT_PRODUCTS = {domain: frozenset(names.split()) for domain, names in _WITHOUT_PRODUCTS.items()}
-"""By domain. The standard operators that have a schema and no count are without products too."""
+"""By domain. The standard operators that have a rule and no count are without products too."""

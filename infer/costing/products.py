@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..dims import Dim, broadcast, product
 from ..kit import Site, Tensor, only_int
-from ..ops.families import MICROSOFT
+from ..ops.families import MICROSOFT, find_rule
 from ..ops.signatures import signature
 from .caveats import Uncountable
 from .exempt import ALGORITHMS, WITHOUT_PRODUCTS
@@ -44,7 +44,8 @@ def count_for(site: Site) -> Count | None:
         return count
     if op_type in ALGORITHMS:
         raise Uncountable(f"the work of {name} depends on the runtime's algorithm")
-    if op_type in WITHOUT_PRODUCTS.get(domain, ()) or (not domain and signature(domain, op_type, site.opset)):
+    is_standard = not domain and signature(domain, op_type, site.opset) and find_rule(domain, op_type)
+    if is_standard or op_type in WITHOUT_PRODUCTS.get(domain, ()):
         return None
     raise Uncountable(f"there is no count for {name}")
 
@@ -142,7 +143,7 @@ def _conv_transpose(node: Site) -> Dim:
 
 @_counts("CausalConvWithState", "CausalConvWithState VarlenCausalConvWithState")
 def _causal_conv(node: Site) -> Dim:
-    return node.output.size * node.input(1).dim(-1)
+    return node.output.size * product(node.input(1).dims[1:])
 
 
 @_counts("GRU LSTM RNN", "DynamicQuantizeLSTM")
@@ -169,14 +170,14 @@ def _attention(node: Site) -> Dim:
 @_counts(microsoft="Attention QAttention DecoderMaskedSelfAttention")
 def _projected_attention(node: Site) -> Dim | AtMost:
     x, weights = node.input(0), node.input(1)
-    past = node.optional(8 if node.op_type == "QAttention" else 4)
+    past, filled = (node.optional(8), None) if node.op_type == "QAttention" else (node.optional(4), node.optional(6))
     query_width = (node.attr("qkv_hidden_sizes", None) or [weights.dim(1) // 3])[0]
 
     def macs(keys: Dim) -> Dim:
         return _rows(x) * weights.size + _attending(_rows(x) * query_width, node.output, keys)
 
     if past and node.attr("past_present_share_buffer", 0):
-        return _in_shared_buffer(macs, x.dim(1), node.optional(6), past)
+        return _in_shared_buffer(macs, x.dim(1), filled, past)
     return macs(x.dim(1) + _length(past))
 
 

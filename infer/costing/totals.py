@@ -31,7 +31,7 @@ class CostShare:
 
 @dataclass(frozen=True)
 class MemoryPeak:
-    """The bytes that are alive at one node. At some sizes, this may be the peak."""
+    """A term of the peak. Where it is the greatest, so many bytes are alive at this node."""
 
     bytes: Dim
     node: str

@@ -28,7 +28,7 @@ class StoredWeights:
 
 
 def stored_weights(model: ModelProto) -> StoredWeights:
-    """Each initializer and each tensor in an attribute, once. It is booked to the first node that reads it."""
+    """Each initializer, constant and attribute of weights, once. It is booked to the first node that reads it."""
     found = StoredWeights()
     sizes: Counter[tuple[str, ModulePath]] = Counter()
     counts: Counter[tuple[str, ModulePath]] = Counter()

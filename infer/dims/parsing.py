@@ -99,6 +99,8 @@ class _Parser:
                 return read(ast.parse(self.source, mode="eval").body)
         except SyntaxError as error:
             position = min((error.offset or len(self.text) + 1) - 1, len(self.text))
+            if unit := re.search(r"(?<![\w.])[\d.]+ ?([kKMGT]i?[bB]?)\b", self.source):
+                raise ParseError("a number has no unit; write 2*2**30 or 2e9", self.text, unit.start(1)) from None
             single = re.search(r"(?<![=!<>])=(?!=)", self.source)
             problem = "write == to compare" if single else "malformed expression" if self.text else "empty expression"
             raise ParseError(problem, self.text, single.start() if single else max(position, 0)) from None

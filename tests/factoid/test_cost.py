@@ -29,6 +29,11 @@ def test_json_has_formulas_and_set_makes_numbers(factoid, examples):
     assert (fixed["weight_bytes"], fixed["parameters"], len(fixed["peaks"])) == (16, 2, 1)
 
 
+def test_the_example(python, examples):
+    assert "batch 8: up to 5666 tokens" in python(examples / "budget.py").stdout
+    assert 8 * (8 * 5666**2 + 2048 * 5666) <= 2**31 < 8 * (8 * 5667**2 + 2048 * 5667)
+
+
 def test_numbers_have_units_and_gaps_are_shown(factoid, tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(parse(OPAQUE).SerializeToString())
     done = factoid("cost", path, "--set", "n=1024")

@@ -63,6 +63,7 @@ def test_names_are_looked_up_as_typed():
         "a > ^9**9**9",
         "a > ^1.55e1",
         "a > ^1e999",
+        "a > 1.5 ^GiB",
         "a ^= 2",
         "a + ^* 2 > 1",
         "a > ^1.5",
