@@ -124,6 +124,7 @@ def _amount(dim: Dim, units: tuple[int, Sequence[str]]) -> str:
     if not isinstance(dim, int):
         return leading_terms(dim)
     base, names = units
-    power = sum(dim >= base**exponent for exponent in range(1, len(names)))
+    # A number past the largest unit is written out.
+    power = sum(dim >= base**exponent for exponent in range(1, len(names) + 1)) % len(names)
     number = f"{dim / base**power:.{2 if dim < 10 * base**power else 1}f}" if power else str(dim)
     return f"{number} {names[power]}".rstrip()

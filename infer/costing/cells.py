@@ -20,8 +20,8 @@ from ..dims.expr import Atom, Monomial, from_atom, terms_of
 from ..dims.sets import ALL_SIZES
 
 Terms: TypeAlias = Mapping[Monomial, int]
-Coefficients: TypeAlias = dict[tuple[int, ...], int]
-"""By the power of each variable."""
+Coefficients: TypeAlias = dict[int, int]
+"""By the powers of the variables, which are the digits of the key."""
 
 _FAR = 2**20
 """An upper limit past this is not worth using."""
@@ -38,6 +38,8 @@ class CellBasis:
 
     def __init__(self, monomials: Collection[Monomial], store: Store) -> None:
         self.store = store
+        self.work = 0
+        """How many coefficients have been computed."""
         atoms = sorted({atom for monomial in monomials for atom in monomial}, key=lambda atom: atom.key)
         uses = Counter(name for atom in atoms for name in atom.symbols)
         self.names = sorted(uses)
@@ -107,6 +109,7 @@ class SizeCell:
             if gap := larger.get(monomial, 0) - smaller.get(monomial, 0):
                 for powers, coefficient in self._enclosure(monomial, gap > 0).items():
                     total[powers] += gap * coefficient
+        self._basis.work += len(total) + len(larger)
         return total
 
     def _enclose(self, monomial: Monomial, from_below: bool) -> Coefficients:
@@ -133,7 +136,8 @@ class SizeCell:
 
     def _expand(self, monomial: Monomial) -> Coefficients:
         """An atom is `low + y`. Below a limit it is `(low + high*y) / (1 + y)`, and the denominators are cleared."""
-        result: Coefficients = {(): 1}
+        result: Coefficients = {0: 1}
+        self._basis.work += len(self._basis.degrees)
         for atom, degree in self._basis.degrees.items():
             (low, high), power = self._ranges[atom], monomial.count(atom)
             lines = [(low, int(low < high))] * power
@@ -142,5 +146,7 @@ class SizeCell:
             own = [1]
             for constant, slope in lines:
                 own = [constant * a + slope * b for a, b in zip([*own, 0], [0, *own])]
-            result = {(*powers, at): c * k for powers, c in result.items() for at, k in enumerate(own) if k}
+            result = {
+                powers * (degree + 1) + at: c * k for powers, c in result.items() for at, k in enumerate(own) if k
+            }
         return result

@@ -9,6 +9,7 @@ from math import prod
 from random import Random
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ..constraints.deadline import check_time
 from ..constraints.store import Store
@@ -19,6 +20,7 @@ from .cells import CellBasis, Coefficients, SizeCell, Terms
 from .growth import typical_value, value_at
 
 _MOST_CELLS = 160
+_MOST_WORK = 200_000
 _LONGEST_LAYER = 256
 _MOST_PAIRED = 24
 _SAMPLES = 96
@@ -46,7 +48,7 @@ def undominated(dims: Sequence[Dim], store: Store) -> dict[Dim, Dim]:
         cell, open_ = waiting.popleft()
         open_ = [dim for dim in open_ if dim not in kept and not _is_covered(terms[dim], kept, cell)]
         names = {name for dim in open_ for rival in kept for name in symbols_of(rival - dim)}
-        if budget <= 0 or not (halves := cell.halves(names)):
+        if budget <= 0 or basis.work > _MOST_WORK or not (halves := cell.halves(names)):
             leaves.append((cell, open_))
             continue
         # A term that wins at the corner would be followed down to a single point in vain.
@@ -125,12 +127,17 @@ def _samples(cell: SizeCell, store: Store) -> Iterator[dict[str, int]]:
         yield sizes
 
 
+def _floats(numbers: ArrayLike) -> NDArray[np.float64]:
+    return np.array(numbers, object).clip(-1e30, 1e30).astype(float)
+
+
+@np.errstate(all="ignore")
 def _greatest_at(terms: Mapping[Dim, Terms], points: Sequence[Mapping[str, int]]) -> dict[Dim, Terms]:
     """Floats will do, since keeping a term is never wrong."""
     monomials: list[Monomial] = list(dict.fromkeys(monomial for each in terms.values() for monomial in each))
     atoms = {atom for monomial in monomials for atom in monomial}
-    values = {atom: np.array([value_at(from_atom(atom), point) for point in points], float) for atom in atoms}
+    values = {atom: _floats([value_at(from_atom(atom), point) for point in points]) for atom in atoms}
     columns = np.array([prod((values[atom] for atom in m), start=np.ones(len(points))) for m in monomials])
-    rows = np.array([[each.get(monomial, 0) for monomial in monomials] for each in terms.values()], float)
+    rows = _floats([[each.get(monomial, 0) for monomial in monomials] for each in terms.values()])
     winners = set(np.einsum("tm,mp->tp", rows, columns).argmax(0).tolist())
     return {dim: each for at, (dim, each) in enumerate(terms.items()) if at in winners}

@@ -65,6 +65,13 @@ def leading_terms(dim: Dim) -> str:
     whole = compact_text(dim)
     if len(whole) <= _LONGEST_WHOLE:
         return whole
+    try:
+        return _approximation(dim)
+    except OverflowError:
+        return whole
+
+
+def _approximation(dim: Dim) -> str:
     terms = {names: factor for names, factor in _smooth(dim).items() if factor}
     sizes = {names: abs(factor) * TYPICAL_SIZE ** len(names) for names, factor in terms.items()}
     large = [
@@ -72,7 +79,7 @@ def leading_terms(dim: Dim) -> str:
         for names in sorted(terms, key=sizes.__getitem__, reverse=True)
         if sizes[names] >= _LEAST_SHARE * max(sizes.values()) or not any(_divides(names, other) for other in terms)
     ]
-    texts = ["*".join([_rounded(terms[names]), *names]) for names in large] or ["0"]
+    texts = ["*".join([_rounded(terms[names]), *names]).removeprefix("1*") for names in large] or ["0"]
     shown = [term for at, term in enumerate(texts) if at == 0 or len(" + ".join(texts[: at + 1])) <= _LONGEST_LEAD]
     return f"~{' + '.join(shown).replace('+ -', '- ')}{' + ...' * (len(shown) < len(texts))}"
 

@@ -12,7 +12,7 @@ from ..constraints.store import Store
 from ..dims import Dim, select
 from ..dims.expr import Monomial, polynomial, terms_of
 from ..facts import Fact, InferenceFact, OptionalFact, SequenceFact, TypedFact
-from ..graph import subgraphs
+from ..graph import STRING, subgraphs
 from ..solver import Scope, Site, Tensor
 from .caveats import Caveats, Uncountable, settled
 from .control import Iterations, alternatives, called, is_branching, is_repeating
@@ -151,7 +151,9 @@ class MemoryWalk:
         if not fact.dtype or dims is None:
             raise Uncountable(f"the {'shape' if fact.dtype else 'element type'} of '{tensor.name}' is unknown")
         if (size := TypedFact(fact.dtype, dims).size_in_bytes) is None:
-            raise Uncountable(f"there is no formula for the bytes of '{tensor.name}', which is {fact.type}")
+            raise Uncountable(
+                f"'{tensor.name}' " + ("holds strings" if fact.dtype == STRING else "has too long a formula")
+            )
         return size
 
     def _bytes_of_items(self, fact: SequenceFact, tensor: Tensor) -> Dim:

@@ -77,12 +77,12 @@ def _gemm(node: Site) -> Dim:
 
 @_counts(microsoft="MatMulNBitsMlp")
 def _gate_and_up_projections(node: Site) -> Dim:
-    return 2 * node.input(0).size * node.attr("N")
+    return product([2, *node.input(0).dims, node.attr("N")])
 
 
 @_counts(microsoft="MatMulNBitsQkv")
 def _query_key_value_projections(node: Site) -> Dim:
-    return node.input(0).size * (node.attr("Nq") + 2 * node.attr("Nkv"))
+    return product([*node.input(0).dims, node.attr("Nq") + 2 * node.attr("Nkv")])
 
 
 @_counts(microsoft="RouterGateUpProj")
@@ -100,7 +100,7 @@ def _mixture_of_experts(node: Site) -> Dim:
     """Each token goes through the matrices of `k` experts."""
     places, packed = ((2, 4, 6), 1) if node.op_type == "MoE" else ((2, 5, 8), 8 // node.attr("expert_weight_bits", 4))
     weights = sum(product(matrices.dims[1:]) for place in places if (matrices := node.optional(place)))
-    return _rows(node.input(0)) * node.attr("k", 1) * weights * packed
+    return product([_rows(node.input(0)), node.attr("k", 1), weights, packed])
 
 
 @_counts("Einsum")

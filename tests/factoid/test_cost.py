@@ -29,6 +29,13 @@ def test_json_has_formulas_and_set_makes_numbers(factoid, examples):
     assert (fixed["weight_bytes"], fixed["parameters"], len(fixed["peaks"])) == (16, 2, 1)
 
 
+def test_numbers_past_floats(factoid, tmp_path):
+    text = f"g (float[{f'{10**18},' * 20}n] x) => (y) {{ a = Neg(x)  y = ReduceSum(a) }}"
+    (path := tmp_path / "model.onnx").write_bytes(parse(text).SerializeToString())
+    assert f"{8 * 10**360}*n" in factoid("cost", path).stdout
+    assert f"{8 * 10**360} B" in factoid("cost", path, "--set", "n=1").stdout
+
+
 def test_the_example(python, examples):
     assert "batch 8: up to 5666 tokens" in python(examples / "budget.py").stdout
     assert 8 * (8 * 5666**2 + 2048 * 5666) <= 2**31 < 8 * (8 * 5667**2 + 2048 * 5667)

@@ -10,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import factoid
+from infer.constraints.deadline import time_limit
 from infer.constraints.store import Constraint, Store
 from infer.constraints.symbols import Symbols
 from infer.costing.dominance import undominated
@@ -124,6 +125,13 @@ def test_weights_are_measured_without_their_data():
     cost = factoid.cost(model)
     assert cost.weight_bytes == 2 * 4 + 32 + 3 * 2 + 10**11 // 2 + 2 * (4 + 8)
     assert cost.parameters == 2 + 32 * 2 + 3 + 10**11 + 2
+
+
+def test_many_sizes_take_bounded_work():
+    inputs = ", ".join(f"float[a{at},b{at}] x{at}" for at in range(20))
+    nodes = " ".join(f"t{at} = Transpose(x{at})  m{at} = MatMul(x{at}, t{at})" for at in range(20))
+    with time_limit(20):
+        assert_peak(parse(f"g ({inputs}) => (m19) {{ {nodes} }}"), sizes=(1, 2, 9))
 
 
 def store_with(*conditions):
