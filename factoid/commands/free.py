@@ -19,11 +19,19 @@ _MOST_MENDS = 20
 @click.command("free")
 @click.argument("model", type=FILE)
 @click.option("-o", "--output", "target", type=FILE, metavar="OUT", required=True, help="Write the freed model.")
+@click.option("--freeze-defaults", is_flag=True, help="Make constants of the inputs that have an initializer.")
 @statement_options
 @custom_ops_option
 @plugin_option
 @json_option
-def command(model: Path, target: Path, custom_ops: tuple[Path, ...], stated: StatementOptions, as_json: bool) -> None:
+def command(
+    model: Path,
+    target: Path,
+    freeze_defaults: bool,
+    custom_ops: tuple[Path, ...],
+    stated: StatementOptions,
+    as_json: bool,
+) -> None:
     """Make the batch free, or the frozen sizes that --input names.
 
     \b
@@ -31,17 +39,23 @@ def command(model: Path, target: Path, custom_ops: tuple[Path, ...], stated: Sta
       factoid free model.onnx -o free.onnx
       factoid free model.onnx -o free.onnx --input 'image=[batch,3,height,width]'
     """
+    from infer.solving import overridable
     from rewrite.freeing import FrozenError, free
 
     proto, folder = files.read_model(model)
     files.check_outputs([folder], None, model_output=target)
     try:
         with output.progress() as progress:
-            freed = free(proto, data_folder=folder, custom_ops=custom_ops, progress=progress, **stated.arguments(proto))
+            freed = free(
+                proto, freeze_defaults=freeze_defaults, data_folder=folder, custom_ops=custom_ops, progress=progress,
+                **stated.arguments(proto),
+            )  # fmt: skip
     except FrozenError as refusal:
         _print_refusal(refusal, as_json)
         if not stated.inputs and not as_json and set(refusal.sizes.values()) != {1}:
             output.say("If the batch is another axis than the first, name it, as in --input 'x=[128,batch,64]'.")
+        if not freeze_defaults and not as_json and overridable(proto):
+            output.say("Some inputs have a default. If they are weights, --freeze-defaults makes constants of them.")
         raise click.exceptions.Exit(output.REFUTED) from None
     for warning in (*freed.warnings, *freed.save(target)):
         output.warn(warning)

@@ -31,6 +31,8 @@ class FreedFacts:
         """For each dim with a symbol, values that have it, and on which axis."""
         self._states: dict[Value, State] = {}
         self._factors: dict[TensorAxis, Factors] = {}
+        self._orders: dict[tuple[Value, int], Factors] = {}
+        """Axes of one class are equally long, but each may have a batch of 1 at another place among its factors."""
         for value in graph.inputs:
             state = value.tensor.current()
             dims = state.dims and tuple(request.axes.get((value.name, at), dim) for at, dim in enumerate(state.dims))
@@ -46,15 +48,24 @@ class FreedFacts:
             raise Blocked(f"reads '{value.name}', whose rank is not known with the sizes free")
         return dims
 
-    def is_freed(self, item: Any) -> bool:
-        """Whether a dim, a condition or an element depends on a freed size."""
-        return not self.request.sizes.keys().isdisjoint(getattr(item, "symbols", ()))
+    def is_freed(self, *items: Any) -> bool:
+        """Whether any of these dims, conditions or elements depends on a freed size."""
+        return any(not self.request.sizes.keys().isdisjoint(getattr(item, "symbols", ())) for item in items)
 
     def has_freed_dim(self, value: Value) -> bool:
-        return any(map(self.is_freed, self.state(value).dims or ()))
+        return self.is_freed(*self.state(value).dims or ())
 
     def is_batch(self, dim: Dim) -> bool:
         return not symbols_of(dim).isdisjoint(self.request.batches)
+
+    def is_extent(self, dim: Dim) -> bool:
+        """Whether it depends on a freed size that is no batch, such as a height or the length of a sequence."""
+        return not symbols_of(dim).isdisjoint(self.request.sizes.keys() - self.request.batches)
+
+    def extent_that_was(self, number: Dim) -> Dim | None:
+        """One of those seen so far that had this length at the old sizes. A 1 says nothing."""
+        seen = (factor for factors in self._factors.values() for factor in factors)
+        return next((own.new for own in seen if own.old == number != 1 and self.is_extent(own.new)), None)
 
     def show(self, item: Any) -> str:
         names = self.request.old.names
@@ -73,7 +84,7 @@ class FreedFacts:
             raise Blocked(f"reads '{value.name}', whose rank is not known")
         found = []
         for axis, (old, new) in enumerate(zip(original.dims, self.dims(value))):
-            known = self.known_factors(original, axis)
+            known = self._orders.get((value, axis)) or self.known_factors(original, axis)
             if known and self.store.simplify(new_length(known)) == new:
                 found.append(known)
             else:
@@ -89,6 +100,8 @@ class FreedFacts:
                 factors = layout[axis] if layout else ()
                 if self.store.simplify(new_length(factors)) != self.store.simplify(dim):
                     factors = (Factor(original.dims[axis], dim),)
+                elif any(factor.is_hidden for factor in factors):
+                    self._orders[value, axis] = factors
                 self._factors.setdefault(self.classes.find(original, axis), factors)
 
     def tried(self, node: Node) -> InferredNode:

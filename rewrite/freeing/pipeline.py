@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 
 from onnx import ModelProto
 
-from infer import Analysis, ConflictError
+from infer import Analysis, ConflictError, UsageError
 from infer.dims import MAX_SIZE, Cond, Dim
 from infer.graph import ModelLike, model_and_folder
-from infer.solving import FactLike, Solution, Statement, Tensor, Trust, collect
+from infer.solving import FactLike, Solution, Statement, Tensor, Trust, collect, overridable
 from infer.values import Absent, AxisFactor, Carried, Origins
 from infer.writing import correct_interface, keep_loadable
 
@@ -25,7 +26,7 @@ from ..proof.models import verify_rewrite
 from ..proof.patches import proving_gate
 from ..replay import CustomOps
 from .contracts import loosened_contract, store_contract
-from .request import SizeRequest, batch_request, named_request, only_inputs
+from .request import SizeRequest, batch_request, named_request, only_inputs, with_size_names
 from .result import Blocked, Blocker, FreedModel, FrozenError
 from .testing import NotTested, run_at_other_sizes
 from .walk import PASS, Walk
@@ -38,6 +39,7 @@ def free(
     facts: Mapping[str, FactLike] | Iterable[tuple[str, FactLike]] | None = None,
     sizes: Mapping[str, Dim | str] | None = None,
     assume: Iterable[Cond | str] | Cond | str = (),
+    freeze_defaults: bool = False,
     trust: Trust = "inputs",
     data_folder: str | PathLike[str] | None = None,
     custom_ops: CustomOps = (),
@@ -46,21 +48,29 @@ def free(
     """A copy of a model that takes any batch, or any of the sizes that `inputs` names. Raises FrozenError.
 
     `sizes` are those at which the model is right, where it declares a frozen size as free. `assume` restricts the
-    sizes of the result. The rest is as in `infer.analyze`.
+    sizes of the result. `freeze_defaults` makes constants of the inputs that have an initializer. The rest
+    is as in `infer.analyze`.
     """
     model, folder = model_and_folder(model, data_folder)
     if model.functions:
         from onnx.inliner import inline_local_functions
 
         model = inline_local_functions(model)
+    if freeze_defaults:
+        model = _without_defaults(model)
+    if defaults := set(overridable(model)).intersection(inputs or ()):
+        raise UsageError(f"'{min(defaults)}' has a default, which would not fit other sizes")
     declared, known = collect(inputs, None, None, ()), collect(None, facts, sizes, ())
 
     def solve_old(more: Sequence[Statement]) -> Solution:
         return solve(model, [*known, *more], trust, folder, freeze_defaults=False)
 
-    if declared:
-        named = solve(only_inputs(model), declared, "inputs", None, freeze_defaults=False)
-        request = named_request(solve_old, named, list(inputs or ()))
+    def solve_inputs(statements: Sequence[Statement]) -> Solution:
+        return solve(only_inputs(model), statements, "inputs", None, freeze_defaults=False)
+
+    if inputs:
+        declared = collect(with_size_names(model, solve_inputs(declared), inputs), None, None, ())
+        request = named_request(solve_old, solve_inputs(declared), list(inputs))
     else:
         request = batch_request(solve_old)
     gate = _unless_refuted(proving_gate(True, custom_ops=custom_ops))
@@ -96,6 +106,13 @@ def free(
         analysis=analysis,
         _original=request.old,
     )
+
+
+def _without_defaults(model: ModelProto) -> ModelProto:
+    copy, defaults = deepcopy(model), set(overridable(model))
+    del copy.graph.input[:]
+    copy.graph.input.extend(value for value in model.graph.input if value.name not in defaults)
+    return copy
 
 
 def _unless_refuted(gate: Gate) -> Gate:

@@ -10,7 +10,8 @@ from onnx import ModelProto
 from infer import ConflictError, UsageError
 from infer.constraints import Role, satisfy
 from infer.dims import Dim, Expr, evaluate, symbols_of
-from infer.solving import Axis, Solution, Statement
+from infer.facts import type_name
+from infer.solving import Axis, FactLike, Solution, Statement, Tensor, overridable
 from infer.values import batch_axes, is_batch_name
 
 from .classes import AxisClasses, Use
@@ -48,6 +49,20 @@ def only_inputs(model: ModelProto) -> ModelProto:
     return stub
 
 
+def with_size_names(model: ModelProto, named: Solution, inputs: Mapping[str, FactLike]) -> dict[str, FactLike]:
+    """The user's facts, with a name for each `?`. Those of the same axis and the same old value get the same."""
+    old = {value.name: value.type.tensor_type.shape.dim for value in model.graph.input}
+    found, shared = dict(inputs), dict[tuple[int, int], Dim]()
+    for name in inputs:
+        tensor = named.scope[name]
+        dims = list(tensor.current().dims or ())
+        for axis, (dim, entry) in enumerate(zip(dims, old[name])):
+            if isinstance(dim, Expr) and "?" in dim.key and entry.dim_value > 0:
+                dims[axis] = shared.setdefault((axis, entry.dim_value), dim)
+                found[name] = f"{type_name(tensor.dtype)}[{', '.join(str(named.names.dim(own)) for own in dims)}]"
+    return found
+
+
 def batch_request(solve: Solver) -> SizeRequest:
     declared = solve([])
     axes = batch_axes(declared)
@@ -64,16 +79,22 @@ def batch_request(solve: Solver) -> SizeRequest:
     first, axis = next(iter(axes.items()))
     value = _number(old, (first, axis), name)
     classes = AxisClasses(old)
-    for tensor in old.inputs:
+    for tensor in _required_inputs(old):
         if tensor.name not in axes and (found := _batch_axis(old, classes, tensor.name, value, first)) is not None:
             axes[tensor.name] = found
     symbol = old.store.symbols.declare(name, Role.NAMED)
     return SizeRequest(old, dict.fromkeys(axes.items(), symbol), {name: value})
 
 
+def _required_inputs(old: Solution) -> list[Tensor]:
+    """An input with a default cannot take the batch, as its default would not."""
+    defaults = set(overridable(old.model))
+    return [tensor for tensor in old.inputs if tensor.name not in defaults]
+
+
 def _first_batch_axis(old: Solution) -> dict[str, int]:
     """A leading 1 is a batch before any other number is, and the first axis of a matrix before that of a vector."""
-    leading = [tensor for tensor in old.inputs if tensor.known_rank and isinstance(tensor.dims[0], int)]
+    leading = [tensor for tensor in _required_inputs(old) if tensor.known_rank and isinstance(tensor.dims[0], int)]
     leading = [tensor for tensor in leading if tensor.dims[0] != 0]
     if not leading:
         raise UsageError(
@@ -89,7 +110,9 @@ def _batch_axis(old: Solution, classes: AxisClasses, name: str, size: int, first
         use = classes.use(tensor, axis)
         if dim != size or use & (Use.MIXED | Use.SETTING) or (tensor.rank == 1 and Use.STRETCHED in use):
             continue
-        if (axis == 0 and tensor.rank > 1 and size == 1) or classes.meets(tensor, axis, first):
+        if (axis == 0 and tensor.rank > 1 and (size == 1 or Use.PINNED not in use)) or classes.meets(
+            tensor, axis, first
+        ):
             return axis
     return None
 
@@ -99,9 +122,9 @@ def named_request(solve: Solver, named: Solution, inputs: Sequence[str]) -> Size
     declared = solve([])
     wanted: dict[Axis, Dim] = {}
     for name in inputs:
-        new, rank = named.scope[name], declared.scope[name].known_rank
-        if new.known_rank is None or new.rank != rank:
-            raise UsageError(f"--input gives '{name}' the shape of {new.fact}, but it is {declared.scope[name].fact}")
+        new, own = named.scope[name], declared.scope[name]
+        if new.known_rank is None or new.rank != own.known_rank or new.dtype != own.dtype:
+            raise UsageError(f"--input makes '{name}' {new.fact}, but it is {own.fact}")
         wanted |= {(name, axis): named.names.dim(dim) for axis, dim in enumerate(new.dims)}
     batches = {axis: str(dim) for axis, dim in wanted.items() if is_batch_name(str(dim))}
     old = _at_old_sizes(solve, declared, batches)

@@ -45,6 +45,7 @@ def run_at_other_sizes(
     other = sampler.solve(conditions, sampler.distinct() | grown)
     if old is None or other is None:
         raise NotTested("the solver found no sizes that are small enough")
+    old = {**old, **request.sizes}
     extras = ExtraOperators(libraries(custom_ops))
     try:
         Program(request.old.model, solution.folder, RUNTIME, extras, limits=SEARCH_LIMITS).run(sampler.feeds(old, fill))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 
 from infer.dims import Dim
 from infer.solving import Site, State
 
-from ..ir.graph import Node, Value
+from ..ir.graph import Graph, Node, Value
 from ..patch.builder import Builder
 from ..patch.session import Session
 from .factors import dims_of
 from .facts import FreedFacts, site_of
-from .mends import Visit, mend
+from .mends import Visit, check_doubts, mend, stretches_to_old_size
 from .request import SizeRequest
 from .result import Blocked, Blocker, Mend
 
@@ -37,18 +39,23 @@ class Walk:
         session = self._session
         with session.running(PASS):
             session.remove_unused()
-            nodes = [(node, site_of(node)) for node in session.graph.in_order()]
+            nodes = [(node, site_of(node)) for node in _in_visiting_order(session.graph)]
             for done, (node, site) in enumerate(nodes):
                 if session.progress:
                     session.progress("freeing", done, len(nodes))
                 if site and node.live:
                     self._visit(node, site)
+        if not self.blockers:
+            for site in filter(None, (site for _, site in nodes)):
+                reasons = stretches_to_old_size(site, self._facts)
+                self.blockers += [Blocker(site.name, site.op_type, reason) for reason in reasons]
 
     def _visit(self, node: Node, site: Site) -> None:
         facts, visit, outputs = self._facts, Visit(node, site, self._facts, self._made), list(node.outputs)
         is_stale = not self._stale.isdisjoint(node.reads())
         try:
-            if any(map(facts.has_freed_dim, node.reads())) or node.op_type == "Resize":
+            check_doubts(visit)
+            if any(map(facts.has_freed_dim, node.reads())) or node.op_type in ("Expand", "Resize"):
                 outputs = self._mended(visit) or outputs
             states = facts.infer(node) if node.live else list(map(facts.state, outputs))
             if node.live:
@@ -112,3 +119,19 @@ class Walk:
                     raise Blocked(
                         f"gives {dim} positions for {self._facts.show(before[label])}, as it did for the old size"
                     )
+
+
+def _in_visiting_order(graph: Graph) -> Iterator[Node]:
+    """A Slice or a Resize waits for all that can go before it, as that may show which length it has to give."""
+    nodes = graph.in_order()
+    positions = {node: at for at, node in enumerate(nodes)}
+    sorter = TopologicalSorter({node: [own.node for own in node.reads() if own.node in positions] for node in nodes})
+    sorter.prepare()
+    ready: list[tuple[bool, int]] = []
+    while sorter.is_active():
+        for node in filter(None, sorter.get_ready()):
+            waits = node.op_type in ("Slice", "Resize") and node.operands[0].dims != node.outputs[0].dims
+            heappush(ready, (waits, positions[node]))
+        node = nodes[heappop(ready)[1]]
+        sorter.done(node)
+        yield node

@@ -15,7 +15,8 @@ from .axis_map import AxisMap, Labels, axes, numbers, plain, trailing
     "Clip Cos Cosh Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN "
     "LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu Shrink "
     "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor",
-    microsoft="BiasAdd BiasGelu FastGelu Gelu QLinearAdd QLinearLeakyRelu QLinearMul QLinearSigmoid QuickGelu",
+    microsoft="BiasAdd BiasGelu FastGelu Gelu QLinearAdd QLinearLeakyRelu QLinearMul QLinearSigmoid QLinearWhere "
+    "QuickGelu",
 )
 def elementwise(node: Site) -> AxisMap | None:
     # Before opset 7, this attribute aligned the second input at another axis than the last.
@@ -79,10 +80,10 @@ def reduce(node: Site) -> AxisMap:
     return AxisMap({0: labels}, {0: result})
 
 
-@axes("Softmax LogSoftmax Hardmax LpNormalization")
+@axes("Softmax LogSoftmax Hardmax LpNormalization", microsoft="QLinearSoftmax")
 def softmax(node: Site) -> AxisMap:
     labels = plain(node.input(0))
-    if node.opset < 13 and node.op_type != "LpNormalization":
+    if node.attr("opset", node.opset) < 13 and node.op_type != "LpNormalization":
         return AxisMap({0: labels}, {0: labels}, mixed=labels[node.attr("axis", 1) :])
     return AxisMap({0: labels}, {0: labels}, mixed=[labels[node.attr("axis", -1)]])
 
@@ -108,15 +109,17 @@ def triangle(node: Site) -> AxisMap:
 
 
 @axes("MatMul MatMulInteger QLinearMatMul", microsoft="DynamicQuantizeMatMul FusedMatMul MatMulIntegerToFloat")
-def matmul(node: Site) -> AxisMap | None:
-    if node.attr("transBatchA", 0) or node.attr("transBatchB", 0):
-        return None
+def matmul(node: Site) -> AxisMap:
     second = 3 if node.op_type == "QLinearMatMul" else 1
     a, b = node.input(0), node.input(second)
     stack = tuple(range(max(a.rank, b.rank) - 2))
     left = _matrix(stack, a.rank, ("row", "sum"), node.attr("transA", 0))
     right = _matrix(stack, b.rank, ("sum", "column"), node.attr("transB", 0))
     result = (*stack, *[label for label in ("row", "column") if label in (*left, *right)])
+    if node.attr("transBatchA", 0):
+        left = (*left[-2:-1], *left[:-2], left[-1])
+    if node.attr("transBatchB", 0):
+        right = (*right[-2:-1], *right[:-2], right[-1])
     is_dynamic = node.op_type == "DynamicQuantizeMatMul"
     return AxisMap({0: left, second: right}, {0: result}, broadcasts=True, shares_scale=is_dynamic)
 
@@ -125,15 +128,16 @@ def _matrix(stack: Labels, rank: int, last: Labels, transposed: int) -> Labels:
     return ("sum",) if rank == 1 else (*stack[len(stack) - rank + 2 :], *(last[::-1] if transposed else last))
 
 
-@axes("Gemm", microsoft="FusedGemm")
+@axes("Gemm", microsoft="FusedGemm QGemm")
 def gemm(node: Site) -> AxisMap:
     result = ("row", "column")
+    second, third = (3, 6) if node.op_type == "QGemm" else (1, 2)
     operands = {
         0: _matrix((), 2, ("row", "sum"), node.attr("transA", 0)),
-        1: _matrix((), 2, ("sum", "column"), node.attr("transB", 0)),
+        second: _matrix((), 2, ("sum", "column"), node.attr("transB", 0)),
     }
-    if bias := node.optional(2):
-        operands[2] = trailing(bias, result)
+    if bias := node.optional(third):
+        operands[third] = trailing(bias, result)
     return AxisMap(operands, {0: result}, broadcasts=True)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from infer.kit import Site
 
-from .axis_map import AxisMap, Labels, axes, own_labels, plain, trailing
+from .axis_map import AxisMap, Labels, axes, numbers, own_labels, plain, trailing
 
 
 @axes("Conv ConvInteger QLinearConv ConvTranspose", microsoft="FusedConv")
@@ -20,11 +21,11 @@ def convolution(node: Site) -> AxisMap | None:
     return AxisMap({0: labels, at: weights}, {0: (0, "maps", *labels[2:])}, {"maps", *windowed}, windowed)
 
 
-@axes("AveragePool LpPool MaxPool")
-def pool(node: Site) -> AxisMap:
+@axes("AveragePool LpPool MaxPool", microsoft="QLinearAveragePool")
+def pool(node: Site) -> AxisMap | None:
     """MaxPool's indices count through the whole tensor, so they have no labels."""
     labels, windowed = plain(node.input(0)), _windowed(node, node.attr("kernel_shape"))
-    return AxisMap({0: labels}, {0: labels}, windowed, windowed)
+    return None if node.attr("channels_last", 0) else AxisMap({0: labels}, {0: labels}, windowed, windowed)
 
 
 def _windowed(node: Site, kernel: Labels) -> list[int]:
@@ -111,7 +112,13 @@ def _by_sample(node: Site, operands: Mapping[int, int], results: Mapping[int, in
 
     read = {at: labels(at, tensor.rank, axis) for at, axis in operands.items() if (tensor := node.optional(at))}
     made = {at: labels(-1 - at, node.out(at).rank, axis) for at, axis in results.items() if node.out(at).name}
-    return AxisMap(read, made, broadcasts=True)
+    return AxisMap(read, made)
+
+
+def _only_by_sample(node: Site, positions: Iterable[int], outputs: int = 1) -> AxisMap:
+    """For a batch on the first axis, where it is not known that the other axes are mixed."""
+    found = _by_sample(node, dict.fromkeys(positions, 0), dict.fromkeys(range(outputs), 0))
+    return replace(found, moved={label for labels in found.operands.values() for label in labels[1:]})
 
 
 _BATCH_FIRST = {
@@ -129,9 +136,11 @@ _BATCH_FIRST = {
 
 @axes(" ".join(_BATCH_FIRST.keys() - {"GroupNorm"}), microsoft="GridSample GroupNorm")
 def batch_first(node: Site) -> AxisMap | None:
-    if node.op_type == "DFT" and (node.optional(2) or node.attr("axis", 1) % node.input(0).rank == 0):
-        return None
-    return _by_sample(node, dict.fromkeys(_BATCH_FIRST[node.op_type], 0), {0: 0})
+    if node.op_type == "DFT":
+        axis = (numbers(node, 2, "axes") or [node.attr("axis", -2)])[0]
+        if axis % node.input(0).rank == 0:
+            return None
+    return _only_by_sample(node, _BATCH_FIRST[node.op_type])
 
 
 @axes("RotaryEmbedding", microsoft="RotaryEmbedding")
@@ -140,7 +149,7 @@ def rotary(node: Site) -> AxisMap:
         batched = [0, 1] if node.input(1).rank == 2 else [0]
     else:
         batched = [0, 3] if node.optional(3) else [0, 1, 2]
-    return _by_sample(node, dict.fromkeys(batched, 0), {0: 0})
+    return _only_by_sample(node, batched)
 
 
 @axes("Attention")
@@ -164,7 +173,7 @@ def fused_attention(node: Site) -> AxisMap | None:
 
 @axes("", microsoft="EmbedLayerNormalization")
 def embedding(node: Site) -> AxisMap:
-    return _by_sample(node, dict.fromkeys([0, 1, 7, 8], 0), dict.fromkeys(range(3), 0))
+    return _only_by_sample(node, [0, 1, 7, 8], outputs=3)
 
 
 @axes("", microsoft="GroupQueryAttention")

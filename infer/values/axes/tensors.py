@@ -24,11 +24,12 @@ def unsqueeze(node: Site) -> AxisMap:
     return AxisMap({0: tuple(label for label in labels if label not in added)}, {0: labels})
 
 
-@axes("Concat")
+@axes("Concat", microsoft="QLinearConcat")
 def concat(node: Site) -> AxisMap:
     labels = plain(node.output)
-    moved = [labels[node.attr("axis", 1)]] if len(node.operands) > 1 else []
-    return AxisMap(dict.fromkeys(range(len(node.operands)), labels), {0: labels}, moved=moved)
+    parts = range(2, len(node.operands), 3) if node.node.domain else range(len(node.operands))
+    moved = [labels[node.attr("axis", 1)]] if len(parts) > 1 else []
+    return AxisMap(dict.fromkeys(parts, labels), {0: labels}, moved=moved)
 
 
 @axes("Split")
@@ -68,6 +69,12 @@ def pad(node: Site) -> AxisMap:
         labels[axis] for axis, before, after in zip(listed, pads, pads[len(listed) :]) if before != 0 or after != 0
     ]
     return AxisMap({0: labels}, {0: labels}, moved=moved)
+
+
+@axes("ReverseSequence")
+def reverse_sequence(node: Site) -> AxisMap:
+    labels, steps = plain(node.input(0)), [node.attr("time_axis", 0)]
+    return AxisMap({0: labels, 1: (node.attr("batch_axis", 1),)}, {0: labels}, mixed=steps)
 
 
 @axes("Tile")

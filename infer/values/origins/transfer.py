@@ -160,7 +160,8 @@ class Transfer:
         at, first = next(iter(mixed.items()))
         if first.scattered:
             others = [own for position, own in enumerate(given) if position != at and own != first]
-            is_elementwise = labels.operands[at] == labels.results[output] and all(map(labels.keeps, labels.results[0]))
+            result = labels.results[output]
+            is_elementwise = all(labels.operands[own] == result for own in mixed) and all(map(labels.keeps, result))
             if is_elementwise and node.input(at).dims == node.results[output].dims and set(others) <= {FIXED}:
                 # Whatever was added to the scattered elements may differ from one sample to the next.
                 return replace(first, scattered=(first.scattered[0], node if others else first.scattered[1]))

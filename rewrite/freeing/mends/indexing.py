@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from infer.dims import MAX_SIZE, Dim, product
+from infer.dims import MAX_SIZE, Dim, product, symbols_of
 from infer.values import indexed_axes, sliced_axes
 
 from ...ir.graph import Value
@@ -19,9 +19,21 @@ _GATHER_ND_HAS_BATCH = 12
 _NO_END = 2**31 - 1
 
 
-def _counts_from_start(position: int, length: int) -> bool:
-    """A position further on may as well have been computed from the length."""
-    return position <= 0 or 4 * position < length or (position == 1 and length > 2)
+def _is_near(number: int, length: int) -> bool:
+    return abs(number - length) <= max(length // 4, 1)
+
+
+def _is_fixed(visit: Visit, position: int, factors: Factors) -> bool:
+    """Whether a position stays as it is. One further on may as well have been computed from a length.
+
+    The axis may be joined from parts, so the sizes that it is made of count as lengths too.
+    """
+    request = visit.facts.request
+    names = symbols_of(new_length(factors)).intersection(request.sizes).difference(request.batches)
+    lengths = [length for length in (old_length(factors), *map(request.sizes.get, names)) if isinstance(length, int)]
+    if position <= 0:
+        return position >= -1 or not any(_is_near(-position, length) for length in lengths)
+    return all(4 * position < length or (position == 1 and length > 2) for length in lengths)
 
 
 def mend_slice(visit: Visit) -> Value | None:
@@ -61,11 +73,12 @@ def _freed_bounds(visit: Visit, axis: int, factors: Factors, start: int, end: in
     if known and stride == 1:
         return _bounds_for(visit, facts.store.simplify(new_length(known)), new, length, start, end)
     is_pinned = Use.PINNED in facts.classes.use(visit.site.output, axis)
+    start_is_far, end_is_far = (bound > length and not _is_near(bound, length) for bound in (start, end))
     if stride < 0:
-        is_plain = (start < 0 or start > length) and end <= 0
+        is_plain = all(bound <= 0 and _is_fixed(visit, bound, factors) for bound in (0 if start_is_far else start, end))
     else:
-        starts_plainly = start != -length and (start < stride or _counts_from_start(start, length))
-        is_plain = starts_plainly and (end >= length or is_pinned or _counts_from_start(end, length))
+        starts_plainly = 0 <= start < stride or _is_fixed(visit, start, factors)
+        is_plain = starts_plainly and (end == length or end_is_far or is_pinned or _is_fixed(visit, end, factors))
     if not is_plain:
         raise Blocked(f"cuts {facts.show(new)} at {start} and {end}, which may count from either end of its {length}")
     return start, MAX_SIZE if end == length and stride > 0 and not is_pinned else end
@@ -118,7 +131,7 @@ def mend_indexing(visit: Visit) -> Value | None:
 def _reads_all_in_order(visit: Visit, indexed: list[int]) -> bool:
     """Exporters spell out the identity when they index a mask by a Range."""
     node, indices, lengths = visit.node, visit.input(1), [visit.site.input(0).dims[axis] for axis in indexed]
-    is_computed = any(map(visit.facts.is_freed, (*visit.facts.dims(indices), *(visit.setting(1) or ()))))
+    is_computed = visit.facts.has_freed_dim(indices) or any(map(visit.facts.is_batch, visit.setting(1) or ()))
     if node.op_type not in ("Gather", "GatherND") or node.attr("batch_dims", 0) or is_computed:
         return False
     if indices.size != product(lengths) * len(lengths) or (array := old_array(indices)) is None:
@@ -145,7 +158,7 @@ def _check_positions(visit: Visit, indexed: list[int], layout: Layout) -> None:
         return
     positions = visit.setting(1)
     if positions is not None and not others and is_plain and isinstance(length, int):
-        doubtful = [own for own in positions if isinstance(own, int) and not _counts_from_start(own, length)]
+        doubtful = [own for own in positions if isinstance(own, int) and not _is_fixed(visit, own, layout[axis])]
         if not doubtful:
             return
     sizes = [own.new for axis in indexed for own in layout[axis] if own.is_freed and not visit.facts.is_batch(own.new)]

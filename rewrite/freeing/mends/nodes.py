@@ -9,26 +9,22 @@ from infer.dims import Dim, Expr, symbols_of
 from infer.values import REGROUPING
 
 from ...ir.graph import Value
-from ..factors import Factors, Layout, dims_of, fixed, flat, has_freed, merged, new_length
+from ..factors import Factor, Factors, Layout, dims_of, fixed, flat, has_freed, merged, new_length
 from ..result import Blocked
 from .indexing import mend_indexing, mend_slice
-from .layers import check_counts, mend_pool, mend_resize
+from .layers import mend_pool, mend_resize
 from .regrouping import Regrouping
-from .stretching import aligned_operands, joined_factors
+from .stretching import aligned_operands, joined_factors, stretched
 from .visit import Visit
 
 
 def mend(visit: Visit) -> Sequence[Value] | None:
     node = visit.node
-    if node.bodies:
-        _check_bodies(visit)
-        return None
     if not node.domain and (node.op_type in REGROUPING or _may_restore_batch(visit)):
         return _mend_regrouping(visit)
     if visit.labels is None:
         return None
-    check_counts(visit)
-    special = None if node.domain else _SPECIAL.get(node.op_type)
+    special = None if node.domain and "Pool" not in node.op_type else _SPECIAL.get(node.op_type)
     if special and (result := special(visit)):
         return [result]
     wanted = joined_factors(visit)
@@ -130,9 +126,16 @@ def _mend_expand(visit: Visit) -> Value | None:
                 repeated[axis] = factors
             else:
                 entries[axis] = 1
-    if repeated or entries[len(dims) - len(target) :] == target:
-        return _repeated_in_each_sample(visit, padded + have, repeated) if repeated else None
-    visit.note(visit.input(1), target, entries)
+        elif factors and not has_freed(factors) and visit.facts.is_freed(entries[axis]):
+            x = stretched(visit, x, have, axis - len(padded), (Factor(dims[axis], entries[axis]),), visit.site.input(0))
+    if repeated and x is visit.input(0):
+        return _repeated_in_each_sample(visit, padded + have, repeated)
+    if x is visit.input(0) and entries[len(dims) - len(target) :] == target:
+        return None
+    if x is visit.input(0):
+        visit.note(visit.input(1), target, entries)
+    else:
+        visit.note(visit.input(0), visit.site.input(0).dims, dims_of(have), "shape ")
     return visit.new.Expand(x, visit.shaper.vector(entries))
 
 
@@ -152,25 +155,10 @@ def _repeated_in_each_sample(visit: Visit, have: Layout, repeated: dict[int, Fac
     return shaper.reshaped(shaper.expanded(x, view, full), full, dims_of(want))
 
 
-def _check_bodies(visit: Visit) -> None:
-    """Nothing inside a subgraph is mended, so no constant there may stand where a freed size does."""
-    waiting = list(visit.facts.tried(visit.node).bodies.values())
-    while waiting:
-        for site in waiting.pop().sites:
-            waiting += (site.bodies or {}).values()
-            if site.op_type != "Reshape" or site.node.domain or len(site.operands) < 2:
-                continue
-            before, after = (tensor.current().dims or () for tensor in (site.input(0), site.output))
-            fixed_target = all(type(entry) is int for entry in site.input(1).elements or [None])
-            freed = [[dim for dim in dims if visit.facts.is_freed(dim)] for dims in (before, after)]
-            if fixed_target and freed[0] != freed[1]:
-                raise Blocked(f"has {site} in a subgraph, whose target is a constant; subgraphs are not mended")
-
-
 _SPECIAL: dict[str, Callable[[Visit], Value | None]] = {
     "Expand": _mend_expand,
     "Slice": mend_slice,
     **dict.fromkeys(("Gather", "GatherND", "GatherElements", "ScatterND", "ScatterElements"), mend_indexing),
-    **dict.fromkeys(("AveragePool", "MaxPool"), mend_pool),
+    **dict.fromkeys(("AveragePool", "MaxPool", "LpPool", "QLinearAveragePool"), mend_pool),
     "Resize": mend_resize,
 }

@@ -14,7 +14,7 @@ from infer.values import axis_map
 from ...ir.constants import Array
 from ...ir.graph import Value
 from ...numerics.evaluation import evaluate
-from ..factors import Factors, Layout, dims_of, fixed, has_freed, merged, new_length, old_length
+from ..factors import Factors, Layout, dims_of, fixed, flat, has_freed, merged, new_length, old_length
 from ..result import Blocked
 from .visit import Visit
 
@@ -33,7 +33,12 @@ def joined_factors(visit: Visit) -> dict[Hashable, Factors]:
         if has_freed(factors) and label not in labels.moved
     ]
     homes: dict[Dim, Hashable] = {}
-    for label, factors in sorted(carriers, key=lambda pair: (not labels.keeps(pair[0]), old_length(pair[1]) == 1)):
+    batched = [own for at, own in labels.operands.items() if any(part.is_hidden for part in flat(visit.layout(at)))]
+
+    def rank(label: Hashable, factors: Factors) -> tuple[bool, ...]:
+        return not labels.keeps(label), any(label not in own for own in batched), old_length(factors) == 1
+
+    for label, factors in sorted(carriers, key=lambda pair: rank(*pair)):
         # A batch goes along one label, though Reshapes may have left it on others.
         strays = [own for own in factors if own.is_hidden and visit.facts.is_batch(own.new)]
         strays = [own for own in strays if homes.setdefault(own.new, label) != label]
@@ -65,7 +70,7 @@ def aligned_operands(visit: Visit, wanted: dict[Hashable, Factors]) -> list[Valu
                     raise Blocked(
                         f"combines {visit.facts.show(new_length(wanted[label]))} positions with {_named(value)}"
                     )
-                result = _stretched(visit, result, layout, axis, wanted[label], visit.site.operands[at])
+                result = stretched(visit, result, layout, axis, wanted[label], visit.site.operands[at])
         if result is not value:
             inputs[at] = result
             visit.note(
@@ -124,7 +129,7 @@ def _relocated(
     return value, layout, labels
 
 
-def _stretched(visit: Visit, value: Value, layout: Layout, axis: int, wanted: Factors, original: Tensor) -> Value:
+def stretched(visit: Visit, value: Value, layout: Layout, axis: int, wanted: Factors, original: Tensor) -> Value:
     """Repeats an operand along the factors that it lacks. `layout` is brought up to date."""
     assert visit.labels
     shaper, dims, own = visit.shaper, dims_of(layout), layout[axis]

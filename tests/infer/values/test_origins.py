@@ -39,6 +39,15 @@ def origin(text, size="B", **options):
         ("(float[B,2] x, bool c) => (y) { y = If(c) <then_branch = a() => (p) { p = Neg(x) }, "
          "else_branch = b() => (q) { q = Abs(x) }> }", "0 1 1"),
         (MASK_BY_RANGES % "n", "0 1 1"),
+        ("(float[2,B,4] x) => (y) { y = com.microsoft.FusedMatMul<transBatchA=1, transBatchB=1, transB=1>(x, x) }",
+         "0 1 1"),
+        ("(float[4,B] x) => (y) <int64[1] n = {3}> { b = Shape<start=1>(x) e = Expand(n, b) "
+         "y = ReverseSequence(x, e) }", "1 1 1"),
+        ("(float[B,4,2] x) => (y) <int64 a = {1}> { y = DFT(x, , a) }", "0 1 1"),
+        ("(float[B,1,4] x) => (y) <float s = {0.1}, uint8 z = {128}, uint8[3,2] w = {1,2,3,4,5,200}> "
+         "{ q = QuantizeLinear(x, s, z) p = com.microsoft.QLinearAveragePool<kernel_shape=[2]>(q, s, z, s, z) "
+         "f = Flatten(p) m = com.microsoft.QLinearSoftmax<opset=13>(f, s, z, s, z) "
+         "y = com.microsoft.QGemm(m, s, z, w, s, z) }", "0 1 1"),
     ],
 )  # fmt: skip
 def test_the_batch_is_found_in_its_factor(text, place):
@@ -59,6 +68,8 @@ def test_the_batch_is_found_in_its_factor(text, place):
          "s = Shape(x) y = Reshape(m, s) }", "m"),
         ("(float[B,2] x) => (y) <int64[1] l = {-1}, int64[1] e = {-9223372036854775807}, int64[1] z = {0}> "
          "{ y = Slice(x, l, e, z, l) }", "y"),
+        ("(float[B,2] x) => (y) <int64[2] a = {2,-1}, int64[2] b = {-1,2}> "
+         '{ m = Reshape(x, a) e = Einsum<equation="ij,ik->ij">(m, m) y = Reshape(e, b) }', "m"),
         ("(float[B,9] x) => (y) { m, s, z = DynamicQuantizeLinear(x) y = DequantizeLinear(m, s, z) }", "m"),
     ],
 )  # fmt: skip
@@ -79,6 +90,10 @@ def test_the_node_that_mixes_is_named(text, culprit):
 def test_a_mixed_axis_keeps_its_place():
     found = origin("(float[B,S,2] x) => (y) { m = Softmax<axis=1>(x) y = Transpose(m) }", "S")
     assert isinstance(found, Mixed) and found.place.axis == 1
+
+
+def test_an_axis_that_a_rule_does_not_follow_is_not_called_mixed():
+    assert isinstance(origin("(float[2,B,4,2] x) => (y) { y = DFT(x) }"), Untraced)
 
 
 def test_a_shared_scale_can_be_overlooked():

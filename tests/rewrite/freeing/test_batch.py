@@ -46,6 +46,19 @@ CASES = {
           r = Transpose<perm=[2,0,1]>(s) y = Reshape(r, b) }""",
     "a Transpose that became a Reshape": """(float[1,3,2] x) => (y) <int64 zero = {0}, int64[3] b = {1,3,2}>
         { t = Transpose<perm=[1,0,2]>(x) c = CumSum(t, zero) y = Reshape(c, b) }""",
+    "heads that a simplifier has merged": """(float[1,3,4] x) => (y)
+        <int64[3] h = {3,2,2}, int64[4] a = {1,2,3,2}, int64[4] b = {1,2,2,3}, int64[2] r = {3,4}, int64[2] f = {1,12}>
+        { s = Reshape(x, h) t = Transpose<perm=[1,0,2]>(s) u = Transpose<perm=[1,2,0]>(s) q = Reshape(t, a)
+          v = Reshape(t, a) k = Reshape(u, b) m = MatMul(q, k) p = Softmax(m) o = MatMul(p, v)
+          j = Transpose<perm=[2,0,1,3]>(o) rows = Reshape(j, r) y = Reshape(rows, f) }""",
+    "a grid for all samples": "(float[1,1,2,2] x) => (y) <float[1,1,1,2] g = {0.5,0}> { y = GridSample(x, g) }",
+    "a state that is expanded to a batch of 2": """(float[2,1] x) => (y) <float[2,1] h = {3,3}>
+        { s = Shape(x) e = Expand(h, s) y = Add(x, e) }""",
+    "a mask that is indexed at a batch of 2": """(float[2,2] x, float[2,2] m) => (y)
+        <int64[2,2,2] i = {0,0,0,1,1,0,1,1}> { g = GatherND(m, i) y = Mul(x, g) }""",
+    "quantized parts": """(float[1,2] x) => (y) <float s = {0.1}, uint8 z = {128}, uint8[1,1] c = {7}>
+        { q = QuantizeLinear(x, s, z) j = com.microsoft.QLinearConcat<axis=1>(s, z, c, s, z, q, s, z)
+          y = DequantizeLinear(j, s, z) }""",
     "a batch of 2 in a tiled constant": """(float[2,3] x) => (y) <float[2,1] c = {7,7}, int64[3] t = {2,2,2}>
         { j = Concat<axis=1>(c, x) y = Reshape(j, t) }""",
 }  # fmt: skip
@@ -69,7 +82,7 @@ def test_a_frozen_batch_is_freed(name):
     model = parse("g" + CASES[name])
     freed = factoid.free(model)
     assert_takes_batches(model, freed.model)
-    assert freed.mends and freed.independent == ["batch"] and not freed.warnings
+    assert freed.mends and freed.independent == ["batch"] and freed.tested_at["batch"] > freed.sizes["batch"]
     assert freed.model.graph.output[0].type.tensor_type.shape.dim[0].dim_param == "batch"
 
 
@@ -82,6 +95,7 @@ def test_a_frozen_batch_is_freed(name):
         ("(float[1,3] x) => (y) { n = Size(x) f = Cast<to=1>(n) y = Div(x, f) }", ["n"]),
         ("(float[2,3] x) => (y) <float[2,1] c = {1,2}> { y = Add(x, c) }", ["y"]),
         ("(float[1,3] x) => (y) <float[1,1] c = {2}> { s = Squeeze(x) y = Mul(s, c) }", [""]),
+        ("(float[1,3] x) => (y) { r = RandomNormal<shape=[1,3]>() y = Add(x, r) }", ["r"]),
         ("(float[1,3] x) => (y) { y = NonZero(x) }", ["y"]),
         ("(float[1,3] x) => (y) { y = com.microsoft.Mystery(x) }", ["y"]),
     ],
@@ -109,6 +123,32 @@ def test_only_inputs_with_a_batch_get_one():
     assert declared(factoid.free(model).model) == {
         "x": ["batch", 3], "heat": [1], "step": ["batch"], "state": [2, "batch", 3], "w": [3, 3],
     }  # fmt: skip
+
+
+def test_an_input_with_a_default_keeps_its_shape():
+    model = parse("g(float[1,2] x, float[1,1] c) => (y) <float[1,1] c = {5}> { y = Concat<axis=1>(c, x) }")
+    result = session(factoid.free(model).model).run(None, {"x": np.zeros((3, 2), np.float32)})[0]
+    assert result.tolist() == [[5, 0, 0]] * 3
+    with pytest.raises(factoid.UsageError, match="has a default"):
+        factoid.free(model, inputs={"x": "[b,2]", "c": "[b,1]"})
+
+
+def test_defaults_can_be_made_constants():
+    model = parse("g(float[1,2,2] x, int64[2] t) => (y) <int64[2] t = {1,4}> { y = Reshape(x, t) }")
+    with pytest.raises(factoid.FrozenError):
+        factoid.free(model)
+    freed = factoid.free(model, freeze_defaults=True).model
+    assert declared(freed) == {"x": ["batch", 2, 2]} and len(model.graph.input) == 2
+    assert session(freed).run(None, {"x": np.zeros((3, 2, 2), np.float32)})[0].shape == (3, 4)
+
+
+def test_inputs_share_a_batch_that_has_no_name():
+    model = parse("g(float[1,3] x, float[1,2] z) => (y) { y = Concat<axis=1>(x, z) }")
+    assert_takes_batches(model, factoid.free(model, inputs={"x": "[?,3]", "z": "[-1,2]"}).model)
+
+
+def test_an_assumption_may_rule_out_the_old_batch():
+    assert factoid.free(parse("g(float[1,3] x) => (y) { y = Neg(x) }"), assume="batch >= 2").tested_at == {"batch": 3}
 
 
 def test_a_state_that_only_a_branch_reads_gets_the_batch():

@@ -54,6 +54,15 @@ CASES = {
         "<int64[4] s = {1,2,4,6}> { p = GlobalMaxPool(x) e = Expand(p, s) y = Concat<axis=1>(x, e) }",
         lambda x: np.concatenate([x, np.broadcast_to(x.max((2, 3), keepdims=True), x.shape)], 1),
     ),
+    "a crop that a later branch settles": (
+        """<int64[1] s = {1}, int64[1] e = {5}, int64[1] a = {3}>
+        { c = Slice(x, s, e, a) p = MaxPool<kernel_shape=[1,3]>(x) y = Sub(p, c) }""",
+        lambda x: np.maximum.reduce([x[..., :-2], x[..., 1:-1], x[..., 2:]]) - x[..., 1:-1],
+    ),
+    "a pool over a map that has shrunk to one row": (
+        "{ p = MaxPool<kernel_shape=[4,2]>(x) y = MaxPool<kernel_shape=[1,5]>(p) }",
+        lambda x: x.max((2, 3), keepdims=True),
+    ),
     "a Gather of every position": ("<int64[6] i = {0,1,2,3,4,5}> { y = Gather<axis=3>(x, i) }", lambda x: x),
 }  # fmt: skip
 
@@ -70,6 +79,13 @@ def test_height_and_width_are_freed(name):
     for shape in [(1, 2, 4, 6), (3, 2, 6, 4), (2, 2, 5, 10)]:
         x = np.random.default_rng(0).standard_normal(shape, np.float32)
         np.testing.assert_allclose(session(result.model).run(None, {"x": x})[0], expected(x), rtol=1e-4, atol=1e-5)
+
+
+def test_sizes_without_a_name_keep_the_one_that_they_get():
+    model = parse("g" + IMAGE + "{ y = MaxPool<kernel_shape=[2,2]>(x) }")
+    result = factoid.free(model, inputs={"x": "[-1,2,?,?]"})
+    names = {dim.dim_param for dim in result.model.graph.input[0].type.tensor_type.shape.dim} - {""}
+    assert len(names) == 3 and names == result.sizes.keys() == result.tested_at.keys()
 
 
 def test_a_split_size_must_stay_a_multiple():
@@ -90,6 +106,24 @@ def test_a_split_size_must_stay_a_multiple():
         ("<int64[1] a = {3}, float n = {6}> { s = ReduceSum(x, a) y = Div(s, n) }", ["y"]),
         ("<int64[2] parts = {2,4}> { a, y = Split<axis=3>(x, parts) }", ["a"]),
         ("<int64[1] k = {6}> { y, i = TopK(x, k) }", ["y"]),
+        ("<int64[1] s = {-1}, int64[1] e = {-7}, int64[1] a = {3}> { y = Slice(x, s, e, a, s) }", ["y"]),
+        ("<int64[1] s = {1}, int64[1] e = {7}, int64[1] a = {3}> { y = Slice(x, s, e, a) }", ["y"]),
+        ("<int64[8] p = {0,0,0,0,0,0,0,30}, int64 i = {5}> { w = Pad(x, p) y = Gather<axis=3>(w, i) }", ["y"]),
+        ("<int64[8] p = {0,0,0,30,0,0,0,0}, int64 i = {-6}> { w = Pad(x, p) y = Gather<axis=3>(w, i) }", ["y"]),
+        ("<float n = {12}> { t = Transpose<perm=[0,1,3,2]>(x) g = MatMul(x, t) y = Div(g, n) }", ["y"]),
+        ("<int64[1] a = {3}, float n = {6}> { s = ReduceSum(x, a) t = Transpose(s) y = Div(t, n) }", ["y"]),
+        ("<int64 w = {6}> { f = Flatten<axis=2>(x) i = ArgMax<axis=1>(f) y = Mod(i, w) }", ["y"]),
+        ("<int64[4] s = {1,2,1,6}> { p = GlobalMaxPool(x) y = Expand(p, s) }", ["y"]),
+        ("<int64[4] s = {1,2,4,6}> { y = Resize(x, , , s) }", ["y"]),
+        ("{ y = LpPool<kernel_shape=[4,6]>(x) }", ["y"]),
+        ("<int64 i = {5}> { parts = SplitToSequence<axis=3>(x) y = SequenceAt(parts, i) }", ["parts"]),
+        ("""<float[1,1,1] w = {2}, int32[1] n = {6}, int64[3] t = {6,1,1}, int64[2] a = {1,2}>
+         { m = ReduceMax(x, a) r = Reshape(m, t) y = RNN<hidden_size=1>(r, w, w, , n) }""", ["y"]),
+        ("""<int64 n = {6}> { y = Loop(n, "") <body = b(int64 i, bool c) => (bool d, o)
+         { d = Identity(c) o = Gather<axis=3>(x, i) }> }""", ["y"]),
+        ("""<bool c = {1}, int64 i = {5}> { y = If(c) <then_branch = a() => (p) { p = Gather<axis=3>(x, i) },
+                                                       else_branch = b() => (q) { q = Gather<axis=3>(x, i) }> }""",
+         ["y"]),
         ("""<bool c = {1}, int64[3] t = {1,-1,6}>
          { y = If(c) <then_branch = a() => (p) { p = Reshape(x, t) },
                       else_branch = b() => (q) { q = Reshape(x, t) }> }""",
@@ -124,6 +158,7 @@ def test_an_axis_may_be_a_formula_of_other_sizes():
     ("fact", "message"),
     [
         ("[batch,2,4]", "but it is float32"),
+        ("float16[batch,2,4,6]", "but it is float32"),
         ("[batch,3,4,6]", "does not make it 3"),
         ("[1,2,4,6]", "nothing to free"),
         ("[1,2,n,n]", "is 6, but by the other axes n is 4"),
