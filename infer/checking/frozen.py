@@ -22,6 +22,7 @@ _LARGE = 2**20
 """A size that can reach this is not frozen."""
 
 _LAYER = re.compile("Conv|MatMul|Gemm|LSTM|GRU|RNN|Normalization|Attention")
+_CHANNELS = re.compile(r"c|.*(channels?|features?)", re.IGNORECASE)
 _MOST_TRIED = 64
 
 
@@ -112,7 +113,8 @@ class FrozenSizes:
         needs = [other.condition for other in self._required if not symbols_of(other.condition).isdisjoint(highs)]
         needed = conjunction(map(solution.names.condition, needs or [requirements.readable(entry.condition)]))
         is_feature = len(highs) == 1 and first not in self._batch
-        if is_feature and isinstance(size, int) and constant and _is_width(constant, size):
+        is_layer = isinstance(size, int) and constant and _is_width(constant, size)
+        if is_feature and (is_layer or (constant and not constant.by_elements and _CHANNELS.fullmatch(shown[first]))):
             message = f"{shown[first]} is the width of a layer: {entry.source} needs {needed}"
             return Diagnosis("layer-width", shown[first], message, **blamed)
         subject = f"{in_words(shown.values())} {'is' if len(highs) == 1 else 'are'} declared free but frozen"

@@ -37,7 +37,7 @@ def check_solution(
     accepted = acceptances(accept)
     with PausedCollector():
         gate = _Gate(solution, stated, batch, path)
-        found = [*gate.findings(), *operators.forbidden_operators(solution, forbid, gate.remedies)]
+        found = [*gate.findings(), *operators.forbidden_operators(gate.within, forbid, gate.remedies)]
     codes = {finding.code for finding in found}
     passed = [claim for claim, faults in gate.claims if codes.isdisjoint([*faults, *OPEN_QUESTIONS])]
     passed += ["no operator is forbidden"] if forbid and "forbidden-operator" not in codes else []
@@ -60,7 +60,7 @@ class _Gate:
         own = [statement for statement in problem.statements if statement.by_user and statement.is_condition]
         inner = [s for s in problem.statements if s.by_user and s.kind == "fact" and s.subject not in inputs]
         self._stated = [*own, *stated]
-        self._whole = self._within = solution
+        self._whole = self.within = solution
         # A node that meets a stated size or fact would seem to require it.
         if own or inner or problem.trust != "inputs":
             others = [statement for statement in problem.statements if statement not in (*own, *inner)]
@@ -76,11 +76,11 @@ class _Gate:
         if stated:
             # If no size in the range runs, that is a finding on the range.
             with suppress(Contradiction):
-                self._within = solve_problem(replace(problem, statements=[*problem.statements, *stated]))
+                self.within = solve_problem(replace(problem, statements=[*problem.statements, *stated]))
 
     def findings(self) -> Iterator[Diagnosis]:
         whole = self._whole
-        unknown = list(operators.unknown_operators(self._within))
+        unknown = list(operators.unknown_operators(self.within))
         needs = required(whole)
         frozen = FrozenSizes(whole, needs, self._batch(whole), self.remedies)
         if declared_sizes(whole):
@@ -93,11 +93,11 @@ class _Gate:
             refused = ranges.refused_sizes(whole, self._stated, frozen.values, self.remedies)
             yield from (finding for finding in refused if not (unknown and finding.code == "undecided"))
         yield from unknown
-        if not unknown and (open_ := gaps(self._within)):
+        if not unknown and (open_ := gaps(self.within)):
             message = f"some shapes are not known, and so not checked: {open_[0].cause}"
             yield Diagnosis("unknown-shape", open_[0].tensors[0], message)
         yield from ranges.limits(whole, needs, frozen.values)
-        yield from past_float16(self._within)
+        yield from past_float16(self.within)
 
     def _batch(self, solution: Solution) -> list[str]:
         dims = [solution.declared_dim(name, axis) or 0 for name, axis in self._axes.items()]
@@ -114,7 +114,7 @@ class _Gate:
 
     def _of_outputs(self, earlier: Sequence[Diagnosis], pinned: Collection[str]) -> Iterator[Diagnosis]:
         """A frozen size also makes declarations false and mixes samples. It is reported once, as their cause."""
-        solution, batch = self._within, self._batch(self._within)
+        solution, batch = self.within, self._batch(self.within)
         causes: dict[tuple[str, str], Diagnosis] = {}
         misshapen = list(frozen_outputs(solution, batch))
         for axis in misshapen:
@@ -129,6 +129,7 @@ class _Gate:
                 causes.setdefault((finding.code, finding.subject), finding)
         frozen = [finding for finding in earlier if finding.code == "frozen-size"]
         reported = {(finding.code, finding.subject) for finding in frozen} | {("mixed-samples", f.node) for f in frozen}
+        reported |= {("frozen-size", solution.names.name(name)) for name in pinned}
         yield from (finding for key, finding in causes.items() if key not in reported)
         self.claims.append(("no declaration is false", ("false-declaration", "frozen-size")))
         explained = {axis.tensor.name for axis in misshapen}

@@ -17,12 +17,17 @@ from .findings import Diagnosis, blame
 from .remedies import Remedies
 from .sizes import witness
 
-_OF_SIZES = frozenset({"Shape", "Size", "Range", "ConstantOfShape", "If", "Loop"})
+_OF_SIZES = frozenset({"Shape", "Size", "Range", "If", "Loop"})
 """With the operators on sequences, those that fixed sizes can remove."""
+_DECIDING = {"If": 1, "Loop": 2, "Range": 3}
+"""How many of the first inputs must follow from sizes for that."""
 
 
 def forbidden_operators(solution: Solution, patterns: Collection[str], remedies: Remedies) -> Iterator[Diagnosis]:
-    """A runtime must load every node, so those in branches that are never taken and in functions count too."""
+    """A runtime must load every node, so those in branches that are never taken and in functions count too.
+
+    `solution` is restricted to the stated range, from which the remedy takes its sizes.
+    """
     if not patterns:
         return
     found: dict[tuple[str, str], list[NodeProto]] = {}
@@ -44,9 +49,11 @@ def _matches(pattern: str, domain: str, op_type: str) -> bool:
 
 
 def _remedy(solution: Solution, node: SourceNode, remedies: Remedies) -> str | None:
-    if not node.domain and (node.op_type in _OF_SIZES or "Sequence" in node.op_type):
-        return remedies.make_static(witness(solution) or {})
     tensors = solution.scope.tensors
+    deciding = [tensors[name] for name in node.inputs[: _DECIDING.get(node.op_type, 0)] if name in tensors]
+    is_of_sizes = all(None not in (tensor.elements or [None]) for tensor in deciding)
+    if not node.domain and (node.op_type in _OF_SIZES or "Sequence" in node.op_type) and is_of_sizes:
+        return remedies.make_static(witness(solution) or {})
     computed = [name for name in node.inputs if name in tensors and tensors[name].producer]
     computed = [name for name in computed if tensors[name].current().elements is None]
     return remedies.cut_before(dict.fromkeys(computed)) if computed else None

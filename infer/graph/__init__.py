@@ -18,7 +18,7 @@ from .external import (
     with_data,
 )
 from .files import ModelLike, copy_fields, load, load_with_folder, model_and_folder, save, set_metadata
-from .nesting import MAX_NESTING, free_names, graphs_in, subgraphs
+from .nesting import MAX_NESTING, counter_outputs, free_names, graphs_in, subgraphs
 from .node import SourceNode, attribute_value
 from .order import evaluation_order, topological_order
 from .outputs import check_outputs
@@ -45,6 +45,7 @@ __all__ = [
     "comparable",
     "constant_tensor",
     "copy_fields",
+    "counter_outputs",
     "data_file",
     "element_limit",
     "evaluation_order",

@@ -55,6 +55,11 @@ def graphs_in(root: ModelProto | FunctionProto | GraphProto | NodeProto) -> Iter
                 waiting += subgraphs(node.attribute)
 
 
+def counter_outputs(body: GraphProto) -> list[int]:
+    """The outputs of a Loop's body that are its counter itself. ONNX Runtime goes on counting in that very tensor."""
+    return [at for at, value in enumerate(body.output) if body.input and value.name == body.input[0].name]
+
+
 def free_names(graph: GraphProto, depth: int = 1) -> set[str]:
     """The values that a subgraph reads from the graphs around it."""
     if depth > MAX_NESTING:

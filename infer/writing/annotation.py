@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from itertools import compress, count
 from operator import attrgetter
 
@@ -24,7 +25,8 @@ _LENGTH_DELIMITED = 2
 
 def annotate(solution: Solution, target: ModelProto) -> None:
     """`target` is the solution's model, or a copy of it."""
-    _annotate_graph(target.graph, solution.scope, Spelling(solution))
+    replaced = {statement.subject for statement in solution.statements if statement.kind == "input"}
+    _annotate_graph(target.graph, solution.scope, Spelling(solution), replaced)
     Shields(target).add(target.graph, solution.scope)
     set_metadata(target, FORMAT_KEY, format_of(target.graph, solution.names))
     if respelled := solution.names.respelled:
@@ -88,7 +90,16 @@ class _Types:
         return found
 
 
-def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None:
+def _contradicts_default(tensor: Tensor, graph: GraphProto) -> bool:
+    """A runtime refuses an input whose default value does not fit its declaration."""
+    default = next((stored.dims for stored in graph.initializer if stored.name == tensor.name), None)
+    dims = tensor.current().dims
+    if default is None or dims is None:
+        return False
+    return len(dims) != len(default) or any(isinstance(dim, int) and dim != own for dim, own in zip(dims, default))
+
+
+def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling, replaced: Collection[str] = ()) -> None:
     types, tensors = _Types(scope.engine.store, spelling), scope.tensors
     done = {""}
     for position in compress(count(), map(attrgetter("bodies"), scope.listed)):
@@ -101,7 +112,8 @@ def _annotate_graph(graph: GraphProto, scope: Scope, spelling: Spelling) -> None
                 _annotate_graph(attribute.g, body, spelling)
     for value in graph.input[:]:
         if (tensor := tensors.get(value.name)) and (tensor.is_input or scope.parent):
-            redeclare(value, types.of(tensor))
+            if value.name not in replaced or not _contradicts_default(tensor, graph):
+                redeclare(value, types.of(tensor))
             if tensor.is_input:
                 spelling.restore_names(value)
         done.add(value.name)

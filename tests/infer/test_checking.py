@@ -132,6 +132,7 @@ SOUND = {
     "a position table": (TABLE, ["requirement:seq"]),
     "a multiple": (("float[batch,n] x", "int64[3] t = {0, -1, 4}", "y = Reshape(x, t)"), ["requirement:n"]),
     "named channels": (("float[batch,c,4] x", floats("w", 2, 3, 1), "y = Conv(x, w)"), ["layer-width:c"]),
+    "a mean for each channel": (("float[batch,channels,4] x", floats("w", 3, 1), "y = Sub(x, w)"), None),
     "a signal": (("float[n] x", "", "y = Softmax(x)"), []),
     "a broadcast batch": (("float[batch,4] x, float[b,4] z", "", "y = Add(x, z)", "float[batch,4] y"), None),
     "a longer mask": (
@@ -194,6 +195,19 @@ def test_forbidden_operators_are_found_in_branches_that_are_not_taken():
     assert labels(check(model, forbid="erf, Loop").findings) == ["forbidden-operator:Erf"]
     assert labels(check(model, forbid=["ai.onnx::R*"]).findings) == ["forbidden-operator:Relu"]
     assert "did you mean 'Relu'" in check(model, forbid="Rellu").warnings[0]
+
+
+def test_static_is_offered_only_where_sizes_decide_and_at_the_stated_ones():
+    branches = "<then_branch = a () => (p) { p = Erf(x) }, else_branch = b () => (q) { q = Relu(x) }>"
+    by_size = model_of("float[n] x", "int64 two = {2}", f"s = Size(x) c = Less(s, two) y = If(c) {branches}")
+    by_data = model_of("float[n] x, bool c", "", f"y = If(c) {branches}")
+    assert "--static --set n=64" in check(by_size, forbid="If", sizes={"n": 64}).findings[0].remedy
+    assert check(by_data, forbid="If").findings[0].remedy is None
+
+
+def test_a_constant_that_freezes_two_sizes_is_reported_once():
+    model = model_of("float[batch,seq,4] x", "int64[4] k = {2,5,2,2}", "y = Reshape(x, k)", "float[batch,seq,2,2] y")
+    assert labels(check(model).findings) == ["frozen-size:batch"]
 
 
 def test_an_unknown_operator_leaves_it_open_unless_there_is_a_finding():

@@ -1,9 +1,10 @@
 """Declared shapes are claims."""
 
+import numpy as np
 import pytest
 
 import infer
-from tests.oracle import check, parse
+from tests.oracle import check, parse, session
 
 
 def test_false_declarations_are_reported_and_replaced():
@@ -65,3 +66,9 @@ def test_a_declaration_names_a_data_dependent_size_but_does_not_fix_it():
             infer.infer_shapes(parse(f"g (float[n] x) => (int64[1,{claim}] y) {{ r = Relu(x)  y = NonZero(r) }}")),
             resolved=False,
         )
+
+
+def test_an_input_keeps_a_declaration_that_its_default_fits():
+    model = parse("g(float[N] x, float[K] w) => (y) <float[2] w = {1,2}> { y = Concat<axis=0>(x, w) }")
+    annotated = infer.analyze(model, inputs={"w": "[3]"}).annotated()
+    assert session(annotated).run(None, {"x": np.zeros(1, np.float32), "w": np.zeros(3, np.float32)})[0].shape == (4,)

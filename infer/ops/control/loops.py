@@ -22,6 +22,7 @@ from infer.facts.containers import element_type, join, kind_of, map_symbolic
 from infer.facts.lattice import equality
 from infer.facts.types import BOOL, INT64
 from infer.graph.declarations import read_type
+from infer.graph.nesting import counter_outputs
 from infer.kit import computed_fact, fill_value, op
 from infer.ops.control.bodies import Body, is_defined, subgraph
 from infer.ops.standard.values.elements import choose
@@ -137,7 +138,9 @@ def _induce(node: Site, graph: GraphProto, initial: Sequence[Fact], runs: Cond, 
     counter = node.scope.engine.fresh(Role.DATA)
     origin = node.scope.engine.store.symbols.origins[min(counter.symbols)]
     origin.declared_as = "iteration"
-    numbered = replace(_one_element_input(graph.input[0], INT64), value=ValueFactoid((counter,)))
+    numbered = _one_element_input(graph.input[0], INT64)
+    if not counter_outputs(graph):
+        numbered = replace(numbered, value=ValueFactoid((counter,)))
     bound = (_supposing(node, runs) or node).simplify(bound)
     carried, passes = list(initial), 0
     while True:

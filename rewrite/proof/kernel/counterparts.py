@@ -10,7 +10,7 @@ from itertools import zip_longest
 from onnx import GraphProto, ModelProto, TensorProto
 
 from infer.constraints import Contradiction
-from infer.graph import SourceNode, stored_tensors
+from infer.graph import SourceNode, counter_outputs, stored_tensors
 
 from ..algebra.terms import ZERO
 from ..semantics import Reader, Reading, SymbolicTensor, has_independent_outputs, zero_by_default
@@ -129,6 +129,8 @@ def _same_body(
     """The outputs of the new subgraph, if the two agree on all the inputs that the old one may get."""
     (owner, first), second = old, new[1]
     if (len(first.input), len(first.output)) != (len(second.input), len(second.output)):
+        return None
+    if owner.node.op_type == "Loop" and counter_outputs(first) != counter_outputs(second):
         return None
     inputs = body_inputs(first, (owner.body_inputs or {}).get(attribute, {}))
     if has_rounded_inputs:

@@ -31,7 +31,8 @@ def search(excerpt: Excerpt, trials: int, custom_ops: CustomOps = ()) -> Outcome
         return None
     hidden = Restrictions(solution).depends_on_data()
     # What is stated of one inner tensor may have told the solver something of any other.
-    described = [value for value in excerpt.old_values if not value.stored] if hidden else inputs
+    has_inner_facts = hidden or any(not tensor.is_input for tensor in solution.stated_dims)
+    described = [value for value in excerpt.old_values if not value.stored] if has_inner_facts else inputs
     facts = {value.name: _known_fact(value) for value in described}
     conditions, sizes = _conditions_and_sizes(excerpt, facts.values())
     # The solver's own names for sizes cannot be written in a model.

@@ -1,7 +1,7 @@
 import pytest
 
 from rewrite.proof import Grade, verify
-from tests.oracle import input_symbols, session, size_grid
+from tests.oracle import input_symbols, parse, session, size_grid
 from tests.rewrite.proof.audit import differs_at, real_run, unaided
 from tests.rewrite.proof.pairs import DIFFERENT, EXACT, REALS, ROUNDED
 
@@ -38,3 +38,14 @@ def test_a_different_pair_is_refuted_by_inputs_that_show_it(before, after):
         values = [run["y"][found.output.index] for run in (old, new)]
         assert values[0] != values[1]
         assert values == pytest.approx([found.output.before, found.output.after], nan_ok=True)
+
+
+@pytest.mark.parametrize("trips", ["three", "n"])
+def test_a_loop_that_gives_out_its_counter_itself_is_not_one_that_copies_it(trips):
+    """ONNX Runtime goes on counting in the tensor that it has given out."""
+    text = """g(float[N] x) => (y) <int64 three = {3}> { n = Size(x)
+        y = Loop(%s, ) <body = b(int64 i, bool c) => (bool d, int64 %s) { d = Identity(c) %s }> }"""
+    text = text.replace(", )", ', "")')
+    copied, bare = parse(text % (trips, "j", "j = Identity(i)")), parse(text % (trips, "i", ""))
+    assert differs_at(copied, bare, [{"N": 3}]) is not None
+    assert unaided(copied, bare).verdict == "unknown"

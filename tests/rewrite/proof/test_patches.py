@@ -152,3 +152,9 @@ def test_a_gate_of_ones_own_can_veto_a_proved_patch():
 def test_an_unknown_mode_is_an_error():
     with pytest.raises(UsageError, match="strict"):
         rewrite.run(parse(TWO_HARDMAX), prove="Strict")
+
+
+def test_a_witness_keeps_to_the_stated_shape_of_an_inner_tensor():
+    model = parse("g(float[6] x, int64[2] s) => (y) { y = Reshape(x, s) }")
+    result = rewrite.run(model, static=True, prove=True, facts={"y": "[2,3]"})
+    assert result.applied and not result.rejected

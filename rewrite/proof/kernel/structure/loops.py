@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from onnx import GraphProto, ValueInfoProto
 
-from infer.graph import SourceNode
+from infer.graph import SourceNode, counter_outputs
 
 from ...semantics import SymbolicTensor
 from ..equality import shape_difference
@@ -56,7 +56,7 @@ class Unroller(NamedTuple):
             return None
         if (len(body.input), len(body.output)) != (2 + len(carried), 1 + len(self.node.outputs)):
             return None
-        if not all(formal.type.tensor_type.HasField("shape") for formal in body.input[:2]):
+        if not all(formal.type.tensor_type.HasField("shape") for formal in body.input[:2]) or counter_outputs(body):
             return None
         trips: list[Tensors] = []
         goes_on, test = condition is None or bool(condition), self._counter(body.input[1], np.True_)

@@ -246,3 +246,12 @@ def test_a_step_that_divides_by_zero_needs_no_value_without_an_iteration():
     text = counted(body + " z = ConstantOfShape(j) b = Concat<axis=0>(a, z)", carried="steps")
     analysis = sound(text, sizes=[{"n": 5, "k": 2, "t": trips} for trips in (0, 1, 3)])
     assert evaluate(analysis.fact("y").dims[0], {"n": 5, "k": 0, "t": 0}) == 0
+
+
+def test_a_counter_that_is_given_out_itself_has_no_value():
+    """ONNX Runtime goes on counting in that tensor, so it ends one past the last iteration."""
+    check(
+        """g(float[2] x) => (y) <int64 n = {3}>
+        { y = Loop(n, "", n) <body = b(int64 i, bool c, int64 a) => (bool d, int64 i) { d = Identity(c) }> }""",
+        resolved=False,
+    )
