@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from infer import Analysis, InferenceFact
@@ -100,6 +101,18 @@ def analysis(result: Analysis) -> dict[str, Any]:
         "false_declarations": [mismatch._asdict() for mismatch in result.false_declarations],
         "warnings": result.warnings,
     }
+
+
+def cost(item: Any) -> Any:
+    """A cost, or a part of one, as JSON has it."""
+    from infer.costing.growth import compact_text
+    from infer.dims import Expr
+
+    if is_dataclass(item):
+        return {field.name: cost(getattr(item, field.name)) for field in fields(item)}
+    if isinstance(item, list):
+        return list(map(cost, item))
+    return compact_text(item) if isinstance(item, Expr) else item
 
 
 def outcome(result: Outcome) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from ..report import write_analysis, write_comparison, write_rewrite
 
 if TYPE_CHECKING:
     from infer.checking import CheckResult
+    from infer.costing import Cost
     from rewrite import Result
     from rewrite.compare import ModelComparison
     from rewrite.extracting import Extraction
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 __all__ = ["to_json", "write_report"]
 
 Reportable: TypeAlias = (
-    "Analysis | CheckResult | Result | FreedModel | Extraction | Outcome | ModelComparison | RuleProof | RuleProofs"
+    "Analysis | CheckResult | Cost | Result | FreedModel | Extraction | Outcome | ModelComparison | RuleProof"
+    " | RuleProofs"
 )
 
 
@@ -66,6 +68,7 @@ def _data(result: Reportable) -> dict[str, Any]:
     if isinstance(result, Analysis):
         return json_form.analysis(result)
     from infer.checking import CheckResult
+    from infer.costing import Cost
     from rewrite import Result
     from rewrite.compare import ModelComparison
     from rewrite.extracting import Extraction
@@ -74,6 +77,8 @@ def _data(result: Reportable) -> dict[str, Any]:
     from rewrite.proof.rules import RuleProof, RuleProofs
 
     match result:
+        case Cost():
+            return dict(json_form.cost(result))
         case Result():
             return json_form.rewrite(result)
         case Outcome():
@@ -87,5 +92,5 @@ def _data(result: Reportable) -> dict[str, Any]:
             return json_form.rule_proof(result)
         case RuleProofs():
             return json_form.rule_proofs(result)
-    takers = "infer, check, rewrite, free, extract, verify, compare or prove_rules"
+    takers = "infer, check, cost, rewrite, free, extract, verify, compare or prove_rules"
     raise TypeError(f"to_json takes what {takers} gives, not {type(result).__name__}")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -47,7 +46,7 @@ def command(
     analysis = stated.analyze(model, feed=feed)
     found = cost(analysis, depth=depth)
     if as_json:
-        output.print_json({**as_data(found), "assumes": json_form.assumptions(analysis)})
+        output.print_json({**json_form.cost(found), "assumes": json_form.assumptions(analysis)})
         return
     rows, notes = (None, None) if everything else (_MOST_ROWS, _MOST_NOTES)
     _print_totals(found, notes)
@@ -61,18 +60,6 @@ def command(
         output.heading("Sizes that depend on the data")
         output.table([(name, made.get(name, "")) for name in found.data_dependent], notes)
     summary.print_assumptions(analysis)
-
-
-def as_data(item: Any) -> Any:
-    """A cost, or a part of one, as JSON has it."""
-    from infer.costing.growth import compact_text
-    from infer.dims import Expr
-
-    if is_dataclass(item):
-        return {field.name: as_data(getattr(item, field.name)) for field in fields(item)}
-    if isinstance(item, list):
-        return list(map(as_data, item))
-    return compact_text(item) if isinstance(item, Expr) else item
 
 
 def _print_totals(found: Cost, most: int | None) -> None:

@@ -195,7 +195,7 @@ class Chain:
         """Who gave a dim that no rule makes, and as what."""
         source, dims = self.solution.stated_dims.get(place.tensor, ("", ()))
         if place.is_element:
-            return "", None
+            return source if place.tensor.is_input else "", None
         if place.position < len(dims) and dims[place.position] is not None:
             return source, dims[place.position]
         for name, origin in place.tensor.engine.store.symbols.origins.items():

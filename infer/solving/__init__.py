@@ -4,13 +4,21 @@ from ..facts.containers import map_symbolic
 from ..ops.control.shadowing import check_all_shadowing
 from ..solver import Engine, Scope, Site, Sketch, State, Tensor, fact_of, simplified, stored_state, unify_states
 from .collector import PausedCollector
-from .contract import CONTRACT_KEY, Contract, as_free_inputs, overridable, recorded_contract, remove_contract
+from .contract import (
+    CONTRACT_KEY,
+    Contract,
+    as_free_inputs,
+    overridable,
+    recorded_contract,
+    remove_contract,
+    store_contract,
+)
 from .feeds import FeedSource, InputSet, files_at, read_sets
 from .lookup import nodes_named, tensors_named
 from .nodes import Environment, InferredNode, NodeSolver, environment_of, has_rule, infer_node
 from .requirements import Assumption, Requirement, assumed, required
 from .retries import solve
-from .solution import Solution, value_in
+from .solution import Solution, Unsolvable, value_in
 from .statements import Axis, FactLike, Statement, Trust, collect
 from .stating import stated_condition
 from .vocabulary import Vocabulary, no_such
@@ -37,6 +45,7 @@ __all__ = [
     "Statement",
     "Tensor",
     "Trust",
+    "Unsolvable",
     "Vocabulary",
     "as_free_inputs",
     "assumed",
@@ -58,6 +67,7 @@ __all__ = [
     "simplified",
     "solve",
     "stated_condition",
+    "store_contract",
     "stored_state",
     "tensors_named",
     "unify_states",

@@ -13,7 +13,7 @@ from onnx import GraphProto, ModelProto
 from ..errors import ModelError
 from ..facts import type_name
 from ..facts.values import BETWEEN
-from ..graph.files import remove_metadata
+from ..graph.files import remove_metadata, set_metadata
 from .statements import Axis, SizeAxes, Statement, Trust
 from .symbol_names import identifier
 
@@ -112,6 +112,13 @@ def recorded_contract(model: ModelProto) -> Contract:
         return Contract(requires, assumes, stated, sizes)
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise ModelError(f"the metadata entry {CONTRACT_KEY} is not a contract that factoid wrote") from None
+
+
+def store_contract(model: ModelProto, contract: Contract) -> None:
+    """In the place of any earlier one."""
+    remove_contract(model)
+    if contract:
+        set_metadata(model, CONTRACT_KEY, contract.stored_text())
 
 
 def remove_contract(model: ModelProto) -> None:

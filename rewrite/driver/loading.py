@@ -8,10 +8,10 @@ from os import PathLike
 from onnx import ModelProto
 
 from infer.dims import Cond, Dim
-from infer.graph import ModelLike, model_and_folder, set_metadata
-from infer.solving import FactLike, PausedCollector, Trust, collect, remove_contract
+from infer.graph import ModelLike, model_and_folder
+from infer.solving import FactLike, PausedCollector, Trust, collect, store_contract
 
-from ..contract import CONTRACT_KEY, contract_of
+from ..contract import contract_of
 from ..ir.graph import Graph
 from ..ir.reading import read_model
 from ..ir.writing import write_model
@@ -48,7 +48,5 @@ def to_model(graph: Graph) -> ModelProto:
         raise TypeError(f"to_model takes what load_graph gives, not {type(graph).__name__}")
     model, contract = write_model(graph.model), graph.model.contract
     # A verification takes the recorded contract for granted, so it must be this one and no pass's own.
-    remove_contract(model)
-    if contract:
-        set_metadata(model, CONTRACT_KEY, contract.stored_text())
+    store_contract(model, contract)
     return model

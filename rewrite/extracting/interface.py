@@ -198,7 +198,7 @@ def _equations(formulas: Mapping[str, Dim | None]) -> Iterator[str]:
 def _has_value(fact: Fact) -> bool:
     if not isinstance(fact, InferenceFact):
         return False
-    return any(element is not None for element in (*(fact.value.elements or ()), fact.value.fill))
+    return any(element is not None for element in (*(fact.value.elements or ()), fact.value.fill, fact.value.between))
 
 
 def _as_declared(fact: Fact) -> Fact:

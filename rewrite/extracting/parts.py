@@ -13,8 +13,8 @@ from infer.constraints import Role
 from infer.dims import Cond, Dim
 from infer.explain import explained
 from infer.facts import Fact, InferenceFact
-from infer.graph import ModelLike, model_and_folder, set_metadata, write_type
-from infer.solving import CONTRACT_KEY, Contract, FactLike, Solution, Trust, collect, remove_contract, solve
+from infer.graph import ModelLike, model_and_folder, write_type
+from infer.solving import Contract, FactLike, Solution, Trust, collect, solve, store_contract
 from infer.writing import Shields, forget_annotation
 
 from ..wording import counted, listed
@@ -126,7 +126,7 @@ def _write(
     part = build_model(whole.model, region, inputs.values(), outputs, fed=inputs)
     part.graph.value_info.extend(interface.inner)
     forget_annotation(part)
-    _store(part, interface.contract())
+    store_contract(part, interface.contract())
     with explained():
         alone = solve(part, folder=whole.folder)
     lost = [name for name in region.outputs if _is_known(solution, name) and not _is_known(alone, name)]
@@ -134,16 +134,10 @@ def _write(
     alone.hold_nodes()
     Shields(part).add(part.graph, alone.scope)
     contract = interface.contract(lost)
-    _store(part, contract)
+    store_contract(part, contract)
     return part, contract
 
 
 def _is_known(solution: Solution, name: str) -> bool:
     dims = solution.scope[name].current().dims
     return dims is not None and all(solution.store.symbols.role(dim) < Role.UNKNOWN for dim in dims)
-
-
-def _store(part: ModelProto, contract: Contract) -> None:
-    remove_contract(part)
-    if contract:
-        set_metadata(part, CONTRACT_KEY, contract.stored_text())

@@ -10,11 +10,10 @@ from pathlib import Path
 from onnx import ModelProto, ValueInfoProto
 
 from infer import UsageError
-from infer.constraints import Contradiction
 from infer.explain import explained
 from infer.facts import InferenceFact
 from infer.graph import write_type
-from infer.solving import Solution, Statement, Trust, solve
+from infer.solving import Solution, Statement, Trust, Unsolvable, solve
 
 from .building import build_model
 from .ends import is_stored
@@ -29,8 +28,8 @@ class SourceFacts:
         with explained():
             try:
                 self.whole = solve(model, statements, trust, folder)
-            except Contradiction as clash:
-                self.whole, self.has_conflict = vars(clash)["solution"], True
+            except Unsolvable as clash:
+                self.whole, self.has_conflict = clash.solution, True
                 if trust != "inputs" or not self.whole.scope.sites or self._uses_made_up_name():
                     raise
 

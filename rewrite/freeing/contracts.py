@@ -7,8 +7,7 @@ from dataclasses import replace
 from onnx import ModelProto
 
 from infer import ConflictError
-from infer.graph import set_metadata
-from infer.solving import CONTRACT_KEY, Contract, recorded_contract, remove_contract
+from infer.solving import Contract, Solution, recorded_contract, store_contract
 
 from ..driver.solving import solve
 from .request import SizeRequest, only_inputs
@@ -21,23 +20,22 @@ def loosened_contract(freed: ModelProto, request: SizeRequest) -> Contract:
     """
     contract = recorded_contract(request.old.model)
 
-    def fixes_a_size(alone: Contract) -> bool:
-        stub = only_inputs(freed)
-        set_metadata(stub, CONTRACT_KEY, replace(alone, sizes=contract.sizes).stored_text())
+    def solved(model: ModelProto, alone: Contract) -> Solution:
+        stub = only_inputs(model)
+        store_contract(stub, replace(alone, sizes=contract.sizes))
+        return solve(stub, [], "inputs", None, freeze_defaults=True)
+
+    def only_fixes_a_size(alone: Contract) -> bool:
+        if solved(request.old.model, alone).stated_values:
+            return False
         try:
-            solution = solve(stub, [], "inputs", None, freeze_defaults=True)
+            solution = solved(freed, alone)
         except ConflictError:
             return True
         return any(isinstance(solution.scope[name].dims[axis], int) for name, axis in request.axes)
 
     return replace(
         contract,
-        assumes=tuple(text for text in contract.assumes if not fixes_a_size(Contract(assumes=(text,)))),
-        stated=tuple(text for text in contract.stated if "] =" in text or not fixes_a_size(Contract(stated=(text,)))),
+        assumes=tuple(text for text in contract.assumes if not only_fixes_a_size(Contract(assumes=(text,)))),
+        stated=tuple(text for text in contract.stated if not only_fixes_a_size(Contract(stated=(text,)))),
     )
-
-
-def store_contract(model: ModelProto, contract: Contract) -> None:
-    remove_contract(model)
-    if contract:
-        set_metadata(model, CONTRACT_KEY, contract.stored_text())

@@ -12,7 +12,7 @@ from onnx import ModelProto
 from infer import Analysis, ConflictError, UsageError
 from infer.dims import MAX_SIZE, Cond, Dim
 from infer.graph import ModelLike, model_and_folder
-from infer.solving import FactLike, Solution, Statement, Tensor, Trust, collect, overridable
+from infer.solving import FactLike, Solution, Statement, Tensor, Trust, collect, overridable, store_contract
 from infer.values import Absent, AxisFactor, Carried, Origins
 from infer.writing import correct_interface, keep_loadable
 
@@ -25,7 +25,7 @@ from ..patch.session import Session
 from ..proof.models import verify_rewrite
 from ..proof.patches import proving_gate
 from ..replay import CustomOps
-from .contracts import loosened_contract, store_contract
+from .contracts import loosened_contract
 from .request import SizeRequest, batch_request, named_request, only_inputs, with_size_names
 from .result import Blocked, Blocker, FreedModel, FrozenError
 from .testing import NotTested, run_at_other_sizes

@@ -10,7 +10,7 @@ import numpy as np
 
 from infer.dims import evaluate
 from infer.solving import Solution
-from infer.values import Carried, Origins
+from infer.values import Carried, Origins, conditions_to_run
 
 from ..ir.schemas import NUMPY_TYPES
 from ..replay import CustomOps, ExtraOperators, Program, libraries
@@ -39,7 +39,7 @@ def run_at_other_sizes(
     if any(state.dims is None or state.dtype not in NUMPY_TYPES for state in inputs.values()):
         raise NotTested("an input is not a tensor of numbers with a known rank")
     sampler = Sampler(inputs, values=solution.stated_values, index_limits=index_limits(solution))
-    conditions, fill = solution.store.conditions(), (*sampler.ordinary_fills(), PLAIN)[0]
+    conditions, fill = conditions_to_run(solution), (*sampler.ordinary_fills(), PLAIN)[0]
     old = sampler.solve(conditions, sampler.distinct() | request.sizes)
     grown = {name: size + 2 if name in origins else size + size // 2 for name, size in request.sizes.items()}
     other = sampler.solve(conditions, sampler.distinct() | grown)

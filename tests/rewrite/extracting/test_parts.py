@@ -210,3 +210,9 @@ def test_an_input_that_is_declared_anew_loses_its_default(shape):
     part = extract(model, "a", inputs={"w": shape})
     assert_same(run(part.model, values)["y"], values["y"])
     assert not false_claims(part, values)
+
+
+def test_a_part_keeps_the_stated_range_of_an_input():
+    model = parse("g(float[N] x) => (y) { a = Neg(x) y = Relu(a) }")
+    part = extract(model, to="a", facts={"x": "between(0, 1)"})
+    assert infer.analyze(part.model).prove("a <= 0")

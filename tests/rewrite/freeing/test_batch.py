@@ -185,10 +185,11 @@ def test_what_rewrite_has_fixed_can_be_freed_again():
     assert str(factoid.infer(freed).fact("y")) == "float32[batch, 4, 2, 3]"
 
 
-def test_a_value_that_a_rewrite_relied_on_keeps_the_batch_frozen():
+@pytest.mark.parametrize("fact", ["float32[1,2] = all(1.0)", "1x2=all(1.0)", "[1,2] = between(0, 1)"])
+def test_a_value_that_a_rewrite_relied_on_keeps_the_batch_frozen(fact):
     model = parse("g(float[N,2] x, float[N,2] m) => (y) { y = Mul(x, m) }")
     with pytest.raises(factoid.FrozenError, match="stored in it"):
-        factoid.free(factoid.optimize(model, inputs={"x": "[1,2]", "m": "float32[1,2] = all(1.0)"}))
+        factoid.free(factoid.optimize(model, inputs={"x": "[1,2]", "m": fact}))
 
 
 def test_a_function_is_mended_too():
