@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from ..constraints.cores import assumptions_against, unsatisfiable_core
 from ..constraints.search import satisfy
-from ..constraints.store import Contradiction, Store
+from ..constraints.store import Assumed, Contradiction, Store
 from ..costing.budgets import CostVocabulary
 from ..dims import (
     Cond,
@@ -21,16 +21,18 @@ from ..dims import (
     symbol,
     symbols_of,
 )
+from ..dims.conditions import conjuncts
 from ..dims.evaluation import substitute, substitute_in
 from ..errors import UsageError
 from ..solving import Requirement, Solution
 from ..solving.requirements import readable
 from ..solving.retries import solve_problem
+from ..values.ranges.needs import with_padding
 from .budgeted import BudgetedRegion
 from .gaps import all_sites, data_sizes
 from .optimum import Undecided, greatest
 from .region import UNLIMITED as UNLIMITED
-from .region import SizeRegion, closest, free_sizes, named_sizes, smallest_sizes
+from .region import SizeRegion, closest, free_sizes, named_sizes, not_empty, smallest_sizes
 from .tensorrt import ShapeProfile
 
 
@@ -137,19 +139,36 @@ def valid_sizes(solution: Solution, conditions: Sequence[str], nearest: Mapping[
 def chosen_sizes(solution: Solution, conditions: Sequence[str], nearest: Mapping[str, int], choose: Choice) -> Sizes:
     """What `choose` makes of the valid sizes that meet the conditions, or why there are none."""
     try:
-        answer = _solve(solution, conditions, nearest, choose)
-        if answer.verdict == "impossible":
-            vocabulary = CostVocabulary(solution)
-            wish = vocabulary.necessary(all_of(*[parse_condition(text, vocabulary) for text in conditions]))
-            # It may be an assumption, not the model, that stands in the way.
-            if kinds := assumptions_against(solution.store.log, wish):
-                exact = solve_problem(solution.problem, solution.refused | kinds)
-                if len(data_sizes(exact)) > len(data_sizes(solution)):
-                    return Sizes("unknown", f"facts are only known where {' and '.join(sorted(kinds))}")
-                return _solve(exact, conditions, nearest, choose)
+        answer = _despite_assumptions(solution, conditions, nearest, choose)
+        if any(_shortcomings(answer)) and (padded := with_padding(solution)) is not solution:
+            longer = _despite_assumptions(padded, conditions, nearest, choose)
+            if _shortcomings(longer) < _shortcomings(answer):
+                notes = ["these sizes run only if the inputs are padded" if longer else "", longer.reason]
+                return replace(longer, reason="; ".join(filter(None, notes)))
         return answer
     except (Undecided, Contradiction):
         return Sizes("unknown", "the solver reached its resource limit")
+
+
+def _shortcomings(answer: Sizes) -> tuple[bool, bool, int]:
+    """The worst first. The last counts the sizes that can only be 0."""
+    return answer.verdict == "impossible", not answer, sum(high == 0 for _, high in answer.ranges.values())
+
+
+def _despite_assumptions(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int], choose: Choice) -> Sizes:
+    """It may be an assumption, not the model, that stands in the way."""
+    answer = _solve(solution, texts, nearest, choose)
+    if answer.verdict == "impossible":
+        vocabulary = CostVocabulary(solution)
+        stated = all_of(*[parse_condition(text, vocabulary) for text in texts])
+        usual = _not_emptied(solution.store, vocabulary, stated)
+        wish = all_of(vocabulary.necessary(stated), *usual)
+        if kinds := assumptions_against(solution.store.log, wish) - {Assumed.PADDING}:
+            exact = solve_problem(solution.problem, solution.refused | kinds)
+            if len(data_sizes(exact)) > len(data_sizes(solution)):
+                return Sizes("unknown", f"facts are only known where {' and '.join(sorted(kinds))}")
+            return _solve(exact, texts, nearest, choose)
+    return answer
 
 
 def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int], choose: Choice) -> Sizes:
@@ -159,19 +178,38 @@ def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int],
     needed = list(map(vocabulary.necessary, stated.values()))
     if not _is_possible(store, needed):
         return Sizes("impossible", _obstacle(solution, needed))
+    usual = _not_emptied(store, vocabulary, all_of(*stated.values()))
+    if usual and not _is_possible(store, [*needed, *usual]):
+        return Sizes("impossible", _nothing_fits(solution, vocabulary, usual))
     asked = {text: store.view.condition(vocabulary.sufficient(part, of_inputs=True)) for text, part in stated.items()}
     used = {name for item in (*asked.values(), *(dim for dim, _ in targets)) for name in symbols_of(item)}
     if open_ := [name for name in sorted(used) if not store.symbols.of_inputs(symbol(name))]:
         return Sizes("unknown", f"it depends on {solution.names.name(open_[0])}, which the input sizes do not tell")
     if not vocabulary.used:
         return choose(SizeRegion(solution, list(asked), list(asked.values()), targets))
-    if not _is_possible(store, list(asked.values())):
+    if not _is_possible(store, [*asked.values(), *usual]):
         return Sizes("unknown", vocabulary.doubt())
     budgets = [text for text, part in stated.items() if not symbols_of(part).isdisjoint(vocabulary.used.values())]
     answer = choose(BudgetedRegion(solution, asked, budgets, targets))
     sizes = {name: answer.sizes[solution.names.name(name)] for name in free_sizes(store)}
     doubt = vocabulary.doubt()
     return replace(answer, reason=doubt and f"other sizes may do too, since {doubt}", values=vocabulary.values(sizes))
+
+
+def _not_emptied(store: Store, vocabulary: CostVocabulary, stated: Cond) -> list[Cond]:
+    """The conditions beside a budget, and that sizes are positive where those allow: an empty input fits any budget."""
+    if not vocabulary.used:
+        return []
+    plain = [part for part in conjuncts(stated) if symbols_of(part).isdisjoint(vocabulary.used.values())]
+    plain = list(map(store.view.condition, plain))
+    return [*plain, *not_empty(store, [*store.conditions(), *plain])]
+
+
+def _nothing_fits(solution: Solution, vocabulary: CostVocabulary, usual: Sequence[Cond]) -> str:
+    sizes = smallest_sizes(solution.store, [*solution.store.conditions(), *usual])
+    figures = " and ".join(f"{figure} is {value}" for figure, value in vocabulary.values(sizes).items())
+    smallest = _listed(named_sizes(solution, solution.store, sizes))
+    return "nothing fits but an empty input" + (figures and f"; at {smallest}, {figures}")
 
 
 def _is_possible(store: Store, conditions: Sequence[Cond]) -> bool:

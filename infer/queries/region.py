@@ -92,16 +92,20 @@ def free_sizes(store: Store) -> list[str]:
 
 
 def _without_empty_tensors(store: Store, conditions: Sequence[Cond]) -> list[Cond]:
-    """Nobody means a batch of 0 by "the smallest input". Only a cache starts out empty."""
-    usual = list(conditions)
+    return [*conditions, *not_empty(store, conditions)]
+
+
+def not_empty(store: Store, conditions: Sequence[Cond]) -> list[Cond]:
+    """That sizes are positive, as far as the conditions allow. Nobody means a batch of 0; only a cache starts empty."""
     names = [name for name in input_symbols(store) if name not in store.symbols.may_be_empty]
     wishes = [store.simplify(symbol(name)) >= 1 for name in names]
-    if satisfy([*usual, *wishes], effort=0).possible:
-        return [*usual, *wishes]
-    for filled in wishes:
-        if satisfy([*usual, filled]).possible:
-            usual.append(filled)
-    return usual
+    if satisfy([*conditions, *wishes], effort=0).possible:
+        return wishes
+    granted: list[Cond] = []
+    for wish in wishes:
+        if satisfy([*conditions, *granted, wish]).possible:
+            granted.append(wish)
+    return granted
 
 
 def smallest_sizes(store: Store, conditions: Sequence[Cond]) -> dict[str, int]:

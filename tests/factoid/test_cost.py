@@ -66,6 +66,24 @@ def test_a_budget_that_sizes_share_is_shown_as_written():
     assert analysis.solve("macs <= 1000", "batch <= 10", profile=True).profile.sizes["seq"].max == 10
 
 
+@pytest.mark.parametrize("choice", [{}, {"largest": True}, {"profile": True}, {"nearest": {"seq": 9}}])
+@pytest.mark.parametrize("others", [[], ["seq <= 50"]])
+def test_an_empty_input_is_no_way_to_fit_a_budget(choice, others):
+    analysis = infer(parse(OUTER), sizes={"batch": 8})
+    answer = analysis.solve(f"peak_bytes < {peak(8, 1)}", *others, **choice)
+    assert answer.verdict == "impossible"
+    assert answer.reason.endswith(f"at batch=8 seq=1, peak_bytes is {peak(8, 1)}")
+    assert analysis.solve(f"peak_bytes <= {peak(8, 1)}", *others, **choice).sizes == {"batch": 8, "seq": 1}
+
+
+def test_an_empty_input_fits_where_it_is_asked_for():
+    analysis = infer(parse(OUTER))
+    assert analysis.solve("macs <= 0", "seq == 0").sizes == {"batch": 1, "seq": 0}
+    assert analysis.solve("macs <= 0 and batch == 0").sizes == {"batch": 0, "seq": 1}
+    assert analysis.solve("macs <= 99 and seq == 10").verdict == "impossible"
+    assert infer(parse(EITHER)).solve("macs <= 0").verdict == "unknown"
+
+
 def test_claims_on_cost():
     analysis = infer(parse(OUTER), assume="batch <= 2 and seq <= 10")
     assert analysis.prove(f"peak_bytes <= {peak(2, 10)} and macs == batch*seq*seq and weight_bytes == 0")

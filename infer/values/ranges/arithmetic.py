@@ -216,7 +216,7 @@ def _clip_limit(site: RangeSite, position: int, name: str) -> ValueRange:
     if node.optional(position):
         return site.operand(position)
     if (value := node.attr(name, None)) is not None:
-        return ANY if isnan(value) else point(value)
+        return point(value)
     whole = type_range(node.output.dtype)
     if node.output.dtype not in FLOATS:
         return point(whole.low if name == "min" else whole.high)

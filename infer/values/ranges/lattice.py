@@ -83,7 +83,7 @@ ANY = ValueRange(nan=True)
 
 
 def point(value: Bound) -> ValueRange:
-    return ValueRange(value, value, False, True, True)
+    return ANY if isinstance(value, float) and isnan(value) else ValueRange(value, value, False, True, True)
 
 
 def type_range(dtype: int) -> ValueRange:

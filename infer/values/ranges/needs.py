@@ -67,6 +67,13 @@ def with_range_requirements(solution: Solution) -> Solution:
     return refined
 
 
+def with_padding(solution: Solution) -> Solution:
+    """The same problem without the limits that padding can escape. That is `solution` itself if it has none."""
+    if not any(entry.assumed is Assumed.PADDING for entry in solution.store.log):
+        return solution
+    return solve_problem(solution.problem, solution.refused | {Assumed.PADDING})
+
+
 def conditions_to_run(solution: Solution) -> list[Cond]:
     """The solution's conditions and what ranges add to them, for choosing sizes at which the model runs unpadded."""
     found = [need.condition for need in needs(solution) if _is_possible(solution.store, need)]
@@ -83,7 +90,7 @@ def _require(solution: Solution) -> None:
             engine.require(need.condition)
         elif not _is_possible(engine.store, need):
             engine.warn(f"at these sizes {need.source} fails unless the inputs are padded: {need.problem}")
-        elif not engine.store.decide(need.condition):
+        elif Assumed.PADDING not in solution.refused and not engine.store.decide(need.condition):
             engine.store.note(Constraint(True, need.source, Assumed.PADDING))
             engine.require(need.condition)
 

@@ -126,6 +126,23 @@ def test_positions_from_a_mask_limit_a_length_that_is_not_padded(nodes, inputs, 
     assert not longer.requirements and "unless the inputs are padded" in longer.warnings[0]
 
 
+@pytest.mark.parametrize("batch", ["1", "B"])
+def test_a_length_that_runs_with_padding_is_not_impossible(batch):
+    model = looking_up("i = CumSum(mask, one)", f"int64[{batch},S] mask")
+    analysis = analyze(model)
+    answer = analysis.solve("S >= 20")
+    assert answer.shapes["mask"] == [1, 20] and "padded" in answer.reason
+    assert [runs(model, {"mask": np.array([[1] + [rest] * 19])}) for rest in (0, 1)] == [True, False]
+    assert not analysis.solve("S >= 6").reason and not analysis.solve("S == 0").reason
+    assert analysis.solve("S >= 20", "S <= 19").verdict == "impossible"
+
+
+def test_a_fill_of_nan_is_in_the_range():
+    model = parse("g (float[2] x) => (y) { y = Pad<pads=[1,1], value=nan>(x) }", 10)
+    found = analyze(model, facts={"x": "between(0, 2)"}).value_range("y")
+    assert found.nan and np.isnan(session(model).run(None, feeds(model, {}))[0]).any()
+
+
 def test_a_sum_of_other_numbers_limits_no_length():
     assert not analyze(looking_up("i = CumSum(x, one)")).requirements
 
