@@ -271,10 +271,15 @@ class Analysis:
 
     def annotated(self) -> ModelProto:
         """A copy of the model that declares every inferred type and shape."""
-        copy = ModelProto()
-        copy.CopyFrom(self._solution.model)
+        copy, solution = ModelProto(), self._solution
+        copy.CopyFrom(solution.model)
+        if solution.problem.refine:
+            from .values.ranges.needs import with_padding
+
+            # A padded input is an ordinary one, so what is stored must hold of it too.
+            solution = with_padding(solution)
         with PausedCollector():
-            annotation.annotate(self._solution, copy)
+            annotation.annotate(solution, copy)
         return copy
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..constraints import Constraint
+from ..constraints.store import Assumed
 from ..dims import symbol, symbols_of
 from ..explain.why import constants_behind
 from ..queries.holes import judge_range
@@ -28,6 +29,8 @@ def refused_sizes(
     constant = guiltiest(constants_behind(solution, entry), frozen) if entry else None
     site = entry.source if entry and isinstance(entry.source, Site) else None
     because = f", because of the constant '{constant.tensor.name}' ({constant.content})" if constant else ""
+    if any(logged.assumed is Assumed.PADDING and logged.source is site for logged in solution.store.log):
+        because = f" unless the inputs are padded{because}"
     pattern = conjunction(part.condition for part in found.pattern)
     message = f"{assigned(found.sizes)} is in the range, but {site or found.refusal.node} refuses it{because}"
     message += f"; the sizes that run have {pattern}" if pattern else ""

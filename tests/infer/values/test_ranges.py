@@ -137,6 +137,16 @@ def test_a_length_that_runs_with_padding_is_not_impossible(batch):
     assert analysis.solve("S >= 20", "S <= 19").verdict == "impossible"
 
 
+def test_what_is_stored_or_found_allows_for_padding():
+    nodes = "i = CumSum(mask, one)  y = Gather(table, i)  s = Shape<start=1>(mask)  z = Slice(table, a0, s)"
+    model = parse(f"g (int64[B,S] mask) => (y, z) {STORED} {{ {nodes} }}")
+    assert session(model).run(None, {"mask": np.array([[1] + [0] * 19])})[1].shape == (7,)
+    stored = analyze(model, sizes={"B": 1}).annotated().graph.output[1]
+    assert stored.type.tensor_type.shape.dim[0].dim_param == "min(S, 7)"
+    (finding,) = check_solution(analyze(model, assume="S <= 20").solution).findings
+    assert "unless the inputs are padded" in finding.message
+
+
 def test_a_fill_of_nan_is_in_the_range():
     model = parse("g (float[2] x) => (y) { y = Pad<pads=[1,1], value=nan>(x) }", 10)
     found = analyze(model, facts={"x": "between(0, 2)"}).value_range("y")
