@@ -13,9 +13,16 @@ from ..dims.sets import SizeSet
 _MOST_BOXES = 500
 
 
-def limits_a_product(condition: Cond) -> bool:
+def suits_bisection(conditions: Sequence[Condition]) -> bool:
+    """Halving ranges rules out little of an equation between products, so that is left to z3."""
+    equations = [each.expr for each in conditions if isinstance(each, Comparison) and each.relation == "=="]
+    sides = [{c > 0 for monomial, c in expr.terms if len(monomial) > 1} for expr in equations]
+    return any(map(_limits_a_product, conditions)) and all(len(signs) < 2 for signs in sides)
+
+
+def _limits_a_product(condition: Cond) -> bool:
     if isinstance(condition, Junction):
-        return any(map(limits_a_product, condition.parts))
+        return any(map(_limits_a_product, condition.parts))
     if not isinstance(condition, Comparison):
         return False
     expr = condition.expr

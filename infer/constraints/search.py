@@ -13,7 +13,7 @@ from ..dims.conditions import Comparison, conjuncts
 from ..dims.expr import from_atom
 from ..dims.sets import ALL_SIZES, SizeSet
 from ..dims.univariate import solutions
-from .bisection import bisect, limits_a_product
+from .bisection import bisect, suits_bisection
 from .deadline import check_time
 
 RESOURCE_LIMIT = 2_000_000
@@ -111,7 +111,7 @@ def _by_trial(conditions: tuple[Condition, ...]) -> Satisfiability:
             if repaired is None:
                 break
             moved.append(repaired)
-    if any(map(limits_a_product, conditions)):
+    if suits_bisection(conditions):
         return Satisfiability(*bisect(conditions, domains))
     return Satisfiability(None, {})
 

@@ -1,9 +1,11 @@
 """Fuzzing many seeds in a child process, which the runtime may crash."""
 
+import argparse
 import multiprocessing
 import random
 import resource
 import signal
+import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -72,3 +74,17 @@ def outcomes(seeds, examine=examine):
                     break
             else:
                 return
+
+
+def run_campaign(examine, description, counted):
+    """The command line of a fuzzer. `counted` names what the `runs` of its outcomes count. Returns the exit status."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    tested = failed = 0
+    for outcome in outcomes(range(options.seed, options.seed + options.graphs), examine):
+        tested, failed = tested + outcome.runs, failed + bool(outcome.report)
+        print(outcome.report, end="", flush=True)
+    print(f"{options.graphs} graphs, {tested} {counted}, {failed} faults", file=sys.stderr)
+    return int(failed > 0)

@@ -3,7 +3,6 @@
 python -m tests.fuzz.origins --graphs N --seed S
 """
 
-import argparse
 import random
 import sys
 from collections import Counter
@@ -15,7 +14,7 @@ import onnx
 from infer import analyze
 from infer.dims import evaluate, holds, symbols_of
 from infer.values import Absent, Carried, Origins
-from tests.fuzz.campaign import Outcome, outcomes
+from tests.fuzz.campaign import Outcome, run_campaign
 from tests.fuzz.generator import EVERYTHING, random_case
 from tests.oracle import exposed, feeds, input_symbols, session
 
@@ -96,18 +95,5 @@ def examine(seed):
     return Outcome(seed, tally["Carried"], report)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    tested = failed = 0
-    for outcome in outcomes(range(options.seed, options.seed + options.graphs), examine):
-        tested, failed = tested + outcome.runs, failed + bool(outcome.report)
-        print(outcome.report, end="", flush=True)
-    print(f"{options.graphs} graphs, {tested} tensors that carry an axis, {failed} faults", file=sys.stderr)
-    return int(failed > 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_campaign(examine, __doc__, "tensors that carry an axis"))

@@ -3,7 +3,6 @@
 python -m tests.fuzz.ranges --graphs N --seed S
 """
 
-import argparse
 import random
 import sys
 from contextlib import suppress
@@ -14,7 +13,7 @@ from onnx import helper, numpy_helper
 
 from infer import ConflictError, analyze
 from infer.dims import Expr, evaluate, holds, symbols_of
-from tests.fuzz.campaign import Outcome, outcomes
+from tests.fuzz.campaign import Outcome, run_campaign
 from tests.fuzz.generator import random_case
 from tests.oracle import exposed, feeds, session
 
@@ -210,18 +209,5 @@ def examine(seed):
     return Outcome(seed, len(tally), f"seed {seed}: {found}\n{facts}\n{onnx.printer.to_text(model)}\n" if found else "")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    tested = failed = 0
-    for outcome in outcomes(range(options.seed, options.seed + options.graphs), examine):
-        tested, failed = tested + outcome.runs, failed + bool(outcome.report)
-        print(outcome.report, end="", flush=True)
-    print(f"{options.graphs} graphs, {tested} tensors in runs, {failed} faults", file=sys.stderr)
-    return int(failed > 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_campaign(examine, __doc__, "tensors in runs"))

@@ -3,7 +3,6 @@
 python -m tests.rewrite.freeing.fuzzing --graphs N --seed S
 """
 
-import argparse
 import random
 import sys
 import traceback
@@ -16,7 +15,7 @@ from infer import ConflictError, UsageError
 from infer.values import Origins
 from rewrite import optimize
 from rewrite.freeing import FrozenError, free
-from tests.fuzz.campaign import Outcome, outcomes
+from tests.fuzz.campaign import Outcome, run_campaign
 from tests.fuzz.generator import EVERYTHING, random_case
 from tests.fuzz.origins import axes_with, by_sample, same
 from tests.oracle import feeds, input_symbols, session
@@ -77,18 +76,5 @@ def examine(seed):
     return Outcome(seed, freed)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    freed = failed = 0
-    for outcome in outcomes(range(options.seed, options.seed + options.graphs), examine):
-        freed, failed = freed + outcome.runs, failed + bool(outcome.report)
-        print(outcome.report, end="", flush=True)
-    print(f"{options.graphs} graphs, {freed} sizes freed, {failed} faults", file=sys.stderr)
-    return int(failed > 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_campaign(examine, __doc__, "sizes freed"))
