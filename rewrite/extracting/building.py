@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from itertools import count
+from collections.abc import Collection, Iterable, Sequence
+from itertools import count, permutations
 from math import prod
 
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto
 
-from infer.graph import called_functions, copy_fields, element_limit, graphs_in
+from infer.graph import called_functions, copy_fields, element_limit, graphs_in, topological_order
+from infer.solving import Site
 
 from .regions import CutRegion, reads
 
@@ -47,13 +48,35 @@ def build_model(
 
 def _add_nodes(graph: GraphProto, old: GraphProto, region: CutRegion, fed: Collection[str]) -> None:
     """A node that stays for one of its outputs makes another, which is fed, under a new name."""
-    for site in region.sites:
+    for site in _in_loadable_order(region.sites, fed):
         node = graph.node.add()
         node.CopyFrom(site.node.proto)
         for position, name in enumerate(site.node.outputs):
             if name in fed:
                 taken = {name for body in graphs_in(old) for name in _defined_in(body)}
                 node.output[position] = next(new for n in count() if (new := f"{name}_unused_{n}") not in taken)
+
+
+def _in_loadable_order(sites: Sequence[Site], fed: Collection[str]) -> list[Site]:
+    """ONNX Runtime fuses `x * (1 / y)`, and then refuses the model if it drops an idle node that makes `x`.
+
+    It drops that node first if the file has it after the Div. A cut through a normalization leaves this very pattern.
+    """
+    inside, waits_for = set(sites), dict[Site, list[Site]]()
+
+    def makers(site: Site) -> list[Site]:
+        found = [site.scope[name].producer for name in reads(site) if name not in fed]
+        return [maker for maker in found if maker and maker in inside]
+
+    def needs(site: Site) -> list[Site]:
+        return [*makers(site), *waits_for.get(site, ())]
+
+    for site in [site for site in sites if site.op_type == "Mul"]:
+        for maker, divider in permutations(makers(site), 2):
+            is_reciprocal = divider.op_type == "Div" and divider.input(0).elements == (1,)
+            if is_reciprocal and maker not in topological_order([divider], needs):
+                waits_for.setdefault(maker, []).append(divider)
+    return topological_order(sites, needs) if waits_for else list(sites)
 
 
 def _defined_in(graph: GraphProto) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 import infer
 from rewrite.extracting import extract
 from tests.fuzz.campaign import outcomes
-from tests.oracle import exposed, feeds, parse
+from tests.oracle import exposed, feeds, parse, session
 from tests.rewrite.extracting.cutting import assert_same, check_random_cut, false_claims, run
 
 RESIDUAL = """g (float[n,4] x, float[n,4] gate) => (float[?,?] y) <float[4] w = {1,2,3,4}, float[4] v = {4,3,2,1}>
@@ -216,3 +216,13 @@ def test_a_part_keeps_the_stated_range_of_an_input():
     model = parse("g(float[N] x) => (y) { a = Neg(x) y = Relu(a) }")
     part = extract(model, to="a", facts={"x": "between(0, 1)"})
     assert infer.analyze(part.model).prove("a <= 0")
+
+
+@pytest.mark.parametrize("idle", ["Cast<to=1>(a)", "Identity(a)", "Dropout(a)"])
+def test_a_cut_through_a_normalization_loads_with_the_optimizer_on(idle):
+    model = parse(
+        f"""g(float[N] x) => (float[N] y) <float one = {{1}}>
+        {{ a = Neg(x) c = {idle} s = Exp(c) r = Sqrt(s) d = Div(one, r) m = Mul(c, d) y = Add(m, c) }}"""
+    )
+    given = {"x": np.array([2, 6], np.float32), "s": np.array([4, 9], np.float32)}
+    assert session(extract(model, "s").model, optimized=True).run(None, given)[0].tolist() == [-3, -8]
