@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..constraints.cores import assumptions_against, unsatisfiable_core
 from ..constraints.search import satisfy
 from ..constraints.store import Assumed, Contradiction, Store
-from ..costing.budgets import CostVocabulary
 from ..dims import (
     Cond,
     Dim,
@@ -34,6 +33,9 @@ from .optimum import Undecided, greatest
 from .region import UNLIMITED as UNLIMITED
 from .region import SizeRegion, closest, free_sizes, named_sizes, not_empty, smallest_sizes
 from .tensorrt import ShapeProfile
+
+if TYPE_CHECKING:
+    from ..costing.budgets import CostVocabulary
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _listed(sizes: Mapping[str, int]) -> str:
 
 
 def prove(solution: Solution, claim: str) -> Proof:
-    vocabulary = CostVocabulary(solution)
+    vocabulary = _vocabulary(solution)
     stated = parse_condition(claim, vocabulary)
     sufficient, necessary = vocabulary.sufficient(stated), vocabulary.necessary(stated)
     proof = _prove(solution, vocabulary, sufficient)
@@ -159,7 +161,7 @@ def _despite_assumptions(solution: Solution, texts: Sequence[str], nearest: Mapp
     """It may be an assumption, not the model, that stands in the way."""
     answer = _solve(solution, texts, nearest, choose)
     if answer.verdict == "impossible":
-        vocabulary = CostVocabulary(solution)
+        vocabulary = _vocabulary(solution)
         stated = all_of(*[parse_condition(text, vocabulary) for text in texts])
         usual = _not_emptied(solution.store, vocabulary, stated)
         wish = all_of(vocabulary.necessary(stated), *usual)
@@ -172,7 +174,7 @@ def _despite_assumptions(solution: Solution, texts: Sequence[str], nearest: Mapp
 
 
 def _solve(solution: Solution, texts: Sequence[str], nearest: Mapping[str, int], choose: Choice) -> Sizes:
-    store, vocabulary = solution.store, CostVocabulary(solution)
+    store, vocabulary = solution.store, _vocabulary(solution)
     stated = {text: parse_condition(text, vocabulary) for text in texts}
     targets = [(store.simplify(parse_dim(name, solution.vocabulary())), size) for name, size in nearest.items()]
     needed = list(map(vocabulary.necessary, stated.values()))
@@ -248,3 +250,10 @@ def _obstacle(solution: Solution, stated: list[Cond]) -> str:
     core = unsatisfiable_core(entries, all_of(*stated))
     needs = [f"{solution.names.condition(readable(entry.condition))} ({entry.source})" for entry in core or ()]
     return f"the model needs {' and '.join(needs)}" if needs else "no sizes meet the conditions"
+
+
+def _vocabulary(solution: Solution) -> CostVocabulary:
+    """Loaded here, so that a command which asks no question does not pay for it."""
+    from ..costing.budgets import CostVocabulary
+
+    return CostVocabulary(solution)
