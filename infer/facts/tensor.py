@@ -145,7 +145,9 @@ class InferenceFact(ShownAsText):
             actual = _elements(data)
             claimed = [self.value.fill] * len(actual) if self.value.elements is None else self.value.elements
             equations.append(len(claimed) == len(actual))
-            equations += [equality(a, b) for a, b in zip(claimed, actual) if a is not None]
+            # A formula that fills a large tensor is compared once with each integer that occurs.
+            pairs = dict.fromkeys(zip(claimed, actual)) if data.dtype.kind in "iub" else zip(claimed, actual)
+            equations += [equality(a, b) for a, b in pairs if a is not None]
         equations += self.value.keeps_range(data)
         given = {name: int(size) for name, size in (sizes or {}).items()}
         return _possible([substitute_in(equation, given) for equation in equations])
