@@ -37,6 +37,13 @@ def contract_of(solution: Solution) -> Contract:
     )
 
 
+def with_assumptions(contract: Contract, solution: Solution, conditions: Iterable[Cond]) -> Contract:
+    texts = [str(solution.names.condition(condition)) for condition in conditions]
+    sizes = _axes_of_names(solution, texts)
+    earlier = _without_clashes(contract, sizes, solution)
+    return replace(earlier, assumes=_joined(earlier.assumes, texts), sizes={**sizes, **earlier.sizes})
+
+
 def _joined(earlier: Sequence[str], new: Sequence[str]) -> tuple[str, ...]:
     texts: dict[str, str] = {}
     for text in (*earlier, *new):

@@ -50,13 +50,18 @@ class _Command(click.Command):
 
 @click.command("rewrite", cls=_Command)
 @click.argument("model", type=FILE)
-@click.option("-o", "--output", "target", type=FILE, metavar="OUT", help="Where to write; without it, only report.")
+@click.option("-o", "--output", "out", type=FILE, metavar="OUT", help="Where to write; without it, only report.")
 @click.option("--passes", multiple=True, metavar="NAMES", help="Run these rules, groups and passes, not all.")
 @click.option("--skip", multiple=True, metavar="NAMES", help="Leave out these rules, groups and passes.")
 @click.option("--stop-after", type=click.IntRange(0), metavar="N", help="Stop after N patches, to bisect.")
 @click.option("--explain", metavar="RULE", help="Say why a rule does not fire at the nodes that are left.")
 @click.option("--exact", is_flag=True, help="Apply only patches that leave every bit of the results as it was.")
 @click.option("--max-growth", type=_byte_count, metavar="BYTES", help="Let the model grow by so much, as in 200MB.")
+@click.option(
+    "--target",
+    type=click.Choice(["onnxruntime"], case_sensitive=False),
+    help="Fuse layers into the operators that are fastest in this runtime on the CPU.",
+)
 @click.option("--static", is_flag=True, help="Leave no computed shape, and declare every tensor with numbers.")
 @click.option(
     "--max-unroll",
@@ -83,13 +88,14 @@ class _Command(click.Command):
 @json_option
 def command(
     model: Path,
-    target: Path | None,
+    out: Path | None,
     passes: tuple[str, ...],
     skip: tuple[str, ...],
     stop_after: int | None,
     explain: str | None,
     exact: bool,
     max_growth: int | None,
+    target: str | None,
     static: bool,
     max_unroll: int | None,
     check: bool,
@@ -122,7 +128,7 @@ def command(
     if max_unroll is not None and not static:
         raise click.UsageError("--max-unroll only goes with --static")
     source, folder = files.read_model(model)
-    files.check_outputs([folder], report, model_output=target)
+    files.check_outputs([folder], report, model_output=out)
     try:
         with output.progress() as progress:
             result = rewrite.run(
@@ -133,6 +139,7 @@ def command(
                 explain=explain,
                 exact=exact,
                 max_growth=max_growth,
+                target=target,
                 static=static,
                 max_unroll=max_unroll,
                 prove=_PROVE[prove] if prove else False,
@@ -147,21 +154,21 @@ def command(
     except infer.ModelError as error:
         raise infer.ModelError(f"{model}: {error}") from error
     except (rewrite.RefutedError, NotStaticError) as error:
-        result, target = error.result, None
+        result, out = error.result, None
     if report:
         from ..report import write_rewrite
 
-        write_rewrite(report, model.name, result, target)
-    warnings = [*result.warnings, *result.save(target)] if target else result.warnings
+        write_rewrite(report, model.name, result, out)
+    warnings = [*result.warnings, *result.save(out)] if out else result.warnings
     for warning in warnings:
         output.warn(warning)
     if as_json:
-        output.print_json(_as_json(result, bool(prove), explain, target))
+        output.print_json(_as_json(result, bool(prove), explain, out))
     else:
         _print_changes(result, explain, stop_after)
         _print_verdicts(result, bool(prove))
         _print_static(result)
-        for written in filter(None, (target, report)):
+        for written in filter(None, (out, report)):
             output.say(f"Wrote {written}")
     click.get_current_context().exit(_status(result))
 

@@ -42,6 +42,7 @@ class Assumed(StrEnum):
     EMPTY = "an empty tensor has the dims that a full one would need"
     PADDING = "a sequence that is too long for its table of positions is not saved by padding"
     DEFAULT = "an input's default value is not overridden"
+    KERNEL = "a batch or a sequence is not empty, which a fused kernel would refuse"
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ from .registry import PassManager, Step
 from .result import NotStaticError, RefutedError, Result
 from .solving import solve
 from .static import made_static, required_rules
+from .targets import check_target
 
 if TYPE_CHECKING:
     from ..replay import CustomOps
@@ -49,6 +50,7 @@ def run(
     gate: Gate | None = None,
     exact: bool = False,
     max_growth: int | None = None,
+    target: str | None = None,
     static: bool = False,
     max_unroll: int | None = None,
     prove: bool | Literal["strict"] = False,
@@ -71,6 +73,7 @@ def run(
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
     If `exact`, only patches that leave every bit of the results as it was are applied. The model may grow by
     `max_growth` bytes; by default it does so by a few kilobytes at most.
+    With `target="onnxruntime"`, layers are fused into the operators that this runtime has the fastest kernels for.
     If `static`, the result computes no shape and declares every tensor with numbers, or NotStaticError is raised.
     Loops of up to `max_unroll` iterations, 1,024 by default, are then unrolled, and the model grows as it must.
     With `prove`, each patch is proved first and a refuted one is left out. With `"strict"` an undecided one is too,
@@ -80,6 +83,7 @@ def run(
     """
     manager = registry.pipeline(passes, skip, made_static if static else None)
     _check_options(manager, explain, stop_after)
+    check_target(target)
     if max_unroll is not None and (not static or max_unroll < 0):
         raise UsageError("the limit on unrolling only goes with a static rewrite, and cannot be negative")
     has_foreign_code = gate is not None or not all(map(registry.is_built_in, manager.walk()))
@@ -104,6 +108,7 @@ def run(
     drop_stated_inputs(graph, dropped)
     session = Session(graph.model, context, gate, stop_after, explain, progress, exact=exact, max_growth=max_growth)
     limits = graph.model.limits
+    limits.target = target
     limits.static, limits.max_unroll = static, MAX_UNROLL if max_unroll is None else max_unroll
     with suppress(Stop):
         manager.run(session)

@@ -27,6 +27,8 @@ class Limits:
     """The bytes that it has gained, once the planned nodes are folded."""
     planned: set[Hashable] = field(default_factory=set)
     """The nodes on constants that patches have added. Folding them was judged and paid for with those patches."""
+    target: str | None = None
+    """The runtime that the model is meant for, whose own operators may be brought in."""
     static: bool = False
     """Whether every tensor is to be declared."""
     max_unroll: int = MAX_UNROLL

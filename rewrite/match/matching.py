@@ -69,6 +69,11 @@ class Match:
     def opset(self) -> int:
         return self.root.graph.model.opset
 
+    @property
+    def target(self) -> str | None:
+        """The runtime that the user has named, such as `onnxruntime`."""
+        return self.root.graph.model.limits.target
+
     def knows(self, *conditions: Cond) -> bool:
         """Whether the solver proves all of these for every run that gets here. False means "not proved"."""
         store = self.root.graph.store

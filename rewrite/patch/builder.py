@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import AttributeProto, GraphProto, helper
 
+from infer.dims import Cond, Dim, substitute, symbol, symbols_of
 from infer.facts import DTypeLike, type_number
 from infer.graph import from_array, graphs_in, is_beyond_schemas, numpy_type, opset_versions
 from infer.solving import Tensor
@@ -34,7 +35,7 @@ class Builder:
     domain that the model lacks brings in that domain.
     """
 
-    __slots__ = ("_match", "_trial", "expands", "inlined", "nodes")
+    __slots__ = ("_match", "_trial", "assumes", "expands", "inlined", "nodes")
 
     def __init__(self, match: Match) -> None:
         self._match = match
@@ -42,6 +43,7 @@ class Builder:
         self.nodes: list[Node] = []
         self.inlined: Graph | None = None
         self.expands = False
+        self.assumes: list[Cond] = []
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
         if not op_type[0].isupper():
@@ -67,6 +69,27 @@ class Builder:
         imported = self._match.graph.model.opsets.setdefault("" if domain == "ai.onnx" else domain, version)
         if imported != version:
             raise Skipped(f"the model imports version {imported} of {domain or 'ai.onnx'}, not {version}")
+
+    def assume_nonempty(self, *dims: Dim) -> None:
+        """For a kernel that refuses empty tensors. If the patch is applied, the contract says that these are not 0.
+
+        Only a size of the inputs that would make one of them 0 is ruled out, so `past + seq` leaves `past` alone.
+        """
+        graph = self._match.graph
+        store, trial = graph.store, self._started()
+        for dim in dims:
+            factors = [symbol(name) for name in sorted(symbols_of(dim)) if substitute(dim, {name: 0}) == 0]
+            needed = [size >= 1 for size in factors if store.symbols.of_inputs(size) and not store.implies(size >= 1)]
+            trial.assume(needed)
+            self.assumes += needed
+        for dim in dims:
+            if not trial.store.implies(dim >= 1):
+                shown = graph.model.solution.names.dim(dim)
+                raise Skipped(f"the fused kernel refuses empty tensors, and {shown} may be 0")
+
+    def _started(self) -> Trial:
+        self._trial = self._trial or Trial(self._match.graph)
+        return self._trial
 
     def constant(self, data: ArrayLike, dtype: DTypeLike | None = None, name: str = "constant") -> Value:
         """Without a `dtype`, an array keeps its own, and Python's numbers become int64 or float32."""
@@ -102,8 +125,7 @@ class Builder:
         return list(node.outputs)
 
     def _add(self, node: Node) -> None:
-        self._trial = self._trial or Trial(self._match.graph)
-        for value, tensor in zip(node.outputs, self._trial.infer(node)):
+        for value, tensor in zip(node.outputs, self._started().infer(node)):
             value.tensor = tensor
         node.sealed = True
         self.nodes.append(node)

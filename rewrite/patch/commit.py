@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from infer.constraints import Contradiction
+from contextlib import suppress
+
+from infer.constraints import Assumed, Constraint, Contradiction
 from infer.solving import Tensor
 
+from ..contract import with_assumptions
 from ..ir.editing import adopt, link, postpone, redirect, remove_unused
 from ..ir.graph import BEFORE_ALL, Node, Value
 from ..numerics.sensitivity import note_patch
@@ -25,12 +28,24 @@ def commit(patch: Patch) -> list[Node]:
         remove_unused(producers)
         refresh(stale)
     model = patch.graph.model
+    if patch.assumes:
+        _assume(patch)
     # What a static model needs leaves the usual allowance to the other rules.
     if not patch.rule.required or model.limits.max_growth is not None:
         model.limits.growth += patch.growth
     model.limits.planned.update(patch.planned)
     note_patch(model, added, patch.replacements)
     return added
+
+
+def _assume(patch: Patch) -> None:
+    model = patch.graph.model
+    model.contract = with_assumptions(model.contract, model.solution, patch.assumes)
+    for store in dict.fromkeys(graph.store for graph in model.graph.walk()):
+        for condition in patch.assumes:
+            # A branch that only an empty input takes is left as it is.
+            with suppress(Contradiction):
+                store.add(Constraint(condition, f"the {patch.rule.name} of {patch.root}", Assumed.KERNEL))
 
 
 def _add_nodes(patch: Patch, replaced: list[Node]) -> list[Node]:

@@ -22,12 +22,20 @@ class Trial:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.store = graph.store.fork()
+        self._given = graph.store
         model = graph.model
         self._solver = NodeSolver(self.store, Environment(graph.engine.context, model.opsets), model.solution.scope)
         self._names: dict[Value, str] = {}
         """The values read or made so far, under the names that they had then."""
         self._taps: list[Value] = []
         self._first_symbol = len(self.store.symbols.origins)
+
+    def assume(self, conditions: Iterable[Cond]) -> None:
+        """What the contract will state once the patch is applied, so that the nodes may need it."""
+        self._given = self._given.fork()
+        for condition in conditions:
+            for store in (self._given, self.store):
+                store.add(Constraint(condition, "a fused kernel", derived=True))
 
     def infer(self, node: Node) -> list[Tensor]:
         """The facts of its outputs. Raises Rejected if it cannot run."""
@@ -79,9 +87,7 @@ class Trial:
     def _holds(self, condition: Cond, entry: Constraint) -> bool:
         if any(map(self._is_own, symbols_of(condition))):
             return False
-        return self.graph.store.implies(condition) or (
-            entry.assumed is not None and self.graph.model.assumes(condition)
-        )
+        return self._given.implies(condition) or (entry.assumed is not None and self.graph.model.assumes(condition))
 
 
 def _take_facts(node: Node, scopes: Mapping[str, Scope], around: Engine) -> None:

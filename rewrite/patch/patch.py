@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from infer.constraints import Store
+from infer.dims import Cond
 from infer.graph import topological_order
 
 from ..ir.graph import Graph, Node, Value
@@ -38,6 +39,8 @@ class Patch:
     """Why it would be skipped if its rule were built in."""
     expands: bool = False
     """Whether its nodes are copies of those that the root stands for: its body's, or its function's."""
+    assumes: tuple[Cond, ...] = ()
+    """What the contract gains with it."""
 
     def __repr__(self) -> str:
         replaced = ", ".join(f"'{old.name}'" for old, _ in self.replacements)

@@ -29,7 +29,8 @@ def propose(rule: Rule, match: Match) -> Patch | None:
     needed = set(upstream(results, lambda value: value.node in built))
     nodes = [node for node in new.nodes if node in needed]
     trial = new.trial if nodes else None
-    return Patch(rule, match.root, match.nodes, nodes, pairs, trial, new.inlined, expands=new.expands)
+    assumes = tuple(dict.fromkeys(new.assumes))
+    return Patch(rule, match.root, match.nodes, nodes, pairs, trial, new.inlined, expands=new.expands, assumes=assumes)
 
 
 def _pairs(match: Match, new: Builder, replacement: Replacement) -> list[tuple[Value, Value]]:

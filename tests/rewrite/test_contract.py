@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -175,3 +176,32 @@ def test_a_dropped_input_is_gone_and_its_value_is_built_in(text, stated, expecte
 def test_an_input_that_is_needed_cannot_be_dropped(text, stated, dropped, message):
     with pytest.raises(UsageError, match=message):
         rewrite.run(parse(text), inputs=stated, drop_inputs=dropped)
+
+
+def _relu_for_a_kernel(needs):
+    @rewrite.rule(rewrite.Call("Relu", rewrite.Any("x")), registered=False)
+    def for_a_kernel(m, new):
+        new.assume_nonempty(*needs(m["x"].dims))
+        return new.Max(m["x"], 0.0)
+
+    return for_a_kernel
+
+
+_CACHED = """<ir_version: 10, opset_import: ["" : 21]>
+    g (float[batch, past] cache, float[batch, seq] x) => (float[?, ?] y)
+    { all = Concat<axis=1>(cache, x) y = Relu(all) }"""
+
+
+def test_a_kernel_that_refuses_empty_tensors_adds_to_the_contract():
+    model, rule = onnx.parser.parse_model(_CACHED), _relu_for_a_kernel(lambda dims: [dims[0] * 2])
+    result = rewrite.run(model, passes=[rule], prove="strict")
+    assert result.contract.assumes == ("batch >= 1",)
+    assert result.contract.sizes == {"batch": (("cache", 0), ("x", 0))}
+    assert result.outcome.verdict == "proved"
+
+
+def test_no_term_of_a_sum_is_assumed_to_be_nonempty():
+    model, rule = onnx.parser.parse_model(_CACHED), _relu_for_a_kernel(lambda dims: dims)
+    result = rewrite.run(model, passes=[rule], explain="for_a_kernel")
+    assert (result.fired, result.contract.assumes) == ({}, ())
+    assert "past + seq may be 0" in result.explanations[0][1]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from infer.constraints import Constraint, Contradiction
+from infer.constraints import Constraint, Contradiction, Store
 from infer.dims import eq
 from infer.graph import SourceNode
 from infer.solving import assumed
@@ -80,6 +80,19 @@ class ModelFacts:
             return {}
         return {value.name: [self._values[value]] for value in excerpt.old_values if value in self._values}
 
+    def store_for(self, patch: Patch) -> Store:
+        """What holds where the patch goes, under the contract that it leads to."""
+        store = self.scope(patch.graph).store
+        if patch.assumes:
+            store = store.fork()
+            _assume(store, patch)
+        return store
+
+    def note_applied(self, patch: Patch) -> None:
+        """What it assumes is in the contract from now on."""
+        for scope in self._scopes.values():
+            _assume(scope.store, patch)
+
     def note_proved(self, patch: Patch) -> None:
         """A replacement has the facts of what it replaces."""
         store = self.scope(patch.graph).store
@@ -139,6 +152,12 @@ class ModelFacts:
     def _note(self, node: Node, tensors: Sequence[SymbolicTensor | None]) -> None:
         for value, tensor in zip(node.outputs, tensors):
             self._tensors.setdefault(value, tensor or SymbolicTensor(value.name, TensorFacts()))
+
+
+def _assume(store: Store, patch: Patch) -> None:
+    for condition in patch.assumes:
+        with suppress(Contradiction):
+            store.add(Constraint(condition, "the contract"))
 
 
 def _given(scope: ProofScope, value: Value) -> SymbolicTensor:

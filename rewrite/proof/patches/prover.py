@@ -45,7 +45,11 @@ def proving_gate(prove: bool | Literal["strict"], then: Gate | None = None, cust
         tolerated = prove != "strict" and outcome.counterexample is None
         verdict = Verdict(outcome.verdict == "proved" or tolerated, outcome.verdict, describe(outcome), outcome)
         veto = then(patch) if then and verdict.allowed else None
-        return verdict if veto is None or veto.allowed else veto
+        if veto is not None and not veto.allowed:
+            return veto
+        if verdict.allowed:
+            prover.note_applied(patch)
+        return verdict
 
     return gate
 
@@ -88,6 +92,10 @@ class PatchProver:
         refutation = self._refutation(facts, Excerpt.of(patch))
         return outcome if refutation is None else refutation
 
+    def note_applied(self, patch: Patch) -> None:
+        if self._facts is not None:
+            self._facts.note_applied(patch)
+
     def _attempt(
         self, facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict[str, list[Stated]]
     ) -> Outcome:
@@ -96,7 +104,7 @@ class PatchProver:
             pairs = [*patch.replacements, *zip(excerpt.kept, excerpt.kept)]
             try:
                 self._outcomes[key], basis = prove_region(
-                    facts.scope(patch.graph).store,
+                    facts.store_for(patch),
                     replace(facts.side, unrolls=MAX_UNROLLED_NODES if patch.expands else 0),
                     {leaf.name: tap for leaf, tap in zip(excerpt.leaves, taps)},
                     list(written(excerpt.old)),
@@ -139,7 +147,8 @@ def _question(facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict
     keys: list[Hashable] = [tap if isinstance(tap, TensorFacts) else digest(tap) for tap in taps]
     if stated:
         keys += [(at, *stated[value.name]) for at, value in enumerate(excerpt.old_values) if value.name in stated]
-    return facts.scope(excerpt.patch.graph).store.view, excerpt.structure, *keys
+    patch = excerpt.patch
+    return facts.scope(patch.graph).store.view, patch.assumes, excerpt.structure, *keys
 
 
 def _attempts(patch: Patch, facts: ModelFacts) -> Iterator[tuple[Excerpt, list[Tap]]]:
