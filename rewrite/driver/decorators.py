@@ -12,6 +12,7 @@ from ..patch.definition import Action, Replacement, Rule, group_of
 from ..patch.session import Session
 from .passes import Pass
 from .registry import register
+from .targets import check_target
 
 
 def _summary(function: object) -> str:
@@ -29,6 +30,7 @@ def rule(
     priority: int = 0,
     since: int = 7,
     exact: bool = False,
+    target: str | None = None,
     registered: bool = True,
 ) -> Callable[[Action], Rule]:
     """Makes a rule of `function(match, builder)`, which returns the replacement, or None to decline.
@@ -38,8 +40,10 @@ def rule(
     `must_shrink` it fires only where more nodes go than come. A `tentative` rule counts on the re-check to turn down
     some of its patches, which are then not reported. A higher `priority` is tried first, and a negative one only once
     no other rule fires. `since` is the first opset that the rule is right for. An `exact` rule computes each float by
-    the same operations on the same numbers, and leaves out only operations that do nothing.
+    the same operations on the same numbers, and leaves out only operations that do nothing. A rule with a
+    `target` runs only when the model is rewritten for that runtime.
     """
+    check_target(target)
     patterns = source_patterns(pattern)
 
     def define(action: Action) -> Rule:
@@ -56,6 +60,7 @@ def rule(
             priority=priority,
             since=since,
             exact=exact,
+            target=target,
         )
         return register(made) if registered else made
 

@@ -54,6 +54,8 @@ class Rule:
     exact: bool = False
     required: bool = False
     """A model is not static without it. It changes no arithmetic, and may grow the model and settle open sizes."""
+    target: str | None = None
+    """The only runtime that it runs for."""
 
     def __post_init__(self) -> None:
         source_patterns(self.patterns)

@@ -40,6 +40,7 @@ def run_rules(session: Session, rules: Sequence[Rule], name: str = "rules") -> b
     Rules of negative priority get a round of their own whenever the others have nothing left to do.
     """
     start, opset = session.applied, session.model.opset
+    rules = _for_target(session, rules)
     eager = _Index([rule for rule in rules if rule.priority >= 0], opset)
     late = _Index([rule for rule in rules if rule.priority < 0], opset)
     for number in range(1, MAX_ROUNDS + 1):
@@ -53,6 +54,17 @@ def run_rules(session: Session, rules: Sequence[Rule], name: str = "rules") -> b
             return session.applied != start
     last = sorted({record.rule for record in session.records[before - session.applied :]})
     raise RuleError(f"rules still fire after {MAX_ROUNDS} rounds, and may undo each other: {', '.join(last)}")
+
+
+def _for_target(session: Session, rules: Sequence[Rule]) -> list[Rule]:
+    """Without the rules for another runtime. If the user asks about one of those, a warning says so."""
+    targets = (None, session.model.limits.target)
+    for rule in rules:
+        if rule.target not in targets and rule.name == session.explain:
+            warning = f"{rule.name} was not tried, since it runs only for the target {rule.target}"
+            if warning not in session.warnings:
+                session.warnings.append(warning)
+    return [rule for rule in rules if rule.target in targets]
 
 
 def _round(session: Session, for_old: _Index, for_new: _Index, stage: str) -> None:

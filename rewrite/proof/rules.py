@@ -223,6 +223,7 @@ class _JudgingSession(Session):
         super().on_failure(step, place, error, is_built_in=False)
 
     def judge(self, rule: Rule) -> Iterator[_Judgement]:
+        self.model.limits.target = rule.target
         try:
             run_rules(self, [rule])
         except RuleError as error:

@@ -5,7 +5,7 @@ import onnx
 
 import rewrite
 from infer.dims import holds, parse_condition, symbols_of
-from rewrite.driver.registry import all_rules
+from rewrite.driver.registry import all_rules, resolve
 from rewrite.patch.definition import parse_example as parse
 from tests.oracle import feeds, input_symbols, session, size_grid
 from tests.versions import skip_on_older_runtime
@@ -46,11 +46,11 @@ def same_bits(a, b):
     return a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True) and bool(same_signs.all())
 
 
-def assert_same(before, result, sizes=SIZES, given=None, tolerance=1e-4):
+def assert_same(before, result, sizes=SIZES, given=None, tolerance=1e-4, target=None):
     """Wherever the original runs within the contract's assumptions, the result runs and gives the same."""
     after = result.model
     assert [value.name for value in after.graph.output] == [value.name for value in before.graph.output]
-    assert after.opset_import == before.opset_import
+    assert target or after.opset_import == before.opset_import
     old, new, compared = _runnable(before), session(after), 0
     points = sizes if isinstance(sizes[0], dict) else size_grid(input_symbols(before), sizes, most=24)
     for point in points:
@@ -79,15 +79,16 @@ def optimized(model, *, sizes=SIZES, given=None, tolerance=1e-4, **options):
     result = rewrite.run(model, **options)
     assert not result.rejected, result.rejected
     assert not [warning for warning in result.warnings if " failed" in warning]
-    assert_same(model, result, sizes, given, tolerance)
+    assert_same(model, result, sizes, given, tolerance, options.get("target"))
     return result
 
 
 def fires(rule, model, *, leaves=None, **options):
     """The rule, with only constant folding beside it, fires and keeps the results. `leaves` lists the operators."""
     name = getattr(rule, "name", rule)
-    result = optimized(model, passes=[rule, "fold_constants"], **options)
-    assert result.fired[name], rewrite.run(_model(model), passes=[rule, "fold_constants"], explain=name).explanations
+    alone = {"passes": [rule, "fold_constants"], "target": options.pop("target", _target_of(rule))}
+    result = optimized(model, **alone, **options)
+    assert result.fired[name], rewrite.run(_model(model), **alone, explain=name).explanations
     if leaves is not None:
         assert ops(result.model) == (leaves.split() if isinstance(leaves, str) else leaves)
     return result
@@ -95,14 +96,19 @@ def fires(rule, model, *, leaves=None, **options):
 
 def misses(rule, model, **options):
     """The rule itself declines a model that runs, and the whole pipeline keeps that model's results."""
-    records = rewrite.run(_model(model), passes=[rule]).records
+    target = options.pop("target", _target_of(rule))
+    records = rewrite.run(_model(model), passes=[rule], target=target).records
     assert not records, records
-    optimized(model, **options)
+    optimized(model, target=target, **options)
 
 
 def rules_of(family):
     """The names of the built-in rules in one folder of the library."""
     return {rule.name for rule in all_rules() if rule.action.__module__.startswith(f"rewrite.rules.{family}.")}
+
+
+def _target_of(rule):
+    return getattr(resolve([rule])[0], "target", None)
 
 
 def _model(model):
