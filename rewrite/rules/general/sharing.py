@@ -49,18 +49,25 @@ def share_tables(session: Session) -> None:
     """Stores a table once if Gather reads it and MatMul its transpose. Runtimes transpose it as they load the model."""
     weights = _weights(session)
     for table in {node.operands[0]: None for node in session.graph.find("Gather")}:
-        shape = fixed_shape(table) or ()
+        shape, lookups = fixed_shape(table) or (), list(table.users)
         if not table.is_constant or len(shape) != 2 or not _LEAST_TABLE <= prod(shape) <= _LARGEST_TABLE:
             continue
-        for other in weights.get((table.dtype, shape[::-1]), ()):
-            products = list(other.users)
-            if other is not table and all(map(_is_projection, products)) and _is_transpose(other, table):
-                for node in products:
-                    _read_transposed(session, node, table)
+        if is_output(table) or not all(map(_is_lookup, lookups)):
+            continue
+        # The product's matrix is the one to keep: quantizers pass over a product whose weights are computed.
+        for matrix in weights.get((table.dtype, shape[::-1]), ()):
+            if any(map(_is_projection, matrix.users)) and _is_transpose(matrix, table):
+                for node in lookups:
+                    _read_transposed(session, node, matrix)
+                break
+
+
+def _is_lookup(node: Node) -> bool:
+    return node.operator == "Gather" and not node.operands[1].is_constant and node.output.dims is not None
 
 
 def _is_projection(node: Node) -> bool:
-    return node.operator == "MatMul" and not node.operands[0].is_constant and node.output.dims is not None
+    return node.operator == "MatMul" and not node.operands[0].is_constant
 
 
 def _is_transpose(a: Value, b: Value) -> bool:
@@ -71,8 +78,8 @@ def _is_transpose(a: Value, b: Value) -> bool:
     return np.array_equal(first[:_SAMPLED_ROWS], second[:_SAMPLED_ROWS]) and np.array_equal(first, second)
 
 
-def _read_transposed(session: Session, product: Node, table: Value) -> None:
+def _read_transposed(session: Session, lookup: Node, matrix: Value) -> None:
     def build(new: Builder) -> Value:
-        return new.MatMul(product.input(0), new.Transpose(table))
+        return new.like(lookup, new.Transpose(matrix), lookup.input(1))
 
-    session.replace(product, build)
+    session.replace(lookup, build)

@@ -96,6 +96,11 @@ def test_a_table_and_its_transpose_are_stored_once(is_transpose):
     np.testing.assert_allclose(after, before, rtol=1e-5, atol=1e-4)
 
 
+def test_a_table_stays_if_it_is_read_otherwise_too():
+    text = "(int64[S] ids) => (y, z) { e = Gather(table, ids) y = MatMul(e, head) z = MatMul(y, table) }"
+    assert not rewrite.run(model_of(text, table=TABLE, head=TABLE.T.copy())).fired
+
+
 def test_the_rule_of_a_user_is_held_to_the_size_only_on_request():
     @rule(Call("Transpose", rewrite.Const("w")), registered=False)
     def store_transposed(m, new):
