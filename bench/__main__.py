@@ -1,5 +1,6 @@
 """Measures factoid beside whichever peers are installed. Run from the checkout, as `python -m bench`.
 
+speedup FOLDER   CPU time of each model in ONNX Runtime, before its rewrite over after it; see `speedup --help`
 peers FOLDER     inference time on each model of 200 nodes or more
 startup MODEL    the whole `factoid infer` process against `python -c "import onnx"`
 scale            time and memory of infer and rewrite on generated transformers of 10,000 and 100,000 nodes
@@ -25,6 +26,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from .models import chain_of_layers, transformer
+from .speedup import add_speedup_options, speedup
 from .verifying import pair, verify
 
 MOST_GROWTH = 12
@@ -169,16 +171,21 @@ def weights() -> None:
             print(f"{command:8}{count * 4 * side**2 / 1e9:.1f} GB of weights: {megabytes:.0f} MB, {seconds:.1f} s")
 
 
-if __name__ == "__main__":
-    suites: dict[str, Callable[..., None]] = {
-        suite.__name__: suite for suite in (peers, startup, scale, chain, weights, verify, pair)
-    }
+def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("suite", choices=suites)
-    parser.add_argument("path", nargs="?")
-    options = parser.parse_args()
-    if (options.suite in ("peers", "startup", "pair")) != bool(options.path):
-        parser.error("peers takes a folder, and startup and pair a model; the others take no path")
-    suites[options.suite](*filter(None, [options.path]))
+    suites = parser.add_subparsers(required=True, metavar="SUITE")
+    paths = {speedup: "folder", peers: "folder", startup: "model", pair: "model"}
+    for suite in (speedup, peers, startup, scale, chain, weights, verify, pair):
+        command = suites.add_parser(suite.__name__, description=suite.__doc__)
+        command.set_defaults(suite=suite)
+        if suite in paths:
+            command.add_argument(paths[suite])
+    add_speedup_options(suites.choices["speedup"])
+    options = vars(parser.parse_args())
+    options.pop("suite")(**options)
+
+
+if __name__ == "__main__":
+    main()

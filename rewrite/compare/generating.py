@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from infer.constraints import satisfy
@@ -28,9 +28,20 @@ _MAX_WORK = 2**27
 
 
 class InputGenerator:
-    """Raises Unavailable if the first model has an input for which nothing can be generated."""
+    """Raises Unavailable if the first model has an input for which nothing can be generated.
 
-    def __init__(self, solution: Solution, restrictions: Restrictions, interface: PairedInterface, seed: int) -> None:
+    The runs take the `lengths` in turn, for each free size that is not a batch.
+    """
+
+    def __init__(
+        self,
+        solution: Solution,
+        restrictions: Restrictions,
+        interface: PairedInterface,
+        seed: int,
+        lengths: Sequence[int] = _LENGTHS,
+        batch: int = 2,
+    ) -> None:
         self._inputs = {name: solution.scope.tensors[name].current() for name in needed_inputs(solution)}
         for name, state in self._inputs.items():
             if state.dims is None or state.dtype not in NUMPY_TYPES or len(state.dims) > MAX_ARRAY_RANK:
@@ -38,7 +49,7 @@ class InputGenerator:
                     f"input '{name}' is not a tensor of numbers with a known rank; state it with --input, "
                     "or give --inputs"
                 )
-        self._seed = seed
+        self._seed, self._lengths, self._batch = seed, lengths, batch
         self._stated = {name: value_in(solution.store, value) for name, value in restrictions.input_values().items()}
         marks = thresholds([solution.model, solution.model]) if restrictions.inner else None
         self._sampler = Sampler(self._inputs, marks, costs(solution), self._stated, index_limits(solution))
@@ -72,16 +83,16 @@ class InputGenerator:
                     yield eq(ours, theirs.dim_value)
 
     def _sizes(self, run: int) -> Iterator[dict[str, int]]:
-        """A batch of 2, then one of 1, and then all sizes 1, for what inference does not know the model to require."""
-        sampler, length = self._sampler, _LENGTHS[run % len(_LENGTHS)]
+        """The usual batch, one of 1, and then all sizes 1, for what inference does not know the model to require."""
+        sampler, length = self._sampler, self._lengths[run % len(self._lengths)]
         ample = self._not_degenerate(length)
-        pair, single = (
+        usual, single = (
             sampler.solve(ample, {name: batch if name in self._batches else length for name in sampler.names})
-            for batch in (2, 1)
+            for batch in (self._batch, 1)
         )
-        if pair is not None and sampler.work(pair) > _MAX_WORK:
-            pair = None
-        choices = [pair, single, sampler.solve(self._conditions, sampler.uniform(1))]
+        if usual is not None and sampler.work(usual) > _MAX_WORK:
+            usual = None
+        choices = [usual, single, sampler.solve(self._conditions, sampler.uniform(1))]
         return (sizes for at, sizes in enumerate(choices) if sizes is not None and sizes not in choices[:at])
 
     def _not_degenerate(self, length: int) -> list[Cond]:
