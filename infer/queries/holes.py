@@ -15,7 +15,7 @@ from ..errors import UsageError
 from ..solving import Requirement, Solution, Statement, Vocabulary, requirements, stated_condition
 from ..solving.retries import solve_problem
 from .gaps import all_sites, data_sizes, gaps
-from .optimum import Undecided, greatest, least
+from .optimum import Undecided, greatest, is_possible, least
 from .questions import UNLIMITED
 
 _MOST_ROUNDS = 8
@@ -96,10 +96,10 @@ def _within_assumptions(solution: Solution, ranges: Sequence[str]) -> tuple[Rang
                 at = " ".join(f"{names.name(name)}={size}" for name, size in sizes.items())
                 return RangeVerdict("unknown", f"{at} fails if the data selects {branch}"), []
         doubted = [entry for entry in assumed if entry.condition in trusted]
-        return RangeVerdict("runs"), [entry for entry in doubted if _possible([*region, negate(entry.condition)])]
+        return RangeVerdict("runs"), [entry for entry in doubted if is_possible([*region, negate(entry.condition)])]
     others = _to_suit(sizes, [*given, *(entry.condition for entry in required)])
     bearing = related([entry.condition for entry in required], mentioned)
-    cutting = [e for e in required if e.condition in bearing and _possible([*region, negate(e.condition)])]
+    cutting = [e for e in required if e.condition in bearing and is_possible([*region, negate(e.condition)])]
     refusal = _first_broken(solution, required, sizes | others)
     if refusal is None:
         return RangeVerdict("unknown", "some of the sizes break an assumption, and facts are not known there"), []
@@ -128,7 +128,7 @@ def stated_range(solution: Solution, ranges: Sequence[str]) -> list[Cond]:
     statements = [statement for statement in solution.statements if statement.by_user and statement.is_condition]
     statements += [Statement("assume", "", text) for text in ranges]
     stated = [stated_condition(solution, statement, _InputAxes(solution)) for statement in statements]
-    if not _possible(stated):
+    if not is_possible(stated):
         raise UsageError(f"no sizes meet {' and '.join(statement.text for statement in statements)}")
     return stated
 
@@ -138,19 +138,12 @@ def _usual(stated: Sequence[Cond], names: Sequence[str], caches: set[str]) -> li
     region = list(stated)
     for name in names:
         size = symbol(name)
-        if name not in caches and _possible([*region, size >= 1]):
+        if name not in caches and is_possible([*region, size >= 1]):
             region.append(size >= 1)
-        is_open = any(name in symbols_of(part) for part in stated) and _possible([*region, size >= 2**62])
-        if is_open and _possible([*region, size <= UNLIMITED]):
+        is_open = any(name in symbols_of(part) for part in stated) and is_possible([*region, size >= 2**62])
+        if is_open and is_possible([*region, size <= UNLIMITED]):
             region.append(size <= UNLIMITED)
     return region
-
-
-def _possible(conditions: Sequence[Cond]) -> bool:
-    possible = satisfy(conditions).possible
-    if possible is None:
-        raise Undecided
-    return possible
 
 
 def _refused(region: list[Cond], mentioned: Sequence[str], needs: Sequence[Cond]) -> dict[str, int] | None:
@@ -159,16 +152,16 @@ def _refused(region: list[Cond], mentioned: Sequence[str], needs: Sequence[Cond]
     for need in related(needs, mentioned):
         if not need.symbols <= set(mentioned):
             joint.append(need)
-        elif _possible([*region, negate(need)]):
+        elif is_possible([*region, negate(need)]):
             return _extreme(mentioned, [*region, negate(need)], largest=False)
     # Each choice of the other sizes clears the part of the region that runs with it. Large sizes clear the most.
     left = list(region)
     for _ in range(_MOST_ROUNDS):
-        if not joint or not _possible(left):
+        if not joint or not is_possible(left):
             return None
         sizes = _extreme(mentioned, left, largest=True)
         rest = [substitute_in(need, sizes) for need in joint]
-        if not _possible(rest):
+        if not is_possible(rest):
             return _shrunk(sizes, region, joint)
         choice = _extreme(sorted(symbols_of(all_of(*joint)) - sizes.keys()), rest, largest=False)
         left.append(negate(_cleared(all_of(*joint), sizes, choice)))

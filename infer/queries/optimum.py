@@ -13,6 +13,14 @@ class Undecided(Exception):
     """The solver gave up on a question along the way."""
 
 
+def is_possible(conditions: Sequence[Cond]) -> bool:
+    """Raises Undecided."""
+    possible = satisfy(conditions).possible
+    if possible is None:
+        raise Undecided
+    return possible
+
+
 def least(dim: Dim, conditions: Sequence[Cond]) -> int | None:
     """None if the conditions that bear on the dim cannot hold."""
     if any(condition is False for condition in conditions):

@@ -29,7 +29,7 @@ from ..solving.retries import solve_problem
 from ..values.ranges.needs import with_padding
 from .budgeted import BudgetedRegion
 from .gaps import all_sites, data_sizes
-from .optimum import Undecided, greatest
+from .optimum import Undecided, greatest, is_possible
 from .region import UNLIMITED as UNLIMITED
 from .region import SizeRegion, closest, free_sizes, named_sizes, not_empty, smallest_sizes
 from .tensorrt import ShapeProfile
@@ -215,10 +215,7 @@ def _nothing_fits(solution: Solution, vocabulary: CostVocabulary, usual: Sequenc
 
 
 def _is_possible(store: Store, conditions: Sequence[Cond]) -> bool:
-    possible = satisfy([*store.conditions(), *map(store.view.condition, conditions)]).possible
-    if possible is None:
-        raise Undecided
-    return possible
+    return is_possible([*store.conditions(), *map(store.view.condition, conditions)])
 
 
 def _smallest(region: SizeRegion) -> Sizes:
