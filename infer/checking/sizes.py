@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..constraints import satisfy
 from ..dims import Cond, Dim, evaluate, symbol, symbols_of
+from ..queries.region import possible_bounds
 from ..solving import Solution
 
 
@@ -28,14 +29,7 @@ def at_least(solution: Solution, least: int, conditions: Sequence[Cond]) -> list
     """The conditions, with that bound on each size that can meet it. A bound of 1 spares a cache's length."""
     store = solution.store
     names = [name for name in declared_sizes(solution) if least > 1 or name not in store.symbols.may_be_empty]
-    bounds = [store.simplify(symbol(name)) >= least for name in names]
-    if satisfy([*conditions, *bounds], effort=0).possible:
-        return [*conditions, *bounds]
-    kept = list(conditions)
-    for bound in bounds:
-        if satisfy([*kept, bound]).possible:
-            kept.append(bound)
-    return kept
+    return [*conditions, *possible_bounds(store, names, least, conditions)]
 
 
 def witness(solution: Solution, condition: Cond = True, least: int = 1) -> dict[str, int] | None:

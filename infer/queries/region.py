@@ -98,13 +98,18 @@ def _without_empty_tensors(store: Store, conditions: Sequence[Cond]) -> list[Con
 def not_empty(store: Store, conditions: Sequence[Cond]) -> list[Cond]:
     """That sizes are positive, as far as the conditions allow. Nobody means a batch of 0; only a cache starts empty."""
     names = [name for name in input_symbols(store) if name not in store.symbols.may_be_empty]
-    wishes = [store.simplify(symbol(name)) >= 1 for name in names]
-    if satisfy([*conditions, *wishes], effort=0).possible:
-        return wishes
+    return possible_bounds(store, names, 1, conditions)
+
+
+def possible_bounds(store: Store, names: Sequence[str], low: int, conditions: Sequence[Cond]) -> list[Cond]:
+    """That each size is at least `low`, if the conditions and the bounds before it allow that."""
+    bounds = [store.simplify(symbol(name)) >= low for name in names]
+    if satisfy([*conditions, *bounds], effort=0).possible:
+        return bounds
     granted: list[Cond] = []
-    for wish in wishes:
-        if satisfy([*conditions, *granted, wish]).possible:
-            granted.append(wish)
+    for bound in bounds:
+        if satisfy([*conditions, *granted, bound]).possible:
+            granted.append(bound)
     return granted
 
 
