@@ -8,9 +8,7 @@ from ..constraints.search import satisfy
 from ..dims import Cond, Dim, negate, parse_condition, symbol, symbols_of
 from ..solving import Requirement, Solution, Vocabulary
 from .optimum import greatest
-from .region import SizeRegion
-
-_ENDLESS = 2**48
+from .region import ENDLESS, SizeRegion
 
 
 class BudgetedRegion(SizeRegion):
@@ -28,7 +26,7 @@ class BudgetedRegion(SizeRegion):
         """A budget is a limit on memory, so a size that it limits has a greatest value, however large."""
         low, high = super()._range(size)
         is_budgeted = any(symbols_of(size) & symbols_of(budget) for budget in self._budgets.values())
-        if high is None and is_budgeted and satisfy([*self.conditions, size >= _ENDLESS]).possible is False:
+        if high is None and is_budgeted and satisfy([*self.conditions, size >= ENDLESS]).possible is False:
             return low, greatest(size, self.conditions)
         return low, high
 

@@ -17,13 +17,12 @@ from ..solving.symbol_names import identifier
 from .holes import RangeVerdict, judge_range
 from .optimum import Undecided, greatest, least
 from .questions import Sizes, chosen_sizes, solved_at
-from .region import SizeRegion, closest, named_sizes
+from .region import ENDLESS, SizeRegion, closest, named_sizes
 from .tensorrt import MinOptMax, ShapeProfile, provider_options, shape_inputs, trtexec_arguments
 
 _IMPRACTICAL = 2**20
 """A limit past this is one of number formats. Nobody wants an engine that is built for it."""
 
-_ENDLESS = 2**48
 
 _SHARES = 1024
 """Sizes that limit each other are each given the same share of their range, in steps of one in so many."""
@@ -119,7 +118,7 @@ def _stated_limits(region: SizeRegion) -> dict[str, int]:
     statements = [statement for statement in solution.statements if statement.by_user and statement.is_condition]
     statements += [Statement("assume", "", text) for text in region.texts]
     stated = [stated_condition(solution, statement, solution.vocabulary()) for statement in statements]
-    limited = [name for name in region.ranges if satisfy([*stated, symbol(name) >= _ENDLESS]).possible is False]
+    limited = [name for name in region.ranges if satisfy([*stated, symbol(name) >= ENDLESS]).possible is False]
     return {name: greatest(symbol(name), stated) or 0 for name in limited}
 
 

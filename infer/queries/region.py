@@ -11,6 +11,9 @@ from ..dims import Cond, Dim, Expr, evaluate, maximum, negate, substitute_in, sy
 from ..solving import Requirement, Solution, requirements
 from .optimum import greatest, least
 
+ENDLESS = 2**48
+"""A size that can be so large has no limit."""
+
 UNLIMITED = 2**24
 """A size that can pass this is limited by memory, not by the model."""
 
