@@ -13,6 +13,7 @@ from ..dims import Dim, select
 from ..dims.expr import Monomial, polynomial, terms_of
 from ..facts import Fact, InferenceFact, OptionalFact, SequenceFact, TypedFact
 from ..graph import STRING, subgraphs
+from ..graph.calls import function_of
 from ..solver import Scope, Site, Tensor
 from .caveats import Caveats, Uncountable, settled
 from .control import Iterations, alternatives, called, is_branching, is_repeating
@@ -35,7 +36,7 @@ def highest(levels: Levels, store: Store) -> Levels:
 class MemoryWalk:
     def __init__(self, functions: Iterable[FunctionProto], caveats: Caveats) -> None:
         """Calls of the `functions` count as if their bodies stood in their place."""
-        self._functions = {(function.domain, function.name, function.overload): function for function in functions}
+        self._functions = list(functions)
         self._caveats = caveats
         self._results: dict[Tensor, Tensor] = {}
         """For each output of a call, the tensor in the function's body."""
@@ -79,7 +80,7 @@ class MemoryWalk:
         sites = scope.listed if scope.is_sorted else scope.sites
         for site in sites:
             body = called(site)
-            if body and (function := self._functions.get((site.node.domain, site.op_type, site.node.proto.overload))):
+            if body and (function := function_of(site.node, self._functions)):
                 yield from self._scheduled(body)
                 for name, output in zip(function.output, site.results):
                     if output.name:

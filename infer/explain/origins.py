@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ..dims import parse_dim
 from ..errors import ParseError, UsageError
+from ..graph.calls import function_of
 from ..queries.origins import AxisTrace, trace_of
 from ..solver import Scope, Site, Tensor
 from ..solving import Solution, tensors_named
@@ -92,12 +93,12 @@ class _AxisPath:
     def _results_inside(self, site: Site, output: Tensor) -> Iterator[Tensor]:
         """The tensors of the node's bodies that it hands on as this output."""
         at = site.results.index(output)
-        called = [f for f in self._solution.model.functions if (f.domain, f.name) == (site.node.domain, site.op_type)]
+        function = function_of(site.node, self._solution.model.functions)
         for attribute, body in (site.bodies or {}).items():
-            if site.op_type == "If" and not called:
+            if site.op_type == "If" and not function:
                 names = [site.attr(attribute).output[at].name]
             else:
-                names = [f.output[at] for f in called if f.overload == site.node.proto.overload]
+                names = [function.output[at]] if function else []
             for inner in (self._original(body, name) for name in names if name in body):
                 if inner in self._names and self.trace(inner) == self.trace(output):
                     yield inner

@@ -8,9 +8,16 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
 from ..errors import ModelError
 from .nesting import MAX_NESTING, graphs_in, subgraphs
+from .node import SourceNode
 
 MAX_EXPANDED_NODES = 1_000_000
 """That function calls may add."""
+
+
+def function_of(node: SourceNode, functions: Iterable[FunctionProto]) -> FunctionProto | None:
+    """The one that has the node's name, domain and overload."""
+    named = (function for function in functions if function.name == node.op_type)
+    return next((f for f in named if (f.domain, f.overload) == (node.domain, node.proto.overload)), None)
 
 
 def called_functions(source: ModelProto, graph: GraphProto) -> list[FunctionProto]:

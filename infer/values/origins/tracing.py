@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from onnx import FunctionProto
 
+from infer.graph.calls import function_of
 from infer.solver import Scope, Site, Tensor
 from infer.solving import Solution
 
@@ -51,8 +52,7 @@ class Origins:
         return any(self._size.is_in(dim) for tensor in node.operands for dim in tensor.state.dims or ())
 
     def _function_of(self, node: Site) -> FunctionProto | None:
-        key = node.node.domain, node.op_type, node.node.proto.overload
-        return next((f for f in self._solution.model.functions if (f.domain, f.name, f.overload) == key), None)
+        return function_of(node.node, self._solution.model.functions)
 
     def _transfer(self, node: Site, given: list[AxisOrigin]) -> Transfer:
         return Transfer(node, given, self._size, self._shared_scales)

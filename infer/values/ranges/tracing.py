@@ -10,6 +10,7 @@ from math import ceil, floor, inf, prod
 from onnx import GraphProto, TensorProto
 
 from infer.dims import Expr
+from infer.graph.calls import function_of
 from infer.ops.control.bodies import Body
 from infer.solver import Engine, Scope, Site, Tensor
 from infer.solving import Solution
@@ -165,7 +166,6 @@ def results_inside(solution: Solution, node: Site, output: int) -> list[Tensor]:
         names = {name: node.attr(name).output[output].name for name in taken or bodies}
         is_whole = (taken or len(bodies) == 2) and all(names[name] in bodies[name] for name in names)
         return [bodies[name][result] for name, result in names.items()] if is_whole else []
-    key = node.node.domain, node.op_type, node.node.proto.overload
-    function = next((f for f in solution.model.functions if (f.domain, f.name, f.overload) == key), None)
+    function = function_of(node.node, solution.model.functions)
     call = bodies.get("function")
     return [call[function.output[output]]] if function and call and function.output[output] in call else []
