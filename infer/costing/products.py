@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..dims import Dim, broadcast, product
 from ..kit import Site, Tensor, only_int
+from ..kit.einsum import einsum_labels
 from ..ops.families import MICROSOFT, find_rule
 from ..ops.signatures import signature
 from .caveats import Uncountable
@@ -106,28 +107,18 @@ def _mixture_of_experts(node: Site) -> Dim:
 @_counts("Einsum")
 def _einsum(node: Site) -> Dim:
     """Operands are multiplied from left to right. An axis that only one of a pair has is summed first, if it goes."""
-    left, arrow, right = node.attr("equation").replace(" ", "").partition("->")
-    operands = [_labelled(term, tensor) for term, tensor in zip(left.split(","), node.inputs)]
-    labels = [label for operand in operands for label in operand]
-    kept = {label for label in labels if isinstance(label, int) and (not arrow or "..." in right)}
-    result = kept | (set(right) if arrow else {label for label in left if left.count(label) == 1})
+    inputs, result = einsum_labels(node)
+    operands = [dict(zip(labels, tensor.dims)) for labels, tensor in zip(inputs, node.inputs)]
     total: Dim = 0
     held = operands[0]
     for at, operand in enumerate(operands[1:], 2):
-        needed = result.union(*operands[at:])
+        needed = set(result).union(*operands[at:])
         joined = {label: broadcast(held.get(label, 1), operand.get(label, 1)) for label in (*held, *operand)}
         total += product(
             dim for label, dim in joined.items() if label in needed or (label in held and label in operand)
         )
         held = {label: dim for label, dim in joined.items() if label in needed}
     return total
-
-
-def _labelled(term: str, tensor: Tensor) -> dict[str | int, Dim]:
-    """The axes of an ellipsis are numbered from its end, as they broadcast."""
-    head, _, tail = term.partition("...")
-    labels: list[str | int] = [*head, *range(len(head) + len(tail) - tensor.rank, 0), *tail]
-    return dict(zip(labels, tensor.dims))
 
 
 @_counts("Conv", domain=f"{MICROSOFT}.nchwc")

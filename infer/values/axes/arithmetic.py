@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from infer.kit import Site
+from infer.kit.einsum import einsum_labels
 
 from .axis_map import AxisMap, Labels, axes, numbers, plain, trailing
 
@@ -149,18 +150,7 @@ def along_last_axis(node: Site) -> AxisMap:
 
 @axes("Einsum")
 def einsum(node: Site) -> AxisMap | None:
-    given, arrow, wanted = node.attr("equation").replace(" ", "").partition("->")
-    terms = given.split(",")
-    if not arrow:
-        once = sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1)
-        wanted = "..." * ("..." in given) + "".join(once)
-    operands = {at: _spelled(term, node.input(at).rank) for at, term in enumerate(terms)}
-    if any(len(set(labels)) < len(labels) for labels in operands.values()):
+    operands, result = einsum_labels(node)
+    if any(len(set(labels)) < len(labels) for labels in operands):
         return None
-    return AxisMap(operands, {0: _spelled(wanted, node.output.rank)}, broadcasts=True)
-
-
-def _spelled(term: str, rank: int) -> Labels:
-    """The axes under an ellipsis are numbered from the last."""
-    before, _, after = term.partition("...")
-    return (*before, *reversed(range(rank - len(before) - len(after))), *after)
+    return AxisMap(dict(enumerate(operands)), {0: result}, broadcasts=True)
