@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 import traceback
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import NamedTuple
@@ -76,15 +77,31 @@ def outcomes(seeds, examine=examine):
                 return
 
 
-def run_campaign(examine, description, counted):
-    """The command line of a fuzzer. `counted` names what the `runs` of its outcomes count. Returns the exit status."""
+def _seeds_asked_for(description, graphs):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--graphs", type=int, default=graphs)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    return range(options.seed, options.seed + options.graphs)
+
+
+def run_campaign(examine, description, counted):
+    """The command line of a fuzzer. `counted` names what the `runs` of its outcomes count. Returns the exit status."""
+    seeds = _seeds_asked_for(description, 1000)
     tested = failed = 0
-    for outcome in outcomes(range(options.seed, options.seed + options.graphs), examine):
+    for outcome in outcomes(seeds, examine):
         tested, failed = tested + outcome.runs, failed + bool(outcome.report)
         print(outcome.report, end="", flush=True)
-    print(f"{options.graphs} graphs, {tested} {counted}, {failed} faults", file=sys.stderr)
+    print(f"{len(seeds)} graphs, {tested} {counted}, {failed} faults", file=sys.stderr)
     return int(failed > 0)
+
+
+def run_tally(examine, description, is_notable):
+    """The command line of a fuzzer whose `examine` counts verdicts, of which `wrong` fails. Returns the exit status."""
+    totals = Counter()
+    for seed in _seeds_asked_for(description, 300):
+        totals += (counts := examine(seed))
+        if is_notable(counts):
+            print(f"seed {seed}: {dict(counts)}", flush=True)
+    print(dict(totals))
+    return int(totals["wrong"] > 0)

@@ -4,7 +4,6 @@ The rule of one operator gives a wrong shape, wrong elements or a false requirem
 unaided by any run, must still agree with the original in ONNX Runtime.
 """
 
-import argparse
 import sys
 from collections import Counter
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from infer.ops.families import find_rule
 from rewrite.proof import verify
 from rewrite.proof.semantics import SEMANTICS
 from rewrite.replay import Refuter
+from tests.fuzz.campaign import run_tally
 from tests.fuzz.generator import OPTIMIZABLE, random_case
 from tests.rewrite.harness import assert_same
 
@@ -99,18 +99,5 @@ def _blames_inference(assumes):
     return any("by the shape rule of" in line for line in assumes)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=0)
-    options, totals = parser.parse_args(), Counter()
-    for seed in range(options.seed, options.seed + options.graphs):
-        totals += (counts := examine(seed))
-        if counts["wrong"]:
-            print(f"seed {seed}: the result differs", flush=True)
-    print(dict(totals))
-    return bool(totals["wrong"])
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_tally(examine, __doc__, lambda counts: counts["wrong"]))

@@ -3,7 +3,6 @@
 The rules on ranges must keep every bit, also of infinities and zeros, and all that they do must be proved.
 """
 
-import argparse
 import sys
 from collections import Counter
 from random import Random
@@ -12,6 +11,7 @@ import numpy as np
 
 import rewrite
 from rewrite.patch.definition import parse_example
+from tests.fuzz.campaign import run_tally
 from tests.oracle import session
 from tests.rewrite.harness import same_bits
 
@@ -120,18 +120,5 @@ def examine(seed):
     return +counts
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=0)
-    options, totals = parser.parse_args(), Counter()
-    for seed in range(options.seed, options.seed + options.graphs):
-        totals += (counts := examine(seed))
-        if counts.keys() - {"proved", "whole proved"}:
-            print(f"seed {seed}: {dict(counts)}", flush=True)
-    print(dict(totals))
-    return int(totals["wrong"] > 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_tally(examine, __doc__, lambda counts: counts.keys() - {"proved", "whole proved"}))
