@@ -46,6 +46,7 @@ if TYPE_CHECKING:
         Builder,
         Call,
         Const,
+        ConversionError,
         Graph,
         GraphMatcher,
         Imm,
@@ -95,8 +96,9 @@ if TYPE_CHECKING:
     from .api.rewriting import prove_rules, rewrite, rules
 
 __all__ = [
-    "Analysis", "Any", "Builder", "Call", "CheckResult", "ConflictError", "Const", "Container", "Cost",
-    "Counterexample", "DTypeLike", "Diagnosis", "Difference", "Element", "Extraction", "Fact", "FactoidError",
+    "Analysis", "Any", "Builder", "Call", "CheckResult", "ConflictError", "Const", "Container",
+    "ConversionError", "Cost", "Counterexample", "DTypeLike", "Diagnosis", "Difference", "Element", "Extraction",
+    "Fact", "FactoidError",
     "FreedModel", "FrozenError", "Grade", "Graph", "GraphMatcher", "Imm", "InferenceFact", "MapFact", "Match",
     "Mismatch", "ModelComparison", "ModelError", "NewParameter", "NewTensor", "Node", "NoneOf", "NotStaticError",
     "NotTypedError", "OneOf", "OptionalFact", "Outcome", "ParseError", "Pass", "PassManager", "Patch", "Prim", "Proof",

@@ -12,14 +12,15 @@ from .ir.graph import Graph, Node, Value
 from .match.matching import Match, Mismatch
 from .match.patterns import Any, Call, Const, Imm, NewParameter, NewTensor, NoneOf, OneOf, Prim
 from .match.search import GraphMatcher
+from .opsets.conversion import ConversionError
 from .patch.builder import Builder
 from .patch.definition import Rule
 from .patch.patch import Patch, Record, Verdict
 from .patch.session import Session
 
 __all__ = [
-    "Any", "Builder", "Call", "Const", "Graph", "GraphMatcher", "Imm", "Match", "Mismatch", "NewParameter", "NewTensor",
-    "Node", "NoneOf", "NotStaticError", "OneOf", "Pass", "PassManager", "Patch", "Prim", "Record", "RefutedError",
-    "Result", "Rewriter", "Rule", "RuleError", "Session", "Value", "Verdict", "find_pass", "load_graph", "model_pass",
-    "node_pass", "optimize", "register", "rule", "run", "to_model",
+    "Any", "Builder", "Call", "Const", "ConversionError", "Graph", "GraphMatcher", "Imm", "Match", "Mismatch",
+    "NewParameter", "NewTensor", "Node", "NoneOf", "NotStaticError", "OneOf", "Pass", "PassManager", "Patch", "Prim",
+    "Record", "RefutedError", "Result", "Rewriter", "Rule", "RuleError", "Session", "Value", "Verdict", "find_pass",
+    "load_graph", "model_pass", "node_pass", "optimize", "register", "rule", "run", "to_model",
 ]  # fmt: skip

@@ -21,7 +21,7 @@ from ..options import (
 )
 
 if TYPE_CHECKING:
-    from rewrite import Result
+    from rewrite import ConversionError, Result
     from rewrite.proof import Outcome
 
 _MOST_ROWS = 20
@@ -57,6 +57,7 @@ class _Command(click.Command):
 @click.option("--explain", metavar="RULE", help="Say why a rule does not fire at the nodes that are left.")
 @click.option("--exact", is_flag=True, help="Apply only patches that leave every bit of the results as it was.")
 @click.option("--max-growth", type=_byte_count, metavar="BYTES", help="Let the model grow by so much, as in 200MB.")
+@click.option("--opset", type=int, metavar="N", help="Convert the model to this opset first, upwards or downwards.")
 @click.option(
     "--target",
     type=click.Choice(["onnxruntime"], case_sensitive=False),
@@ -95,6 +96,7 @@ def command(
     explain: str | None,
     exact: bool,
     max_growth: int | None,
+    opset: int | None,
     target: str | None,
     static: bool,
     max_unroll: int | None,
@@ -107,7 +109,7 @@ def command(
     stated: StatementOptions,
     as_json: bool,
 ) -> None:
-    """Optimize a model. It keeps its inputs, outputs and opset, and unless --static stays as dynamic as it was.
+    """Optimize a model. It keeps its inputs and outputs, its opset unless asked, and unless --static its dynamic sizes.
 
     \b
     Example:
@@ -139,6 +141,7 @@ def command(
                 explain=explain,
                 exact=exact,
                 max_growth=max_growth,
+                opset=opset,
                 target=target,
                 static=static,
                 max_unroll=max_unroll,
@@ -153,6 +156,9 @@ def command(
             )
     except infer.ModelError as error:
         raise infer.ModelError(f"{model}: {error}") from error
+    except rewrite.ConversionError as error:
+        _print_refusal(error, as_json)
+        click.get_current_context().exit(output.UNDECIDED if error.undecided else output.REFUTED)
     except (rewrite.RefutedError, NotStaticError) as error:
         result, out = error.result, None
     if report:
@@ -183,6 +189,17 @@ def _status(result: Result) -> int:
     if result.outcome is not None:
         statuses.add(output.VERDICTS[result.outcome.verdict][0])
     return output.REFUTED if output.REFUTED in statuses else max(statuses)
+
+
+def _print_refusal(error: ConversionError, as_json: bool) -> None:
+    if as_json:
+        refusals = [refusal._asdict() for refusal in error.refusals]
+        output.print_json({"refusals": refusals, "nearest_opset": error.nearest, "written": None})
+        return
+    output.say(f"Not converted to opset {error.opset}, so nothing is written", "red", bold=True)
+    output.table([(refusal,) for refusal in error.refusals], _MOST_ROWS)
+    if error.nearest is not None:
+        output.say(f"The nearest opset that works is {error.nearest}.")
 
 
 def _names(options: tuple[str, ...]) -> list[str]:

@@ -23,6 +23,7 @@ from ..ir.graph import Graph
 from ..ir.limits import MAX_UNROLL
 from ..ir.names import dotted_name
 from ..operators import may_be_random
+from ..opsets.conversion import ConversionError, check_opset, convert
 from ..patch.definition import Rule
 from ..patch.patch import Gate
 from ..patch.session import Session, Stop
@@ -35,7 +36,7 @@ from .registry import PassManager, Step
 from .result import NotStaticError, RefutedError, Result
 from .solving import solve
 from .static import made_static, required_rules
-from .targets import check_target
+from .targets import check_target, opset_for
 
 if TYPE_CHECKING:
     from ..replay import CustomOps
@@ -50,6 +51,7 @@ def run(
     gate: Gate | None = None,
     exact: bool = False,
     max_growth: int | None = None,
+    opset: int | None = None,
     target: str | None = None,
     static: bool = False,
     max_unroll: int | None = None,
@@ -73,6 +75,7 @@ def run(
     Rules get `context` as `match.context`. `gate` can veto each patch, and `stop_after` ends the run after so many.
     If `exact`, only patches that leave every bit of the results as it was are applied. The model may grow by
     `max_growth` bytes; by default it does so by a few kilobytes at most.
+    With `opset`, the model is first converted to that opset, or ConversionError is raised.
     With `target="onnxruntime"`, layers are fused into the operators that this runtime has the fastest kernels for.
     If `static`, the result computes no shape and declares every tensor with numbers, or NotStaticError is raised.
     Loops of up to `max_unroll` iterations, 1,024 by default, are then unrolled, and the model grows as it must.
@@ -84,6 +87,8 @@ def run(
     manager = registry.pipeline(passes, skip, made_static if static else None)
     _check_options(manager, explain, stop_after)
     check_target(target)
+    if opset is not None:
+        check_opset(opset)
     if max_unroll is not None and (not static or max_unroll < 0):
         raise UsageError("the limit on unrolling only goes with a static rewrite, and cannot be negative")
     has_foreign_code = gate is not None or not all(map(registry.is_built_in, manager.walk()))
@@ -106,10 +111,13 @@ def run(
     kept = {value.name for value in graph.inputs if value not in dropped}
     gone = [tensor.name for tensor in solution.inputs if tensor.name not in kept]
     drop_stated_inputs(graph, dropped)
-    session = Session(graph.model, context, gate, stop_after, explain, progress, exact=exact, max_growth=max_growth)
+    session = Session(graph.model, context, gate, None, explain, progress, exact=exact, max_growth=max_growth)
     limits = graph.model.limits
     limits.target = target
     limits.static, limits.max_unroll = static, MAX_UNROLL if max_unroll is None else max_unroll
+    notes += _convert(session, opset, target)
+    # A model cannot be left between two opsets, so the patches that convert it do not count.
+    session.stop_after = None if stop_after is None else session.applied + stop_after
     with suppress(Stop):
         manager.run(session)
     drop_unused_inputs(graph, dropped)
@@ -123,7 +131,7 @@ def run(
     if prove and edited:
         notes.append("the model was changed without a patch, which only the verification of the whole covers")
     result = _result(session, solution, notes)
-    verify = prove == "strict" or bool(prove and edited)
+    verify = prove == "strict" or bool(prove and (edited or graph.model.is_converted))
     if static:
         result = replace(result, open_parts=open_parts(session, required_rules(), result.model))
     result = _judged(result, graph, gone, verify, check, custom_ops)
@@ -149,6 +157,18 @@ def _check_options(manager: PassManager, explain: str | None, stop_after: int | 
         raise no_such("rule to be run", explain, rules)
     if stop_after is not None and stop_after < 0:
         raise UsageError(f"the number of patches to stop after cannot be {stop_after}")
+
+
+def _convert(session: Session, opset: int | None, target: str | None) -> list[str]:
+    """Returns warnings. An opset that only the target wishes for can be done without."""
+    if opset is not None:
+        convert(session, opset)
+    elif target is not None and (wished := opset_for(target, session.graph)) is not None:
+        try:
+            convert(session, wished)
+        except ConversionError as error:
+            return [f"the model keeps opset {session.model.opset}, so some fusions for {target} are left out: {error}"]
+    return []
 
 
 def _prepare_runs(custom_ops: CustomOps, needs_runtime: bool) -> CustomOps:

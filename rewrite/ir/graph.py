@@ -6,6 +6,7 @@ Values, nodes, graphs and the model all refer to each other, which is why they s
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
 from operator import attrgetter
@@ -374,6 +375,8 @@ class Model:
         self.opsets = dict(solution.opsets)
         """The version of each domain, those that patches have brought in included."""
         self.opset = self.opsets.get("", 0)
+        self.is_converted = False
+        """Whether it was given its opset, and so is written with the IR version that goes with that."""
         self.contract = Contract()
         self.defaults: dict[Value, TensorProto] = {}
         """The initializers of the inputs that a caller may leave out."""
@@ -393,6 +396,18 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model of {self.graph}, opset {self.opset}>"
+
+    @contextmanager
+    def reading_at(self, opset: int) -> Iterator[None]:
+        """Inside, nodes are built, read and inferred as those of another opset."""
+        own, imports = self.opset, dict(self.opsets)
+        self.opset = self.opsets[""] = opset
+        try:
+            yield
+        finally:
+            self.opset = own
+            self.opsets.clear()
+            self.opsets.update(imports)
 
     def claim(self, wanted: str) -> str:
         """A name that nothing else has."""

@@ -39,6 +39,9 @@ class Schema(NamedTuple):
     defaults: dict[str, Any]
     fewest_inputs: int = 0
     """So many must be listed, even those that are left out."""
+    most_inputs: int = 0
+    most_outputs: int = 0
+    optional_outputs: tuple[int, ...] = ()
 
     def input_type(self, position: int) -> str:
         """The last input of a schema may repeat. Empty if there is no schema."""
@@ -61,6 +64,9 @@ def schema(domain: str, op_type: str, version: int) -> Schema:
         {name: attribute.type for name, attribute in attributes.items()},
         {name: attribute_value(entry.default_value) for name, entry in attributes.items() if entry.default_value.type},
         declared.min_input,
+        declared.max_input,
+        declared.max_output,
+        tuple(at for at, formal in enumerate(declared.outputs) if formal.option == formal.option.Optional),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
-from infer.graph import called_functions, copy_fields, subgraphs
+from infer.graph import called_functions, copy_fields, opset_versions, subgraphs
 
 from .declarations import (
     correct_body_output,
@@ -14,9 +14,7 @@ from .declarations import (
     stacks_open_sizes,
 )
 from .graph import Graph, Model, Node, Value
-
-_INITIALIZERS_APART = 4
-"""The IR version from which an initializer need not be an input."""
+from .ir_versions import INITIALIZERS_APART, lowest_ir_version
 
 _CONSTANT_OF_ANY_TYPE = 9
 """The opset from which a Constant node can hold more than floats."""
@@ -29,7 +27,7 @@ _REBUILT = frozenset({"node", "initializer", "sparse_initializer", "input", "out
 def write_model(model: Model) -> ModelProto:
     result = ModelProto()
     copy_fields(model.source, result, {"graph", "functions"})
-    result.ir_version = max(result.ir_version, _INITIALIZERS_APART)
+    result.ir_version = max(result.ir_version, INITIALIZERS_APART)
     writer = _Writer(model)
     writer.graph(model.graph, result.graph)
     for value in dict.fromkeys([*writer.constants, *model.pinned_constants]):
@@ -39,7 +37,20 @@ def write_model(model: Model) -> ModelProto:
     for domain in sorted(writer.domains & (model.opsets.keys() - model.solution.opsets.keys())):
         result.opset_import.add(domain=domain, version=model.opsets[domain])
     correct_declarations(result, model)
+    if model.is_converted:
+        _state_opset(result, model.opset)
     return result
+
+
+def _state_opset(model: ModelProto, opset: int) -> None:
+    """The functions that a conversion has left mean the same in the new opset."""
+    imports = [entry for owner in (model, *model.functions) for entry in owner.opset_import]
+    for entry in imports:
+        if entry.domain in ("", "ai.onnx"):
+            entry.version = opset
+    if "" not in opset_versions(model.opset_import):
+        model.opset_import.add(domain="", version=opset)
+    model.ir_version = lowest_ir_version(model)
 
 
 def _would_be_stored_twice(constant: Value) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from infer import ConflictError
 from infer.dims import Cond, Dim, eq
 from infer.graph import is_constant
-from infer.solving import State, has_rule, unify_states
+from infer.solving import State, Tensor, has_rule, unify_states
 
 from ..errors import Rejected, Skipped
 from ..ir.graph import Graph, Node, Value
@@ -32,6 +32,17 @@ def check(patch: Patch) -> None:
             _check_no_conflict(patch, old, new)
         elif not (patch.inlined or same_by_construction(old, new)):
             _check_facts(patch, old, new)
+
+
+def check_conversion(patch: Patch) -> None:
+    """For new nodes that are the root's, in the words of another opset. They are needed where facts are not known."""
+    _check_wiring(patch)
+    for old, new in patch.replacements:
+        _check_no_conflict(patch, old, new)
+    if patch.trial and patch.trial.adds_assumptions():
+        # The contract does not list what these facts rest on. The replaced values hand on their own.
+        for value in [value for node in patch.nodes for value in node.outputs]:
+            value.tensor = Tensor(value.name, patch.graph.engine, None, State(value.dtype))
 
 
 def _check_wiring(patch: Patch) -> None:

@@ -41,6 +41,8 @@ class Patch:
     """Whether its nodes are copies of those that the root stands for: its body's, or its function's."""
     assumes: tuple[Cond, ...] = ()
     """What the contract gains with it."""
+    opset: int | None = None
+    """That of its new nodes, if it is one of the patches that convert the model."""
 
     def __repr__(self) -> str:
         replaced = ", ".join(f"'{old.name}'" for old, _ in self.replacements)

@@ -22,7 +22,7 @@ from .checks import check
 from .commit import commit
 from .definition import Replacement, Rule
 from .harm.assessment import assess
-from .patch import Gate, Patch, PatchRecord, Record
+from .patch import Gate, Patch, PatchRecord, Record, Verdict
 from .proposal import propose
 
 MAX_LINEAGE = 100
@@ -217,6 +217,11 @@ class Session:
             return None
         if len(root.lineage) >= MAX_LINEAGE:
             raise _endless(root)
+        return self.accept(patch, verdict)
+
+    def accept(self, patch: Patch, verdict: Verdict | None) -> list[Node]:
+        """Records and commits a patch that has passed its checks and the gate."""
+        rule, root = patch.rule, patch.root
         self.records.append(PatchRecord.of(patch, verdict))
         self.applied += 1
         if patch.harm:

@@ -16,7 +16,7 @@ from ..patch.definition import Replacement
 from .definition import required
 
 
-def _callee(node: Node | None) -> FunctionProto | None:
+def callee(node: Node | None) -> FunctionProto | None:
     """A runtime prefers its own kernel to a function of the same name."""
     if node is None or not node.graph.model.source.functions:
         return None
@@ -54,10 +54,10 @@ def _import_opsets(function: FunctionProto, body: GraphProto, m: Match, new: Bui
         new.import_domain(node.domain, versions[1])
 
 
-@required(Prim(where=lambda value: _callee(value.node) is not None))
+@required(Prim(where=lambda value: callee(value.node) is not None))
 def inline_function(m: Match, new: Builder) -> Replacement:
     """A call of one of the model's functions is that function's nodes."""
-    call, function = m.root, _callee(m.root)
+    call, function = m.root, callee(m.root)
     assert function is not None
     if call.bodies:
         raise Skipped("it passes a graph to its function")

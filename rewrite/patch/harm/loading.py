@@ -41,11 +41,11 @@ def _allowed(op_type: str, opset: int) -> tuple[list[frozenset[str] | None], ...
     return tuple([types.get(formal.type_str) for formal in side] for side in (schema.inputs, schema.outputs))
 
 
-def _types_without_kernel(node: Node) -> Iterator[int]:
+def types_without_kernel(node: Node, opset: int) -> Iterator[int]:
     if node.domain:
         return
     sides: list[Sequence[Value | None]] = [node.inputs, node.outputs]
-    for values, formals in zip(sides, _allowed(node.op_type, node.graph.model.opset)):
+    for values, formals in zip(sides, _allowed(node.op_type, opset)):
         for position, value in enumerate(values):
             allowed = formals[min(position, len(formals) - 1)] if formals else None
             if value is not None and value.dtype and allowed is not None:
@@ -56,12 +56,14 @@ def _types_without_kernel(node: Node) -> Iterator[int]:
 
 def missing_kernel(patch: Patch) -> str | None:
     """A model that has such a node already is meant for another runtime."""
+    opset = patch.graph.model.opset
     for node in patch.nodes:
         if patch.expands or node in patch.planned:
             continue
-        for dtype in _types_without_kernel(node):
+        for dtype in types_without_kernel(node, opset):
             others = (other for graph in patch.graph.model.graph.walk() for other in graph.nodes)
-            if not any(other.op_type == node.op_type and dtype in _types_without_kernel(other) for other in others):
+            alike = (other for other in others if other.op_type == node.op_type)
+            if not any(dtype in types_without_kernel(other, opset) for other in alike):
                 return f"ONNX Runtime has no {node.op_type} for {type_name(dtype)}"
     return None
 

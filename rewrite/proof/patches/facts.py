@@ -31,11 +31,12 @@ class ModelFacts:
 
     def __init__(self, model: Model) -> None:
         self._solution = solution = model.solution
-        self.side = replace(side_of(model.source, solution.folder), opsets=model.opsets)
+        as_read = side_of(model.source, solution.folder)
+        self.side = replace(as_read, opsets=model.opsets)
         self._listed = assumed(solution)
         premises, inputs = premises_of(solution, self._listed), [tensor.name for tensor in solution.inputs]
         self._given = premises.store()
-        self._root, tensors = fill_store(premises, model.source.graph, inputs, self.side, Search())
+        self._root, tensors = fill_store(premises, model.source.graph, inputs, as_read, Search())
         self._scopes = {model.graph: self._root}
         self._tensors: dict[Value, SymbolicTensor] = {}
         for value in model.graph.inputs:

@@ -102,15 +102,18 @@ class PatchProver:
         patch, key = excerpt.patch, _question(facts, excerpt, taps, stated)
         if key not in self._outcomes:
             pairs = [*patch.replacements, *zip(excerpt.kept, excerpt.kept)]
+            kept = [node for node in excerpt.new if patch.opset and node not in patch.nodes]
             try:
                 self._outcomes[key], basis = prove_region(
                     facts.store_for(patch),
                     replace(facts.side, unrolls=MAX_UNROLLED_NODES if patch.expands else 0),
                     {leaf.name: tap for leaf, tap in zip(excerpt.leaves, taps)},
                     list(written(excerpt.old)),
-                    list(written(excerpt.new)),
+                    list(written(excerpt.new[len(kept) :])),
                     [(old.name, new.name) for old, new in pairs],
                     stated,
+                    patch.opset,
+                    list(written(kept)),
                 )
             except FactoidError as error:
                 self._outcomes[key] = Outcome("unknown", reason=str(error))
@@ -148,7 +151,8 @@ def _question(facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict
     if stated:
         keys += [(at, *stated[value.name]) for at, value in enumerate(excerpt.old_values) if value.name in stated]
     patch = excerpt.patch
-    return facts.scope(patch.graph).store.view, patch.assumes, excerpt.structure, *keys
+    opsets = patch.graph.model.opset, patch.opset
+    return facts.scope(patch.graph).store.view, patch.assumes, opsets, excerpt.structure, *keys
 
 
 def _attempts(patch: Patch, facts: ModelFacts) -> Iterator[tuple[Excerpt, list[Tap]]]:

@@ -28,10 +28,13 @@ def prove_region(
     new: Sequence[NodeProto],
     pairs: Sequence[tuple[str, str]],
     stated: Mapping[str, Sequence[Stated]] | None = None,
+    opset: int | None = None,
+    kept: Sequence[NodeProto] = (),
 ) -> tuple[Outcome, Basis]:
     """Whether, wherever `store` holds and `old` runs, `new` runs and gives the same for each pair of names.
 
     Each side has names of its own, and sees the taps. `stated` is what is given of taps and of the tensors of `old`.
+    `new` is read in `opset`, if that is given. It follows the nodes that the new side has `kept` of the old.
     The verdict is never `refuted`.
     """
     basis = Basis()
@@ -42,10 +45,17 @@ def prove_region(
         scope.stated = stated or {}
         tensors = {name: _tapped(scope, name, tap) for name, tap in taps.items()}
 
-        def results(nodes: Sequence[NodeProto], names: Sequence[str], is_new: bool) -> list[tuple[str, SymbolicTensor]]:
-            return list(zip(old_names, add_nodes(scope, nodes, names, replace(side, new=is_new), dict(tensors))))
+        def old_results() -> list[tuple[str, SymbolicTensor]]:
+            return list(zip(old_names, add_nodes(scope, old, old_names, side, dict(tensors))))
 
-        return compare_sides(scope, lambda: results(old, old_names, False), lambda: results(new, new_names, True))
+        def new_results() -> list[tuple[str, SymbolicTensor]]:
+            names, own = dict(tensors), replace(side, new=True)
+            if opset is not None:
+                add_nodes(scope, kept, [name for node in kept for name in node.output if name], own, names)
+                own = replace(own, opsets={**side.opsets, "": opset})
+            return list(zip(old_names, add_nodes(scope, new, new_names, own, names)))
+
+        return compare_sides(scope, old_results, new_results)
 
     return outcome_of(by_cases(store, compare), basis), basis
 
