@@ -8,12 +8,24 @@ from ...rounding import PRECISION, SUMMING
 from ..semantics import SymbolicTensor
 
 MAX_REGION = 64
+_MAX_STEPS_TO_WHOLE = 3
 
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
 
 
 def region(left: SymbolicTensor, right: SymbolicTensor, depth: int = 0) -> frozenset[SymbolicTensor]:
-    """The tensors on the way back from two tensors to what they share, and `depth` steps beyond that."""
+    """The tensors on the way back from two tensors to what they share, and `depth` steps beyond that.
+
+    Both may read parts of a tensor that only one reads whole. The way back ends only once those parts are opened too.
+    """
+    nearest = _way_back(left, right, depth)
+    if depth or len(nearest) < MAX_REGION:
+        return nearest
+    deeper = (_way_back(left, right, steps) for steps in range(1, _MAX_STEPS_TO_WHOLE + 1))
+    return next((opened for opened in deeper if len(opened) < MAX_REGION), nearest)
+
+
+def _way_back(left: SymbolicTensor, right: SymbolicTensor, depth: int) -> frozenset[SymbolicTensor]:
     reached_from = {left: _LEFT, right: _RIGHT}
     steps_left: dict[SymbolicTensor, int] = {}
     latest_first = sorted((-tensor.serial, id(tensor), tensor) for tensor in reached_from)
