@@ -137,7 +137,8 @@ class RoundedComparison:
 
     def _extent(self, name: str, ranges: Ranges) -> int | None:
         """A number that the variable or the size stays below."""
-        limit = self.space.store.view.bounds.interval(ranges[name] if name in ranges else symbol(name) + 1)[1]
+        above = [ranges[name]] if name in ranges else [symbol(name) + 1, self.space.ranges.get(name, MAX_BOUND + 1)]
+        limit = min(self.space.store.view.bounds.interval(dim)[1] for dim in above)
         return limit if limit <= MAX_BOUND else None
 
     def _countable(self, item: TermAtom, ranges: Ranges) -> bool:
