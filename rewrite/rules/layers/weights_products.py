@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 
 from infer.dims import eq
 from rewrite import Any, Builder, Call, Const, Match, Node, Value, rule
-from rewrite.kit import Replacement, given_attributes, position
+from rewrite.kit import VIEWS, Replacement, given_attributes, position, reshaped
 
 from .examples import example
 from .linear import Layer, layer_of
-from .operands import FLOATS, fixed_dims, is_private, is_quantized, is_replaceable
+from .operands import FLOATS, fixed_dims, is_private, is_quantized, is_replaceable, with_shape
 from .priorities import LATE
 
 _MAX_MERGED = 1 << 26
 """Weights are merged in memory, up to this many elements."""
+
+_LEAST_ALONE = 128
+"""In ONNX Runtime a MatMul with so many columns is as fast alone as in a wider one, so a Split only costs a copy."""
 
 
 def _is_matrix(value: Value) -> bool:
@@ -124,12 +128,16 @@ def _parallel_layers(m: Match, first: Node) -> dict[Value, Layer]:
     for node in sorted(alike, key=lambda node: position(m, node.output)):
         if _same_form(node, first):
             output, layer = _with_its_bias(node)
-            if layer is not None and layer.x is x and is_replaceable(layer.weights):
+            if layer is not None and layer.x is x and is_replaceable(layer.weights) and not _stays_alone(m, layer):
                 layers[output] = layer
     # A lone bias stays behind the Split, where its Add works on fewer elements.
     if first.op_type == "MatMul" and sum(layer.bias is not None for layer in layers.values()) == 1:
         return {layer.node.output: layer._replace(bias=None) for layer in layers.values()}
     return layers
+
+
+def _stays_alone(m: Match, layer: Layer) -> bool:
+    return m.target == "onnxruntime" and layer.node.op_type == "MatMul" and layer.channels >= _LEAST_ALONE
 
 
 def _side_by_side(new: Builder, layers: list[Layer]) -> Value:
@@ -161,3 +169,54 @@ def _same_form(a: Node, b: Node) -> bool:
     defaults = {"dilations": [1] * len(kernel), "strides": [1] * len(kernel), "pads": [0, 0] * len(kernel)}
     names = {*given_attributes(a), *given_attributes(b)} - {"beta", "kernel_shape"}
     return all(a.attr(name, defaults.get(name)) == b.attr(name, defaults.get(name)) for name in names)
+
+
+@rule(
+    Call("Split", Any("whole"), ...),
+    priority=LATE,
+    target="onnxruntime",
+    examples=[
+        example(
+            "float[B,N,2] x",
+            "p = MatMul(x, w) t = Add(p, b) q, k = Split<axis=-1, num_outputs=2>(t) y = Mul(q, k)",
+            w=(2, 2 * _LEAST_ALONE),
+            b=(2 * _LEAST_ALONE,),
+        )
+    ],
+)
+def split_projection(m: Match, new: Builder) -> Replacement:
+    """A MatMul whose columns are split, also after they were parted into heads, is a MatMul for each piece."""
+    path = [m["whole"]]
+    swap = path[-1].made_by("Transpose")
+    path += swap.operands if swap else []
+    parted, view = path[-1], path[-1].made_by(*VIEWS)
+    path += view.operands[:1] if view else []
+    layer, rank = layer_of(path[-1]), m["whole"].rank
+    if layer is None or layer.node.op_type != "MatMul" or not rank or not all(map(is_private, path)):
+        return None
+    rows, dims = (path[-1].dims or ())[:-1], parted.dims or ()
+    axis = swap.perm[m.root.axis] if swap else m.root.axis % rank
+    columns = [size for size in dims[len(rows) :] if isinstance(size, int)]
+    if axis < len(rows) or dims != (*rows, *columns) or prod(columns) != layer.channels:
+        return None
+    sizes, at = [(piece.dims or ())[m.root.axis] for piece in m.root.outputs if piece.dims], axis - len(rows)
+    shapes = [[*columns[:at], size, *columns[at + 1 :]] for size in sizes if isinstance(size, int)]
+    if len(shapes) != len(m.root.outputs) or min(map(prod, shapes)) < _LEAST_ALONE:
+        return None
+    if not is_replaceable(layer.weights) or prod(fixed_dims(layer.weights)) > _MAX_MERGED:
+        return None
+
+    def cut(constant: Value, *leading: int) -> list[Value]:
+        apart = with_shape(new, constant, *leading, *columns)
+        pieces = new.outputs("Split", len(sizes), apart, split=sizes, axis=len(leading) + at)
+        return [with_shape(new, piece, *leading, prod(shape)) for piece, shape in zip(pieces, shapes)]
+
+    bias = layer.bias_vector(new)
+    biases: Sequence[Value | None] = cut(bias) if bias else [None] * len(sizes)
+    results = []
+    for weights, own_bias, shape in zip(cut(layer.weights, fixed_dims(layer.weights)[0]), biases, shapes):
+        result = reshaped(m, new, layer.rebuilt(new, layer.x, weights, own_bias), (*rows, *shape))
+        if result is None:
+            return None
+        results.append(new.like(swap, result) if swap else result)
+    return results

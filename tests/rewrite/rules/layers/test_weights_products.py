@@ -93,3 +93,47 @@ def test_parallel_convolutions_merge_after_their_normalizations_are_folded():
 def test_a_bias_must_be_a_row_that_is_always_added(bias, last):
     nodes = f"p = MatMul(x, v) q = Add(p, a) r = MatMul(x, w) s = Add(r, b) y = {last}"
     misses("merge_biased_matmuls", example("float[N,2,3] x", nodes, v=(3, 2), w=(3, 2), a=(2,), b=bias))
+
+
+def projection(nodes, columns=384, **constants):
+    nodes = f"p = MatMul(x, w) t = Add(p, b) {nodes} qk = Mul(q, k) y = Sub(qk, v)"
+    return example("float[B,N,2] x", nodes, w=(2, columns), b=(columns,), **constants)
+
+
+THIRDS = "q, k, v = Split<axis={}, num_outputs=3>({})"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "shape"),
+    [
+        (THIRDS.format(2, "t"), [0]),
+        (f"r = Reshape(t, shape) {THIRDS.format(-3, 'r')}", [0, 0, 3, 4, 32]),
+        (f"r = Reshape(t, shape) s = Transpose<perm=[0,2,1,3]>(r) {THIRDS.format(3, 's')}", [0, 0, 4, 96]),
+        (f"r = Reshape(t, shape) s = Transpose<perm=[2,0,3,1,4]>(r) {THIRDS.format(0, 's')}", [0, 0, 3, 4, 32]),
+    ],
+    ids=["side by side", "before the heads", "within each head", "moved to the front"],
+)
+def test_for_onnx_runtime_a_split_projection_is_one_for_each_piece(nodes, shape):
+    result = optimized(projection(nodes, shape=shape), target="onnxruntime", prove="strict", sizes=(0, 1, 3))
+    assert (result.after["MatMul"], result.after["Split"]) == (3, 0)
+    assert result.outcome.verdict == "proved"
+
+
+def test_narrow_pieces_stay_one_product():
+    misses("split_projection", projection(THIRDS.format(2, "t"), columns=96))
+
+
+def test_a_split_of_the_rows_is_no_split_of_the_weights():
+    misses("split_projection", projection(THIRDS.format(1, "t")), sizes=(3, 6))
+
+
+def test_a_projection_that_is_also_read_whole_stays():
+    nodes = f"{THIRDS.format(2, 't').replace('v =', 'u =')} all = ReduceMax(t) v = Add(u, all)"
+    misses("split_projection", projection(nodes))
+
+
+def test_wide_projections_are_merged_only_without_the_target():
+    nodes = "q = MatMul(x, u) k = MatMul(x, v) r = MatMul(x, w) t = Mul(q, k) y = Sub(t, r)"
+    model = example("float[B,N,2] x", nodes, u=(2, 128), v=(2, 128), w=(2, 128))
+    assert optimized(model).after["MatMul"] == 1
+    assert not optimized(model, target="onnxruntime").records
