@@ -32,6 +32,7 @@ from ..wording import listed
 from . import registry
 from .dropping import drop_stated_inputs, drop_unused_inputs, ignored_inputs, inputs_to_drop
 from .loading import load_graph, to_model
+from .proving import prover_on_demand
 from .registry import PassManager, Step
 from .result import NotStaticError, RefutedError, Result
 from .solving import solve
@@ -112,6 +113,7 @@ def run(
     gone = [tensor.name for tensor in solution.inputs if tensor.name not in kept]
     drop_stated_inputs(graph, dropped)
     session = Session(graph.model, context, gate, None, explain, progress, exact=exact, max_growth=max_growth)
+    session.why_unproved = prover_on_demand()
     limits = graph.model.limits
     limits.target = target
     limits.static, limits.max_unroll = static, MAX_UNROLL if max_unroll is None else max_unroll

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from infer.dims import Cond
+
 MAX_PATCH_GROWTH = 4096
 """By default, one patch may add so many bytes. What others have saved is no reason to store a weight twice."""
 
@@ -29,6 +31,8 @@ class Limits:
     """The nodes on constants that patches have added. Folding them was judged and paid for with those patches."""
     target: str | None = None
     """The runtime that the model is meant for, whose own operators may be brought in."""
+    assumed: list[Cond] = field(default_factory=list)
+    """What patches have added to the contract."""
     static: bool = False
     """Whether every tensor is to be declared."""
     max_unroll: int = MAX_UNROLL

@@ -7,7 +7,7 @@ from ..numerics.sensitivity import rounding_matters, sign_of_zero_matters
 from ..patch.definition import Replacement
 from ..rounding import cancels, is_moderate
 from .constants import constant_bytes, fold
-from .graph import always_runs, computation, inline, is_output, needs_identity, notes, position
+from .graph import always_runs, computation, decline, inline, is_output, needs_identity, notes, position
 from .reading import INTEGER_TYPES, fixed_shape, given_attributes, reduced_axes
 from .sizes import SizeBuilder, equal_values
 from .views import VIEWS, reshape_target, reshaped
@@ -26,6 +26,7 @@ __all__ = [
     "cancels",
     "computation",
     "constant_bytes",
+    "decline",
     "equal_values",
     "fixed_shape",
     "fold",

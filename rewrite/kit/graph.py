@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NoReturn
 
+from ..errors import Skipped
 from ..ir.graph import Graph, Node, Value
 from ..match.matching import Match
 from ..match.patterns import input_orders
@@ -40,6 +41,11 @@ def computation(node: Node) -> Hashable | None:
     inputs = frozenset(map(tuple, input_orders(node)))
     outputs = tuple([bool(value.name) for value in node.outputs])
     return node.domain, node.op_type, inputs, outputs, attribute_bytes(node)
+
+
+def decline(reason: str) -> NoReturn:
+    """Ends a rule's function as returning None does, with a reason for `--explain`."""
+    raise Skipped(reason)
 
 
 def notes(m: Match, owner: Hashable) -> dict[Any, Any]:

@@ -35,7 +35,7 @@ class Builder:
     domain that the model lacks brings in that domain.
     """
 
-    __slots__ = ("_match", "_trial", "assumes", "expands", "inlined", "nodes")
+    __slots__ = ("_match", "_trial", "assumes", "expands", "inlined", "nodes", "proof_inputs")
 
     def __init__(self, match: Match) -> None:
         self._match = match
@@ -44,6 +44,7 @@ class Builder:
         self.inlined: Graph | None = None
         self.expands = False
         self.assumes: list[Cond] = []
+        self.proof_inputs: tuple[Value, ...] | None = None
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
         if not op_type[0].isupper():
@@ -86,6 +87,10 @@ class Builder:
             if not trial.store.implies(dim >= 1):
                 shown = graph.model.solution.names.dim(dim)
                 raise Skipped(f"the fused kernel refuses empty tensors, and {shown} may be 0")
+
+    def require_proof(self, *values: Value) -> None:
+        """The patch is a guess, and is skipped unless the prover accepts it. It is shown how the `values` are made."""
+        self.proof_inputs = (*(self.proof_inputs or ()), *values)
 
     def _started(self) -> Trial:
         self._trial = self._trial or Trial(self._match.graph)

@@ -40,6 +40,7 @@ def commit(patch: Patch) -> list[Node]:
 
 def _assume(patch: Patch) -> None:
     model = patch.graph.model
+    model.limits.assumed += patch.assumes
     model.contract = with_assumptions(model.contract, model.solution, patch.assumes)
     for store in dict.fromkeys(graph.store for graph in model.graph.walk()):
         for condition in patch.assumes:

@@ -43,6 +43,8 @@ class Patch:
     """What the contract gains with it."""
     opset: int | None = None
     """That of its new nodes, if it is one of the patches that convert the model."""
+    proof_inputs: tuple[Value, ...] | None = None
+    """If it may only be applied once it is proved: the values whose whole computation the proof needs."""
 
     def __repr__(self) -> str:
         replaced = ", ".join(f"'{old.name}'" for old, _ in self.replacements)

@@ -29,8 +29,9 @@ def propose(rule: Rule, match: Match) -> Patch | None:
     needed = set(upstream(results, lambda value: value.node in built))
     nodes = [node for node in new.nodes if node in needed]
     trial = new.trial if nodes else None
-    assumes = tuple(dict.fromkeys(new.assumes))
-    return Patch(rule, match.root, match.nodes, nodes, pairs, trial, new.inlined, expands=new.expands, assumes=assumes)
+    patch = Patch(rule, match.root, match.nodes, nodes, pairs, trial, new.inlined, expands=new.expands)
+    patch.assumes, patch.proof_inputs = tuple(dict.fromkeys(new.assumes)), new.proof_inputs
+    return patch
 
 
 def _pairs(match: Match, new: Builder, replacement: Replacement) -> list[tuple[Value, Value]]:

@@ -55,6 +55,8 @@ class Session:
     max_growth: int | None = None
     """How many bytes the model may gain; None for the usual allowance."""
     warnings: list[str] = field(default_factory=list)
+    why_unproved: Callable[[Patch], str | None] = lambda patch: "there is no prover here"
+    """Is asked about each patch whose rule requires a proof. It gives None for one that is proved."""
     _refused: set[tuple[str, Node]] = field(default_factory=set)
     _pass_name: str = "pass"
     _pass_group: str = "user"
@@ -183,6 +185,8 @@ class Session:
         check(patch)
         # A pass that builds nodes on constants may mean them to stay.
         assess(patch, plans_folding=patch.rule.patterns[0] is not _ANY_NODE)
+        if patch.proof_inputs is not None and (reason := self.why_unproved(patch)):
+            raise Skipped(f"the prover does not accept it: {reason}")
 
     def on_failure(self, step: str, place: str, error: Exception, is_built_in: bool) -> None:
         """The user cannot mend a built-in step, and the model is right without it."""

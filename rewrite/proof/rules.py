@@ -202,7 +202,7 @@ class _JudgingSession(Session):
     """Proves patches and applies none, so each is judged on the instance itself."""
 
     def __init__(self, model: Model, prover: PatchProver, context: Any) -> None:
-        super().__init__(model, context, gate=self._judge)
+        super().__init__(model, context, gate=self._judge, why_unproved=PatchProver(trials=0).why_unproved)
         self._prover = prover
         self._judgements: list[_Judgement] = []
 

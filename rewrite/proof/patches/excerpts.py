@@ -10,6 +10,7 @@ from ...ir.protos import needed_nodes
 from ...numerics.ranges import has_range_from_operands, is_listed
 from ...patch.checks import is_pure
 from ...patch.patch import Patch, upstream
+from ...rounding import PRECISION, SUMMING
 
 SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
 """The inputs of operators whose elements decide a shape."""
@@ -83,6 +84,16 @@ class Excerpt:
             return value.node in self.opened or (has_range_from_operands(value) and not is_listed(value))
 
         return Excerpt(self.patch, {*self.opened, *upstream(filter(opens, self.leaves), opens)})
+
+    def with_computation_of(self, values: Iterable[Value]) -> Excerpt:
+        """With the nodes that make the values, back to sizes, to inputs and to the results of layers."""
+
+        def opens(value: Value) -> bool:
+            node = value.node
+            is_layer = node is not None and node.op_type in SUMMING and value.dtype in PRECISION
+            return node in self.opened or (_can_open(value) and not is_layer)
+
+        return Excerpt(self.patch, {*self.opened, *upstream(filter(opens, values), opens)})
 
     def whole(self) -> Excerpt:
         """Back to the inputs."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from infer.constraints import Constraint, Contradiction, Store
-from infer.dims import eq
+from infer.dims import Cond, eq
 from infer.graph import SourceNode
 from infer.solving import assumed
 
@@ -31,6 +31,7 @@ class ModelFacts:
 
     def __init__(self, model: Model) -> None:
         self._solution = solution = model.solution
+        self._limits, self._assumed = model.limits, 0
         as_read = side_of(model.source, solution.folder)
         self.side = replace(as_read, opsets=model.opsets)
         self._listed = assumed(solution)
@@ -86,13 +87,14 @@ class ModelFacts:
         store = self.scope(patch.graph).store
         if patch.assumes:
             store = store.fork()
-            _assume(store, patch)
+            _assume(store, patch.assumes)
         return store
 
-    def note_applied(self, patch: Patch) -> None:
-        """What it assumes is in the contract from now on."""
+    def take_in_assumptions(self) -> None:
+        """Those that patches have added to the contract since the last call."""
+        fresh, self._assumed = self._limits.assumed[self._assumed :], len(self._limits.assumed)
         for scope in self._scopes.values():
-            _assume(scope.store, patch)
+            _assume(scope.store, fresh)
 
     def note_proved(self, patch: Patch) -> None:
         """A replacement has the facts of what it replaces."""
@@ -155,8 +157,8 @@ class ModelFacts:
             self._tensors.setdefault(value, tensor or SymbolicTensor(value.name, TensorFacts()))
 
 
-def _assume(store: Store, patch: Patch) -> None:
-    for condition in patch.assumes:
+def _assume(store: Store, conditions: Iterable[Cond]) -> None:
+    for condition in conditions:
         with suppress(Contradiction):
             store.add(Constraint(condition, "the contract"))
 

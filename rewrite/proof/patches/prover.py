@@ -45,11 +45,7 @@ def proving_gate(prove: bool | Literal["strict"], then: Gate | None = None, cust
         tolerated = prove != "strict" and outcome.counterexample is None
         verdict = Verdict(outcome.verdict == "proved" or tolerated, outcome.verdict, describe(outcome), outcome)
         veto = then(patch) if then and verdict.allowed else None
-        if veto is not None and not veto.allowed:
-            return veto
-        if verdict.allowed:
-            prover.note_applied(patch)
-        return verdict
+        return verdict if veto is None or veto.allowed else veto
 
     return gate
 
@@ -82,6 +78,7 @@ class PatchProver:
         facts = self._facts
         if facts is None:
             return Outcome("unknown", reason=VACUOUS)
+        facts.take_in_assumptions()
         for excerpt, taps in _attempts(patch, facts):
             outcome = self._attempt(facts, excerpt, taps, {})
             if not outcome and (stated := facts.stated(excerpt)):
@@ -89,12 +86,12 @@ class PatchProver:
             if outcome:
                 facts.note_proved(patch)
                 return replace(outcome, assumes=facts.assumes())
-        refutation = self._refutation(facts, Excerpt.of(patch))
+        refutation = self._refutation(facts, Excerpt.of(patch)) if self._trials else None
         return outcome if refutation is None else refutation
 
-    def note_applied(self, patch: Patch) -> None:
-        if self._facts is not None:
-            self._facts.note_applied(patch)
+    def why_unproved(self, patch: Patch) -> str | None:
+        outcome = self.prove(patch)
+        return None if outcome else describe(outcome)
 
     def _attempt(
         self, facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict[str, list[Stated]]
@@ -157,6 +154,10 @@ def _question(facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict
 
 def _attempts(patch: Patch, facts: ModelFacts) -> Iterator[tuple[Excerpt, list[Tap]]]:
     """The smallest and most general question first, as more patches share it."""
+    if patch.proof_inputs is not None:
+        excerpt = Excerpt.of(patch).with_computation_of(patch.proof_inputs)
+        yield excerpt, _Taps(facts, excerpt).all(literal=True)
+        return
     if not patch.inlined and all(is_listed(old) for old, _ in patch.replacements):
         bare = Excerpt(patch, ())
         yield bare, _Taps(facts, bare).all(literal=True)

@@ -6,7 +6,7 @@ be far smaller than the mask, which a proof that does so lists as an assumption.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from infer.graph import DOUBLE, FLOAT
 from ...rounding import LEAST_MASK, absorbs
 from ..algebra.scalars import choose, exp, inverse, mapped, positive, rebuilt, zero
 from ..algebra.space import Index
-from ..algebra.terms import INFINITY, NAN, ONE, ZERO, Term, TermAtom, Unsupported, size_of, times, total
+from ..algebra.terms import INFINITY, NAN, ONE, ZERO, Term, TermAtom, Unsupported, atom, number, size_of, times, total
 from .reader import Reader, replaced
 from .tensors import SymbolicTensor
 
@@ -25,39 +25,103 @@ MAX_TESTS = 6
 
 _LOWEST: dict[int, float] = {FLOAT: float(np.finfo(np.float32).min), DOUBLE: -(2.0**1022)}
 _LEAST_FILL = -(2**1023)
+_APART = 1.25
+"""Fills whose ratio is at least this stay apart, however they are rounded."""
+_FULLY_MASKED = "a row may be fully masked"
 _CASTS = frozenset({"rounded", "truncated", "wrapped"})
 _LOOKED_INTO = _CASTS | {"commutative", "where", "zero", "positive"}
+
+
+class _Hidden(NamedTuple):
+    """What a hidden score is: a mask's value, and the ordinary number that is added to it."""
+
+    fill: float
+    rest: Term
 
 
 class _Score(NamedTuple):
     kept: Term
     """1 unless a mask hides the element."""
     weight: Term
-    fills: frozenset[float]
-    """What the score is where it is hidden."""
+    hidden: dict[_Hidden, Term]
+    """For each way to be hidden, 1 if it is so."""
+
+    def is_above(self, bound: float) -> Term:
+        return total([self.kept, *[test for way, test in self.hidden.items() if way.fill > bound]])
 
 
 def masked_softmax(at: Reader, x: SymbolicTensor, point: Index, axis: int) -> Term:
-    size, fills = x.dims[axis], set[float]()
+    size, ways = x.dims[axis], set[_Hidden]()
 
     def score(at: Reader, place: Index) -> _Score:
-        found = _score(at, at.read(x, replaced(point, axis, place[0])), MAX_TESTS)
-        fills.update(found.fills)
+        found = _score(at, at.read(x, replaced(point, axis, place[0])), x.dtype, MAX_TESTS)
+        ways.update(found.hidden)
         return found
 
-    share = score(at, point[axis : axis + 1]).weight * inverse(at.sum([size], lambda at, k: score(at, k).weight))
+    def share_of(weight: Callable[[_Score], Term]) -> Term:
+        return weight(own) * inverse(at.sum([size], lambda at, k: weight(score(at, k))))
+
+    own = score(at, point[axis : axis + 1])
+    share = share_of(lambda each: each.weight)
     # A causal mask keeps the first element of a row, and a sliding window the one on the diagonal.
     places = [0, point[axis - 1] + size - x.dims[axis - 1]]
-    inside = [place for place in places if at.space.knows(place >= 0) and at.space.knows(place < size)]
-    if at.reading.no_masked_rows or any(score(at, (place,)).kept == ONE for place in inside):
+    inside = [score(at, (place,)) for place in places if at.space.knows(place >= 0) and at.space.knows(place < size)]
+    if at.reading.no_masked_rows or any(each.kept == ONE for each in inside):
         return share
-    any_kept = positive(at.sum([size], lambda at, k: score(at, k).kept))
-    if fills == {-inf}:
+    any_kept, fills = positive(at.sum([size], lambda at, k: score(at, k).kept)), {way.fill for way in ways}
+    top = max(fills, default=-inf)
+    if top == -inf:
         return choose(any_kept, share, NAN)
     # Masks that add up beyond the type's range may or may not overflow.
-    if len(fills) == 1 and absorbs(min(fills), x.dtype) and min(fills) >= _LOWEST.get(x.dtype, 0):
-        return choose(any_kept, share, inverse(at.index(size)))
-    raise Unsupported("a row may be fully masked")
+    if top < _LOWEST.get(x.dtype, 0):
+        raise Unsupported(_FULLY_MASKED)
+    if len(fills) == 1:
+        # How much of a score is left beside the fill depends on the fill.
+        unmasked = share_of(lambda each: exp(_rest(each)))
+        otherwise = unmasked if all(way.rest == ZERO for way in ways) else atom("beside a mask", top, args=[unmasked])
+    else:
+        # The row is shared among the elements that the fewest masks hide. The others may have overflowed or not.
+        below = max(fills - {top})
+        if below > _APART * top or not any(each.is_above(below) == ONE for each in inside):
+            raise Unsupported(_FULLY_MASKED)
+        otherwise = share_of(lambda each: _is_just(each, top))
+    return selected(any_kept, share, otherwise)
+
+
+def _rest(score: _Score) -> Term:
+    rests = {way.rest for way in score.hidden}
+    if len(rests) > 1:
+        raise Unsupported(_FULLY_MASKED)
+    return next(iter(rests), ZERO)
+
+
+def _is_just(score: _Score, fill: float) -> Term:
+    if any(way.fill == fill and way.rest != ZERO for way in score.hidden):
+        raise Unsupported(_FULLY_MASKED)
+    return score.hidden.get(_Hidden(fill, ZERO), ZERO)
+
+
+def selected(test: Term, then: Term, otherwise: Term) -> Term:
+    """A choice between finite terms as a polynomial, so that its test can leave a sum."""
+    return total([times(test, then), times(ONE - test, otherwise)])
+
+
+def zero_for_nan(share: Term) -> Term:
+    """Of an element that `masked_softmax` gave."""
+    if not share.non_finite or share == NAN:
+        return ZERO if share == NAN else share
+    if (item := share.atom) and item.kind == "where":
+        test, then, otherwise = item.args
+        return selected(test, zero_for_nan(then), zero_for_nan(otherwise))
+    raise Unsupported("its mask is not understood")
+
+
+def is_above(at: Reader, term: Term, bound: float, dtype: int) -> Term:
+    """Whether a mask's element exceeds a bound that is so low that only a fill can reach it."""
+    score = _score(at, term, dtype, MAX_TESTS)
+    if any(way.fill != bound and bound * _APART < way.fill < bound / _APART for way in score.hidden):
+        raise Unsupported("its mask is not understood")
+    return score.is_above(bound)
 
 
 def is_nan(share: Term) -> Term:
@@ -70,20 +134,22 @@ def is_nan(share: Term) -> Term:
     raise Unsupported("its mask is not understood")
 
 
-def _score(at: Reader, term: Term, tests: int) -> _Score:
+def _score(at: Reader, term: Term, dtype: int, tests: int) -> _Score:
     test = next(_tests(term), None)
     if test is None:
-        return _settled_score(term)
+        return _settled_score(term, dtype)
     if not tests:
         raise Unsupported("a mask has too many cases")
     condition = Term({((test, 1),): 1})
     if not test.boolean:
         condition, at.reading.read_as_flag = ONE - zero(condition), True
-    then, otherwise = (_score(at, _with(term, test, value), tests - 1) for value in (ONE, ZERO))
-    kept, weight = (
-        total([times(condition, a), times(ONE - condition, b)]) for a, b in zip(then[:2], otherwise[:2], strict=True)
-    )
-    return _Score(kept, weight, then.fills | otherwise.fills)
+    then, otherwise = (_score(at, _with(term, test, value), dtype, tests - 1) for value in (ONE, ZERO))
+    hidden = {
+        way: selected(condition, then.hidden.get(way, ZERO), otherwise.hidden.get(way, ZERO))
+        for way in then.hidden | otherwise.hidden
+    }
+    kept, weight = (selected(condition, a, b) for a, b in zip(then[:2], otherwise[:2]))
+    return _Score(kept, weight, hidden)
 
 
 def _tests(term: Term) -> Iterator[TermAtom]:
@@ -127,9 +193,9 @@ def _with(term: Term, test: TermAtom, value: Term) -> Term:
     return mapped(term, replace)
 
 
-def _settled_score(term: Term) -> _Score:
+def _settled_score(term: Term, dtype: int) -> _Score:
     """Of a term in which no test decides on a mask."""
-    summands, fill = [term], 0.0
+    summands, fill, rest = [term], 0.0, ZERO
     for summand in summands:
         if (item := summand.atom) and (item.kind, item.tag) == ("commutative", "add"):
             summands += item.args
@@ -138,8 +204,11 @@ def _settled_score(term: Term) -> _Score:
         else:
             _check_is_ordinary(summand)
             offset = summand.parts.get((), 0)
-            fill += float(max(offset, _LEAST_FILL)) if offset <= -LEAST_MASK else 0.0
-    return _Score(ZERO, ZERO, frozenset({fill})) if fill else _Score(ONE, exp(term), frozenset())
+            offset = offset if offset <= -LEAST_MASK else 0
+            fill, rest = fill + float(max(offset, _LEAST_FILL)), rest + summand - number(offset)
+    if not fill:
+        return _Score(ONE, exp(term), {})
+    return _Score(ZERO, ZERO, {_Hidden(fill, ZERO if absorbs(fill, dtype) else rest): ONE})
 
 
 def _check_is_ordinary(term: Term) -> None:

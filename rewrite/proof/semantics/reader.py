@@ -18,7 +18,7 @@ from infer.dims.forms import atoms_of, exact_quotient, intern_atom, is_nonneg, s
 from ..algebra import scalars, sums
 from ..algebra.space import Index, Space, is_variable, of_sizes
 from ..algebra.terms import ONE, ZERO, Term, Unsupported, atom, times, total
-from .tensors import SymbolicTensor
+from .tensors import SymbolicTensor, mask_bound
 
 MAX_UNROLLED = 32
 MAX_CUTS = 8
@@ -89,7 +89,8 @@ class Reader:
         if element is None or tensor not in self.reading.opened:
             return self._load(tensor, point)
         if self.mode is not Mode.EXACT:
-            if self.reading.minds_last_bits and tensor.amplifies:
+            tests_mask = self.mode is Mode.MASKED and mask_bound(tensor.op_type, tensor.inputs)
+            if self.reading.minds_last_bits and tensor.amplifies and not tests_mask:
                 self.reading.amplifier = self.reading.amplifier or tensor
                 return self._exact.read(tensor, point)
             self.reading.used_reals |= tensor.is_rounded
@@ -176,13 +177,22 @@ class Reader:
         term = body(inner, point)
         if not ranges:
             return term
+        if kind == "greatest" and self.mode is Mode.MASKED and self._is_any(term, sizes):
+            return scalars.positive(self.sum(sizes, body))
         if cuts and (cut := _cut(term, point)):
             return self._in_two_pieces(kind, sizes, body, cuts - 1, *cut)
         if cuts and (block := _block(term, point, sizes)):
             return self._in_blocks(kind, sizes, body, cuts - 1, *block)
         if kind == "greatest":
-            return sums.greatest(ranges, term, all(self.space.knows(size >= 1) for size in sizes))
+            return sums.greatest(ranges, term, self._has_points(sizes))
         return sums.summed(inner.space, ranges, term) if kind == "sum" else sums.bound(kind, ranges, term)
+
+    def _is_any(self, body: Term, sizes: Sequence[Dim]) -> bool:
+        """Whether the greatest of it says that any is true, which a masked softmax finds by counting."""
+        return all(item.boolean for item in body.atoms()) and body * body == body and self._has_points(sizes)
+
+    def _has_points(self, sizes: Sequence[Dim]) -> bool:
+        return all(self.space.knows(size >= 1) for size in sizes)
 
     def _in_two_pieces(self, kind: str, sizes: Sequence[Dim], body: Element, cuts: int, axis: int, place: Dim) -> Term:
         place = self.space.dim(minimum(maximum(place, 0), sizes[axis]))

@@ -36,9 +36,9 @@ from ...algebra.scalars import (
 from ...algebra.space import Index
 from ...algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, size_of, total
 from ..application import Application, Risk, nonempty, semantics
-from ..masks import is_nan
+from ..masks import is_above, is_nan, zero_for_nan
 from ..reader import Element, Mode, Reader
-from ..tensors import SymbolicTensor
+from ..tensors import SymbolicTensor, mask_bound
 
 HALF = number(Fraction(1, 2))
 
@@ -201,7 +201,17 @@ def sign_change(node: Application) -> Element:
 
 @semantics(*_SELECTING, since=7)
 def selecting(node: Application) -> Element:
-    return elementwise(node, _SELECTING[node.op_type])
+    plain = elementwise(node, _SELECTING[node.op_type])
+    if node.op_type != "Where" or node.input(0).op_type != "IsNaN" or node.input(0).inputs[0] is not node.input(2):
+        return plain
+    _, replacement, weights = node.inputs
+    is_scalar = replacement.rank <= weights.rank and all(dim == 1 for dim in replacement.dims)
+
+    def element(at: Reader, point: Index) -> Term:
+        is_guard = is_scalar and replacement.fill == ZERO and _is_masked_softmax(at, weights)
+        return zero_for_nan(at.read(weights, point)) if is_guard else plain(at, point)
+
+    return element
 
 
 @semantics(*_COMPARING, since=7)
@@ -215,7 +225,15 @@ def comparing(node: Application) -> Element:
             return atom("compared", name, args=(a, b))
         return function(a, b)
 
-    return elementwise(node, compared)
+    plain, bound = elementwise(node, compared), mask_bound(name, node.inputs)
+    if bound is None:
+        return plain
+    x = node.input(0)
+
+    def element(at: Reader, point: Index) -> Term:
+        return is_above(at, at.read(x, point), bound, x.dtype) if at.mode is Mode.MASKED else plain(at, point)
+
+    return element
 
 
 @semantics(*_REAL, rounds=True, pointwise=True, since=7)
@@ -249,10 +267,13 @@ def is_not_a_number(node: Application) -> Element:
     x, plain = node.input(0), elementwise(node, _named("isnan"))
 
     def element(at: Reader, point: Index) -> Term:
-        is_guard = at.mode is Mode.MASKED and x.op_type == "Softmax" and x.element and x in at.reading.opened
-        return is_nan(at.read(x, point)) if is_guard else plain(at, point)
+        return is_nan(at.read(x, point)) if _is_masked_softmax(at, x) else plain(at, point)
 
     return element
+
+
+def _is_masked_softmax(at: Reader, x: SymbolicTensor) -> bool:
+    return at.mode is Mode.MASKED and x.op_type == "Softmax" and x.element is not None and x in at.reading.opened
 
 
 @semantics("IsInf")
