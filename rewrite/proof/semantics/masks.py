@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from .reader import Reader, replaced
 from .tensors import SymbolicTensor
 
 MAX_TESTS = 6
+
+K = TypeVar("K")
 
 _LOWEST: dict[int, float] = {FLOAT: float(np.finfo(np.float32).min), DOUBLE: -(2.0**1022)}
 _LEAST_FILL = -(2**1023)
@@ -40,14 +42,28 @@ class _Hidden(NamedTuple):
 
 
 class _Score(NamedTuple):
-    kept: Term
-    """1 unless a mask hides the element."""
-    weight: Term
+    shown: dict[Term, Term]
+    """For each value that the score may have where no mask hides it, 1 if it has that."""
     hidden: dict[_Hidden, Term]
     """For each way to be hidden, 1 if it is so."""
 
+    @property
+    def kept(self) -> Term:
+        return _as_one_factor(total(self.shown.values()))
+
+    @property
+    def weight(self) -> Term:
+        return total(times(_as_one_factor(test), exp(value)) for value, test in self.shown.items())
+
     def is_above(self, bound: float) -> Term:
-        return total([self.kept, *[test for way, test in self.hidden.items() if way.fill > bound]])
+        tests = [*self.shown.values(), *[test for way, test in self.hidden.items() if way.fill > bound]]
+        return _as_one_factor(total(tests))
+
+
+def _as_one_factor(test: Term) -> Term:
+    """Multiplied out, a test on both positions and data would make several sums of each one."""
+    kinds = {item.kind == "guard" for item in test.atoms()}
+    return atom("compared", "holds", args=[test]) if len(test.parts) > 1 and len(kinds) > 1 else test
 
 
 def masked_softmax(at: Reader, x: SymbolicTensor, point: Index, axis: int) -> Term:
@@ -144,12 +160,11 @@ def _score(at: Reader, term: Term, dtype: int, tests: int) -> _Score:
     if not test.boolean:
         condition, at.reading.read_as_flag = ONE - zero(condition), True
     then, otherwise = (_score(at, _with(term, test, value), dtype, tests - 1) for value in (ONE, ZERO))
-    hidden = {
-        way: selected(condition, then.hidden.get(way, ZERO), otherwise.hidden.get(way, ZERO))
-        for way in then.hidden | otherwise.hidden
-    }
-    kept, weight = (selected(condition, a, b) for a, b in zip(then[:2], otherwise[:2]))
-    return _Score(kept, weight, hidden)
+    return _Score(_merged(condition, then.shown, otherwise.shown), _merged(condition, then.hidden, otherwise.hidden))
+
+
+def _merged(condition: Term, then: dict[K, Term], otherwise: dict[K, Term]) -> dict[K, Term]:
+    return {key: selected(condition, then.get(key, ZERO), otherwise.get(key, ZERO)) for key in then | otherwise}
 
 
 def _tests(term: Term) -> Iterator[TermAtom]:
@@ -207,8 +222,8 @@ def _settled_score(term: Term, dtype: int) -> _Score:
             offset = offset if offset <= -LEAST_MASK else 0
             fill, rest = fill + float(max(offset, _LEAST_FILL)), rest + summand - number(offset)
     if not fill:
-        return _Score(ONE, exp(term), {})
-    return _Score(ZERO, ZERO, {_Hidden(fill, ZERO if absorbs(fill, dtype) else rest): ONE})
+        return _Score({term: ONE}, {})
+    return _Score({}, {_Hidden(fill, ZERO if absorbs(fill, dtype) else rest): ONE})
 
 
 def _check_is_ordinary(term: Term) -> None:

@@ -29,6 +29,7 @@ from ...algebra.terms import (
     UNORDERED,
     ZERO,
     Monomial,
+    Number,
     Term,
     TermAtom,
     Unsupported,
@@ -152,13 +153,18 @@ class RoundedComparison:
     def _same_factors(self, left: Monomial, right: Monomial, ranges: Ranges) -> bool:
         waiting = [pair for pair in right if pair not in left]
         for item, power in (pair for pair in left if pair not in right):
-            match = next(
-                (pair for pair in waiting if pair[1] == power and self._same_atom(item, pair[0], ranges)), None
-            )
+            match = next((pair for pair in waiting if self._same_power(item, power, *pair, ranges)), None)
             if match is None:
                 return False
             waiting.remove(match)
         return not waiting
+
+    def _same_power(self, left: TermAtom, first: Number, right: TermAtom, second: Number, ranges: Ranges) -> bool:
+        """The power of an exponential is a coefficient of its argument."""
+        if first == second:
+            return self._same_atom(left, right, ranges)
+        are_exponentials = left.kind == right.kind == "exp"
+        return are_exponentials and self.close(left.args[0].scaled(first), right.args[0].scaled(second), ranges)
 
     def _same_atom(self, left: TermAtom, right: TermAtom, ranges: Ranges) -> bool:
         if (left.kind, left.tag, left.dims, len(left.args)) != (right.kind, right.tag, right.dims, len(right.args)):
