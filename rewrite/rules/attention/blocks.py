@@ -15,6 +15,8 @@ from .layouts import heads_inside, heads_outside
 from .products import PRODUCTS, labelled, operand
 from .sources import OperandSource, scaled_operand
 
+_MASKING = ("Add", "Sub", "Where")
+
 
 class MaskStep(NamedTuple):
     """A bias that is added to the scores, or a condition under which they are replaced by a fill."""
@@ -113,11 +115,18 @@ def _back_to_product(softmax: Node) -> tuple[Node, float, list[MaskStep], list[S
             value, scale = scaled[0], scale * scaled[1]
         elif _keeps_matrices(node):
             value = node.operands[0]
-        elif node.operator in ("Add", "Sub", "Where") and (scores := _scores_among(node)):
+        elif node.operator in _MASKING and (scores := _scores_among(node)):
             masking.insert(0, _mask_step(node, scores, scale))
             value = scores
         else:
-            decline(f"{node} stands between it and a product of queries and keys")
+            decline(f"{_obstacle(node)} stands between it and a product of queries and keys")
+
+
+def _obstacle(node: Node) -> Node:
+    """A mask is not what is in the way, if only one of its operands can be the scores."""
+    choices = [value.node for value in node.operands if value.dims == node.output.dims and value.only_user]
+    is_passed = len(choices) == 1 and (node.operator in _MASKING or scaled_operand(node) or _keeps_matrices(node))
+    return _obstacle(choices[0]) if is_passed and choices[0] else node
 
 
 def _mask_step(node: Node, scores: Value, scale: float) -> MaskStep:
@@ -145,7 +154,7 @@ def _steps_to_product(value: Value) -> int | None:
             earlier = node.operands[0]
         else:
             # The sum of the scores and a bias is read once, which a residual stream is not.
-            earlier = _scores_among(node) if node.operator in ("Add", "Sub", "Where") and value.only_user else None
+            earlier = _scores_among(node) if node.operator in _MASKING and value.only_user else None
         steps, value = steps + 1, earlier or value
         node = earlier and earlier.node
     return None if node is None else steps

@@ -43,7 +43,10 @@ def kernel_mask(m: Match, new: Builder, block: AttentionBlock, operands: KernelO
     if not block.masking:
         return KernelMask(None)
     floats = [value for step in block.masking for value in _carried(step.fill or step.value)]
-    is_zeroed = block.is_guarded and any(_least(value) == -inf for value in floats)
+    may_give_nan = any(_least(value) == -inf for value in floats)
+    is_zeroed, is_of_data = may_give_nan and block.is_guarded, any(depends_on_data(x.value) for x in block.masking)
+    if finite and may_give_nan and is_of_data and not is_zeroed:
+        decline("a query whose keys are all hidden gets NaN, which Attention does not give in every runtime")
     if finite and (given := next((value for value in floats if _is_given(value)), None)):
         decline(f"'{given.name}' may hold -inf or the lowest float, on which releases of ONNX Runtime disagree")
     remade = _Rebuilder(new) if finite or is_zeroed else lambda value: value
@@ -52,7 +55,7 @@ def kernel_mask(m: Match, new: Builder, block: AttentionBlock, operands: KernelO
         bias = _after_step(m, new, operands, step, bias, remade)
     assert bias is not None and bias.dims is not None
     has_keys = None
-    if is_zeroed and any(depends_on_data(step.value) for step in block.masking):
+    if is_zeroed and is_of_data:
         has_keys = new.ReduceMax(new.Cast(new.Greater(bias, HIDDEN), to=TensorProto.FLOAT), axes=[-1])
     wanted = block.shapes[0][-2:]
     if bias.dims[-2:] != tuple(wanted):
