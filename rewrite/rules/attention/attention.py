@@ -152,4 +152,4 @@ def _result(
             apart, has_keys = new.Mul(apart, new.Transpose(has_keys, perm=[0, 2, 1, 3])), None
         y = new.Transpose(apart, perm=[0, 2, 1, 3])
     y = with_dims(m, new, y if has_keys is None else new.Mul(y, has_keys), block.dims)
-    return y if list(block.order) == sorted(block.order) else new.Transpose(y, perm=list(block.order))
+    return y if list(block.perm) == sorted(block.perm) else new.Transpose(y, perm=list(block.perm))

@@ -11,7 +11,7 @@ from infer.dims import Dim
 from rewrite import Node, Value
 from rewrite.kit import VIEWS, decline, is_output
 
-from .layouts import heads_inside, heads_outside
+from .layouts import heads_inside, heads_outside, places
 from .products import PRODUCTS, labelled, operand
 from .sources import OperandSource, scaled_operand
 
@@ -42,7 +42,7 @@ class AttentionBlock:
     result: Value
     dims: Sequence[Dim]
     """Those of the result, with its axes in the order: batch and heads, queries, features."""
-    order: Sequence[int] = ()
+    perm: Sequence[int] = ()
     """The permutation that takes those to the result's own."""
     shapes: Sequence[Sequence[Dim]] = ()
     """The dims of the scores at each step. One of them may have an axis for the heads."""
@@ -56,25 +56,25 @@ def block_of_softmax(softmax: Node) -> AttentionBlock:
     dims = softmax.output.dims
     if dims is None or len(dims) < 2 or softmax.axis % len(dims) != len(dims) - 1:
         decline("it does not run along the last axis of a matrix")
+    second, weights, permutation, is_guarded = _on_to_product(softmax)
     first, scale, masking, shapes = _back_to_product(softmax)
     left, right, scores = labelled(first)
-    *groups, query, key = scores.labels
+    *groups, query, key = list(scores.labels)
     left, right = (left, right) if query in left.labels else (right, left)
     feature = next((label for label in left.labels if label not in scores.labels), "")
     sizes = {label: scores.sizes[label] for label in groups}
     queries, keys = operand(left, sizes, query, feature), operand(right, sizes, key, feature)
 
-    second, weights, permutation, is_guarded = _on_to_product(softmax)
     left, right, result = labelled(second)
     left, right = (left, right) if left.value is weights else (right, left)
-    *groups, query, key = [left.labels[permutation.index(axis)] for axis in range(len(left.labels))]
+    *groups, query, key = [left.labels[at] for at in places(range(len(permutation)), permutation)]
     feature = next((label for label in right.labels if label not in left.labels), "")
     labels = [*groups, query, feature]
     if set(labels) != set(result.labels) or any(result.sizes[label] != left.sizes[label] for label in labels[:-1]):
         decline(f"{second} does not sum over the keys alone")
     values = operand(right, {label: result.sizes[label] for label in groups}, key, feature)
-    dims, order = [result.sizes[label] for label in labels], [labels.index(label) for label in result.labels]
-    return AttentionBlock(queries, keys, values, scale, result.value, dims, order, shapes, masking, is_guarded)
+    ordered, perm = [result.sizes[label] for label in labels], places(result.labels, labels)
+    return AttentionBlock(queries, keys, values, scale, result.value, ordered, perm, shapes, masking, is_guarded)
 
 
 def block_of_node(attention: Node) -> AttentionBlock:
@@ -142,7 +142,9 @@ def _scores_among(node: Node) -> Value | None:
     choices = {"Add": node.operands, "Sub": node.operands[:1], "Where": node.operands[1:]}[node.operator]
     distances = {value: _steps_to_product(value) for value in choices if value.dims == node.output.dims}
     found = {value: steps for value, steps in distances.items() if steps is not None}
-    return min(found, key=found.__getitem__) if found and len(set(node.operands)) == len(node.operands) else None
+    return (
+        min(found, key=lambda value: found[value]) if found and len(set(node.operands)) == len(node.operands) else None
+    )
 
 
 def _steps_to_product(value: Value) -> int | None:
@@ -155,8 +157,9 @@ def _steps_to_product(value: Value) -> int | None:
         else:
             # The sum of the scores and a bias is read once, which a residual stream is not.
             earlier = _scores_among(node) if node.operator in _MASKING and value.only_user else None
-        steps, value = steps + 1, earlier or value
-        node = earlier and earlier.node
+        if earlier is None:
+            return None
+        steps, value, node = steps + 1, earlier, earlier.node
     return None if node is None else steps
 
 
@@ -174,6 +177,8 @@ def _on_to_product(softmax: Node) -> tuple[Node, Value, list[int], bool]:
             _check_is_private(value, 2)
             value, is_guarded = guarded, True
             continue
+        if not value.users:
+            decline("its result goes to no product with values")
         _check_is_private(value, 1)
         user, permutation = value.only_user, list(range(value.rank or 0))
         if user is not None and _keeps_matrices(user):

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from infer.dims import Dim
+
+T = TypeVar("T")
 
 
 class AxisRole(Enum):
@@ -33,6 +35,12 @@ Layout: TypeAlias = tuple[AxisPart, ...]
 def quotient(a: Dim, b: Dim) -> Dim | None:
     """`a / b`, if that is a whole number at all sizes."""
     return a // b if b != 0 and (a // b) * b == a else None
+
+
+def places(items: Sequence[T], among: Iterable[T]) -> list[int]:
+    """Where each of the items stands in a sequence that has it once."""
+    place = {item: at for at, item in enumerate(among)}
+    return [place[item] for item in items]
 
 
 def joined(parts: Iterable[AxisPart]) -> Layout:

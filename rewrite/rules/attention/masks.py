@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from onnx import TensorProto
 
-from infer.dims import Dim, product
+from infer.dims import Dim, eq, product
 from rewrite import Builder, Match, Value
 from rewrite.kit import BROADCASTING, VIEWS, decline
 
 from .blocks import AttentionBlock, MaskStep
+from .layouts import AxisRole
 from .operands import KernelOperands, sizes, with_dims
 
 LOWEST = float(np.finfo(np.float32).min)
@@ -57,10 +58,20 @@ def kernel_mask(m: Match, new: Builder, block: AttentionBlock, operands: KernelO
     has_keys = None
     if is_zeroed and is_of_data:
         has_keys = new.ReduceMax(new.Cast(new.Greater(bias, HIDDEN), to=TensorProto.FLOAT), axes=[-1])
-    wanted = block.shapes[0][-2:]
-    if bias.dims[-2:] != tuple(wanted):
-        bias = new.Expand(bias, sizes(m, new, [1 if old == dim else dim for old, dim in zip(bias.dims[-2:], wanted)]))
-    return KernelMask(bias, has_keys)
+    return KernelMask(_for_each_query_and_key(m, new, operands, bias), has_keys)
+
+
+def _for_each_query_and_key(m: Match, new: Builder, operands: KernelOperands, bias: Value) -> Value:
+    """The kernels broadcast a mask over the batch and the heads alone."""
+    rows, columns = (bias.dims or ())[-2:]
+    queries, fresh = (source.length(AxisRole.POSITION) for source in (operands.queries, operands.keys))
+    past = (operands.pasts[0].dims or ())[2] if operands.pasts else 0
+    if m.knows(eq(rows, queries), eq(columns, past + fresh)):
+        return bias
+    if m.knows(eq(columns, past + fresh)):
+        return new.Expand(bias, sizes(m, new, [queries, 1]))
+    # The present cache has their sum, but the kernel is yet to make it.
+    return new.Expand(bias, new.Add(sizes(m, new, [queries, fresh]), sizes(m, new, [0, past])))
 
 
 def _after_step(
@@ -119,7 +130,7 @@ class _Rebuilder:
         if _least(value) <= LOWEST:
             if node is None:
                 return new.constant(np.maximum(value.array, np.float32(HIDDEN)))  # type: ignore[arg-type]
-            return new.like(node, *node.inputs, value=np.float32([HIDDEN]))
+            return new.like(node, *node.inputs, value=np.array([HIDDEN], np.float32))
         if node is None or not _carries(value) or len(node.outputs) > 1:
             return value
         inputs = [operand and self(operand) for operand in node.inputs]

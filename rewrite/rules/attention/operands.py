@@ -12,7 +12,7 @@ from rewrite import Builder, Match, Value
 from rewrite.kit import SizeBuilder, decline, position, reshaped
 
 from .blocks import AttentionBlock
-from .layouts import AxisPart, AxisRole, heads_inside, heads_outside, joined, quotient
+from .layouts import AxisPart, AxisRole, heads_inside, heads_outside, joined, places, quotient
 from .sources import OperandSource, sources_of
 
 
@@ -73,7 +73,8 @@ def operands_of(m: Match, block: AttentionBlock, masks: Sequence[Value], may_sha
         decline("its keys and its values are shared by heads in a way that the kernel does not take")
     repeats = max(key.repeats for key, _ in pairs)
     groups = product(block.dims[:-2])
-    heads = next(count for count in _head_counts(block, queries, keys, repeats) if _fits(count, groups, repeats))
+    counts = [count for count in _head_counts(block, queries, keys) if isinstance(count, int) and count > 0]
+    heads = next((count for count in counts if count % repeats == 0 and quotient(groups, count) is not None), repeats)
     choices = [
         KernelOperands(query, key, value, groups // heads, heads)
         for key, value in pairs
@@ -95,7 +96,7 @@ def _merit(choice: KernelOperands) -> tuple[int, int, int]:
 
 
 def _head_counts(
-    block: AttentionBlock, queries: Sequence[OperandSource], keys: Sequence[OperandSource], repeats: int
+    block: AttentionBlock, queries: Sequence[OperandSource], keys: Sequence[OperandSource]
 ) -> Iterator[Dim]:
     """Any factor of the groups gives the same result. The best is the one by which the operands were split."""
     for source in (*reversed(queries), *reversed(keys)):
@@ -104,11 +105,6 @@ def _head_counts(
             yield source.layout[-2].size * source.repeats
     yield from ((source.cache.past.dims or (1,) * 3)[-3:][0] * source.repeats for source in keys if source.cache)
     yield from (dims[-3] for dims in (*block.shapes, *[query.value.dims or () for query in queries]) if len(dims) > 3)
-    yield repeats
-
-
-def _fits(heads: Dim, groups: Dim, repeats: int) -> bool:
-    return isinstance(heads, int) and heads % repeats == 0 and quotient(groups, heads) is not None
 
 
 def _takes_cache(choice: KernelOperands) -> bool:
@@ -168,5 +164,5 @@ def _permuted(m: Match, new: Builder, source: OperandSource, wanted: list[AxisPa
     for order in permutations(range(len(wanted))):
         if joined(wanted[axis] for axis in order) == source.layout:
             apart = with_dims(m, new, source.value, [wanted[axis].size for axis in order])
-            return new.Transpose(apart, perm=[order.index(axis) for axis in range(len(wanted))])
+            return new.Transpose(apart, perm=places(range(len(wanted)), order))
     decline(f"the heads of '{source.value.name}' are not laid out in a way that the kernel takes")

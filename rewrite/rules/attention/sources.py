@@ -11,7 +11,7 @@ from infer.dims import Dim
 from rewrite import Node, Value
 from rewrite.kit import VIEWS
 
-from .layouts import AxisPart, AxisRole, Layout, by_axis, joined, without_repeats
+from .layouts import AxisPart, AxisRole, Layout, by_axis, joined, places, without_repeats
 
 
 class Cache(NamedTuple):
@@ -86,9 +86,8 @@ def _earlier(source: OperandSource) -> OperandSource | None:
         axes = by_axis(source.layout, dims)
         if axes is None:
             return None
-        return source._replace(
-            value=first, layout=joined(chain(*[axes[node.perm.index(at)] for at in range(len(dims))]))
-        )
+        before = [axes[at] for at in places(range(len(dims)), node.perm)]
+        return source._replace(value=first, layout=joined(chain(*before)))
     # The present cache holds what is appended to it, so nothing before the Concat can be left to the kernel.
     if source.cache is not None:
         return None
