@@ -157,6 +157,12 @@ def is_truth_value(term: Term) -> bool:
     return all(item.boolean for item in term.atoms()) and len(term.parts) <= 4 and term * term == term
 
 
+def as_one_factor(test: Term) -> Term:
+    """The same truth value. Multiplied out, one of both positions and data would make several sums of each one."""
+    kinds = {item.kind == "guard" for item in test.atoms()}
+    return atom("compared", "holds", args=[test]) if len(test.parts) > 1 and len(kinds) > 1 else test
+
+
 def zero(term: Term) -> Term:
     """1 if `term == 0`, else 0."""
     if (dim := as_dim(term)) is not None:

@@ -15,7 +15,7 @@ import numpy as np
 from infer.graph import DOUBLE, FLOAT
 
 from ...rounding import LEAST_MASK, absorbs
-from ..algebra.scalars import choose, exp, inverse, mapped, positive, rebuilt, zero
+from ..algebra.scalars import as_one_factor, choose, exp, inverse, mapped, positive, rebuilt, zero
 from ..algebra.space import Index
 from ..algebra.terms import INFINITY, NAN, ONE, ZERO, Term, TermAtom, Unsupported, atom, number, size_of, times, total
 from .reader import Reader, replaced
@@ -49,21 +49,14 @@ class _Score(NamedTuple):
 
     @property
     def kept(self) -> Term:
-        return _as_one_factor(total(self.shown.values()))
+        return as_one_factor(total(self.shown.values()))
 
     @property
     def weight(self) -> Term:
-        return total(times(_as_one_factor(test), exp(value)) for value, test in self.shown.items())
+        return total(times(as_one_factor(test), exp(value)) for value, test in self.shown.items())
 
     def is_above(self, bound: float) -> Term:
-        tests = [*self.shown.values(), *[test for way, test in self.hidden.items() if way.fill > bound]]
-        return _as_one_factor(total(tests))
-
-
-def _as_one_factor(test: Term) -> Term:
-    """Multiplied out, a test on both positions and data would make several sums of each one."""
-    kinds = {item.kind == "guard" for item in test.atoms()}
-    return atom("compared", "holds", args=[test]) if len(test.parts) > 1 and len(kinds) > 1 else test
+        return total([*self.shown.values(), *[test for way, test in self.hidden.items() if way.fill > bound]])
 
 
 def masked_softmax(at: Reader, x: SymbolicTensor, point: Index, axis: int) -> Term:

@@ -178,7 +178,7 @@ class Reader:
         if not ranges:
             return term
         if kind == "greatest" and self.mode is Mode.MASKED and self._is_any(term, sizes):
-            return scalars.positive(self.sum(sizes, body))
+            return scalars.positive(self.sum(sizes, lambda at, place: scalars.as_one_factor(body(at, place))))
         if cuts and (cut := _cut(term, point)):
             return self._in_two_pieces(kind, sizes, body, cuts - 1, *cut)
         if cuts and (block := _block(term, point, sizes)):

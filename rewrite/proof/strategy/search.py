@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,6 +36,9 @@ MAX_GUESSED_EFFORT = 100_000
 """After failed guesses of so much effort, no more are made."""
 
 MIN_EFFORT = 1_500
+MASKED_SHARE = 5
+"""A masked softmax is read for the rows with and without keys, for the cache and the new keys, and in several cases."""
+
 MAX_FAILED_QUESTIONS = 12
 """The most questions of one proof that z3 may leave unproved."""
 
@@ -68,6 +72,8 @@ class Spending:
     hints: list[Hint] = field(default_factory=list)
     ways: dict[Hashable, _Way | None] = field(default_factory=dict)
     """The one that proved a region of each form, so that a proof which each layer needs is looked for once."""
+    unfinished: set[str] = field(default_factory=set)
+    """The operators whose result looked like an old tensor in a run, but only equalled it after a further node."""
 
 
 class Search:
@@ -80,6 +86,8 @@ class Search:
         self._guessing_at: SymbolicTensor | None = None
         """The tensor that is being compared on a mere guess. That gets a short try, whose failure is no mismatch."""
         self._mismatches: dict[SymbolicTensor, Callable[[], Obstacle]] = {}
+        self._wasted_on: Counter[SymbolicTensor] = Counter()
+        self._compared: SymbolicTensor | None = None
         self._first_new_serial: int | None = None
 
     def for_body(self) -> Search:
@@ -106,7 +114,10 @@ class Search:
         alike = [other for other in labelled if not shape_difference(space, other, tensor)]
         # Many tensors look alike if all their elements are the same, and a node that does nothing is the likeliest.
         alike.sort(key=lambda other: other not in tensor.inputs)
-        yield from (Suspect(other, not (new and self._is_old(other))) for other in alike[:MAX_CANDIDATES])
+        for other in alike[:MAX_CANDIDATES]:
+            if tensor.op_type in self.spending.unfinished:
+                self._guessing_at = tensor
+            yield Suspect(other, not (new and self._is_old(other)))
         if new and self._may_guess and not self._is_old(tensor) and not any(map(self._is_old, alike)):
             yield from islice(self._guesses(space, name, tensor), MAX_CANDIDATES)
 
@@ -124,9 +135,18 @@ class Search:
     def note_comparison(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str | None) -> None:
         if problem is None:
             self._mismatches.pop(new, None)
+            self._forgive(new.inputs)
         elif self._is_old(old) and new not in self._mismatches and new is not self._guessing_at:
             self._mismatches[new] = partial(self._obstacle, name, old, new, problem)
         self._guessing_at = None
+
+    def _forgive(self, operands: Iterable[SymbolicTensor]) -> None:
+        """A mismatch that the next node mends, as by zeroing the rows without keys, is no sign that the proof fails."""
+        for operand in operands:
+            if self._mismatches.pop(operand, None):
+                self.spending.wasted_effort -= self._wasted_on.pop(operand, 0)
+                self.spending.unfinished.add(operand.op_type)
+                self._forgive(operand.inputs)
 
     def counterparts(self, node: OpaqueNode, candidates: Sequence[OpaqueNode]) -> Iterable[int]:
         suspects = {tensor for name in node.node.outputs for tensor in self._lookalikes.by_label(name, node.side.new)}
@@ -141,7 +161,7 @@ class Search:
 
     def attempts(self, left: SymbolicTensor, right: SymbolicTensor, only_exact: bool) -> Iterator[Attempt]:
         """From the cheapest and strongest proof to the dearest and weakest."""
-        nearest = region(left, right)
+        nearest, self._compared = region(left, right), right
         if right.op_type in CHOOSING and left in right.inputs and nearest != {right}:
             yield self._attempt(frozenset([right]), Mode.EXACT, thorough=False)
         yield self._attempt(nearest, Mode.EXACT, thorough=False)
@@ -164,13 +184,16 @@ class Search:
                 self.spending.ways[form] = earlier
 
     def _attempt(self, opened: frozenset[SymbolicTensor], mode: Mode, thorough: bool) -> Attempt:
-        return Attempt(opened, mode, thorough, max(MAX_EFFORT - self.spending.wasted_effort // 2, MIN_EFFORT))
+        effort = max(MAX_EFFORT - self.spending.wasted_effort // 2, MIN_EFFORT)
+        return Attempt(opened, mode, thorough, effort * MASKED_SHARE if mode is Mode.MASKED else effort)
 
     def note_failure(self, attempt: Attempt, effort: int) -> None:
         if self._guessing_at:
             self.spending.guessed_effort += effort
         elif attempt.mode is not Mode.EXACT:
             self.spending.wasted_effort += effort
+            if self._compared is not None:
+                self._wasted_on[self._compared] += effort
 
     def split_by_form(self, space: Space, difference: Term) -> Cond | None:
         return cases.open_condition(space, difference)

@@ -54,11 +54,11 @@ def kernel_mask(m: Match, new: Builder, block: AttentionBlock, operands: KernelO
     bias = None
     for step in block.masking:
         bias = _after_step(m, new, operands, step, bias, remade)
-    assert bias is not None and bias.dims is not None
-    has_keys = None
+    assert bias is not None
+    bias, has_keys = _for_each_query_and_key(m, new, operands, bias), None
     if is_zeroed and is_of_data:
         has_keys = new.ReduceMax(new.Cast(new.Greater(bias, HIDDEN), to=TensorProto.FLOAT), axes=[-1])
-    return KernelMask(_for_each_query_and_key(m, new, operands, bias), has_keys)
+    return KernelMask(bias, has_keys)
 
 
 def _for_each_query_and_key(m: Match, new: Builder, operands: KernelOperands, bias: Value) -> Value:
