@@ -88,6 +88,7 @@ class Search:
         self._mismatches: dict[SymbolicTensor, Callable[[], Obstacle]] = {}
         self._wasted_on: Counter[SymbolicTensor] = Counter()
         self._compared: SymbolicTensor | None = None
+        self._last_mode = Mode.EXACT
         self._first_new_serial: int | None = None
 
     def for_body(self) -> Search:
@@ -135,7 +136,8 @@ class Search:
     def note_comparison(self, name: str, old: SymbolicTensor, new: SymbolicTensor, problem: str | None) -> None:
         if problem is None:
             self._mismatches.pop(new, None)
-            self._forgive(new.inputs)
+            if self._last_mode is Mode.MASKED:
+                self._forgive(new.inputs)
         elif self._is_old(old) and new not in self._mismatches and new is not self._guessing_at:
             self._mismatches[new] = partial(self._obstacle, name, old, new, problem)
         self._guessing_at = None
@@ -184,6 +186,7 @@ class Search:
                 self.spending.ways[form] = earlier
 
     def _attempt(self, opened: frozenset[SymbolicTensor], mode: Mode, thorough: bool) -> Attempt:
+        self._last_mode = mode
         effort = max(MAX_EFFORT - self.spending.wasted_effort // 2, MIN_EFFORT)
         return Attempt(opened, mode, thorough, effort * MASKED_SHARE if mode is Mode.MASKED else effort)
 
