@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from infer.dims import Cond
+from infer.graph import numpy_type
 
 from ..errors import Skipped
 from ..ir.graph import Node, Value
 from ..match.matching import Match
 from ..patch.builder import Builder
-from .forms import NodeForm
+from .forms import NodeForm, dtype_of
 from .history import DOWNWARD, EXTENSIONS, UPWARD, version_in, versions_between
 
 DIALECT = 19
 """The opset in which steps write the nodes that they add."""
+
+ENDLESS = 2**63 - 1
 
 
 class ConvertingBuilder(Builder):
@@ -37,6 +42,24 @@ class ConvertingBuilder(Builder):
 
     def knows(self, *conditions: Cond) -> bool:
         return self._match.knows(*conditions)
+
+    def scalar(self, number: float, like: Value) -> Value:
+        """A number that its type cannot hold becomes an infinity."""
+        with np.errstate(over="ignore"):
+            return self.constant(np.array(number).astype(numpy_type(dtype_of(like))))
+
+    def cast(self, x: Value, dtype: int) -> Value:
+        return x if x.dtype == dtype else self.Cast(x, to=dtype)
+
+    def size(self, x: Value, axis: int) -> Value:
+        """One dim, as a scalar."""
+        dim = x.dims[axis] if x.dims else None
+        if isinstance(dim, int):
+            return self.constant(dim)
+        return self.Gather(self.Shape(x), axis % len(x.dims) if x.dims else axis)
+
+    def part(self, x: Value, axis: int, start: int, end: int = ENDLESS, step: int | None = None) -> Value:
+        return self.Slice(x, *[self.constant([number]) for number in (start, end, axis, step) if number is not None])
 
     def outputs(self, op_type: str, count: int, /, *inputs: Any, **attributes: Any) -> list[Value]:
         form = NodeForm(op_type, DIALECT, [], {}, [True] * count)
@@ -99,4 +122,6 @@ def _drop_additions(form: NodeForm, version: int) -> None:
             raise Skipped(f"{form.op_type} has no input '{name}' before opset {version}")
     if any(form.outputs[older.most_outputs :]):
         raise Skipped(f"{form.op_type} has no output {older.most_outputs + 1} before opset {version}")
+    if len(form.inputs) < older.fewest_inputs:
+        raise Skipped(f"{form.op_type} needs {older.fewest_inputs} inputs before opset {version}")
     del form.inputs[older.most_inputs :], form.outputs[older.most_outputs :]

@@ -17,7 +17,7 @@ from ..patch.patch import Patch, Verdict
 from ..patch.session import Session
 from ..wording import listed
 from .functions import inline_changing_functions
-from .history import OLDEST_OPSET
+from .history import LAST_OPSET, OLDEST_OPSET
 from .planning import Unconverted, plan
 
 
@@ -38,12 +38,11 @@ class ConversionError(FactoidError):
 
 
 def check_opset(opset: object) -> None:
-    newest = defs.onnx_opset_version()
+    known = defs.onnx_opset_version()
+    newest = min(known, LAST_OPSET)
     if type(opset) is not int or not OLDEST_OPSET <= opset <= newest:
-        raise UsageError(
-            f"the opset must be a number from {OLDEST_OPSET} to {newest}, the last that the installed onnx knows, "
-            f"not {opset!r}"
-        )
+        whose = "the installed onnx knows" if known == newest else "ONNX Runtime loads"
+        raise UsageError(f"the opset is a number from {OLDEST_OPSET} to {newest}, the last that {whose}, not {opset!r}")
 
 
 def convert(session: Session, opset: int) -> None:

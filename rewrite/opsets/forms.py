@@ -8,11 +8,13 @@ from typing import Any
 from onnx import AttributeProto
 
 from infer.dims import Dim
-from infer.graph import attribute_value
+from infer.graph import attribute_value, is_constant
 
 from ..errors import Skipped
 from ..ir import schemas
 from ..ir.graph import Node, Value
+from ..patch.patch import upstream
+from ..rounding import MOVING, PRECISION
 
 
 @dataclass
@@ -108,8 +110,17 @@ def dtype_of(value: Value) -> int:
 
 
 def known_numbers(value: Value) -> list[Any] | None:
-    """Floats that are computed do not count, as inference need not round them as the runtime does."""
     if value.size == 0:
         return []
-    array = value.array
-    return value.ints if array is None else array.ravel().tolist()
+    if (array := value.array) is not None:
+        return list(array.ravel().tolist())
+    elements = value.elements
+    if elements is None or not all(map(is_constant, elements)):
+        return None
+    return list(elements) if value.dtype not in PRECISION or _is_only_moved(value) else None
+
+
+def _is_only_moved(value: Value) -> bool:
+    """Inference need not round a computed float as the runtime does."""
+    sources = upstream([value], lambda read: read.dtype in PRECISION)
+    return all(node.operator in MOVING or node.operator in ("Cast", "CastLike") for node in sources)

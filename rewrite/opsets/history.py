@@ -12,6 +12,8 @@ from ..ir.graph import Value
 from .forms import NodeForm
 
 OLDEST_OPSET = 7
+LAST_OPSET = 28
+"""The last that these tables cover, and that ONNX Runtime loads."""
 
 Change: TypeAlias = Callable[[NodeForm, Any], "Value | Sequence[Value | None] | None"]
 """Respells a form in place, or returns what a builder computes in its stead. Raises Skipped with the reason."""
@@ -56,6 +58,9 @@ _EXTENDED = {
         Reshape Scan Shape Size SplitToSequence Squeeze TopK Transpose Unsqueeze""",
     25: """Attention Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad QuantizeLinear
         Reshape Scan Shape Size Squeeze Transpose Unsqueeze""",
+    27: "Range",
+    28: """BitShift Cast Celu Compress DepthToSpace DequantizeLinear Einsum Mod OneHot Optional OptionalGetElement
+        OptionalHasElement QuantizeLinear ReduceLogSum ReduceLogSumExp ReverseSequence SpaceToDepth Unique""",
 }
 EXTENSIONS = frozenset((op_type, version) for version, names in _EXTENDED.items() for op_type in names.split())
 """The versions in which a node of the version before means what it did.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 from onnx import TensorProto
 
@@ -15,6 +16,9 @@ from ..ir.graph import Node
 from ..patch.harm.loading import kernel_types, types_without_kernel
 from .history import version_in
 
+_RUN_AS = {"Bernoulli": "RandomUniformLike"}
+"""The runtime expands these functions into an operator that it lacks in some opsets."""
+
 
 def check_types(nodes: Iterable[Node], original: Node, source: int) -> None:
     """For nodes of the model's opset that stand for `original`, which is of opset `source`. Raises Skipped."""
@@ -22,31 +26,58 @@ def check_types(nodes: Iterable[Node], original: Node, source: int) -> None:
     for node in nodes:
         if node is original and version_in(node.op_type, source) == version_in(node.op_type, opset):
             continue
-        for values, formals in zip((node.inputs, node.outputs), allowed_types(node.op_type, opset)):
-            for position, value in enumerate(values):
-                spelled = _spelled(value.fact) if value and value.name else None
-                if spelled and spelled not in formals[min(position, len(formals) - 1)]:
-                    raise Skipped(f"{node.op_type} takes no {spelled} in opset {opset}")
+        _check_constraints(node, opset)
         # A node that had no kernel either is meant for another runtime.
-        if (lacking := set(types_without_kernel(node, opset))) and not any(types_without_kernel(original, source)):
-            raise Skipped(f"ONNX Runtime has no {node.op_type} for {type_name(min(lacking))} in opset {opset}")
+        if (lack := _lacking_kernel(node, opset)) and not _lacking_kernel(original, source):
+            raise Skipped(f"ONNX Runtime has no {lack} in opset {opset}")
+
+
+def _check_constraints(node: Node, opset: int) -> None:
+    bound: dict[str, str] = {}
+    for values, formals in zip((node.inputs, node.outputs), _formals(node.op_type, opset)):
+        for position, value in enumerate(values):
+            if value and value.name and (spelled := _spelled(value.fact)):
+                variable, allowed = formals[min(position, len(formals) - 1)]
+                if spelled not in allowed:
+                    raise Skipped(f"{node.op_type} takes no {spelled} in opset {opset}")
+                if variable and bound.setdefault(variable, spelled) != spelled:
+                    raise Skipped(f"{node.op_type} does not mix {bound[variable]} and {spelled} in opset {opset}")
+
+
+def _lacking_kernel(node: Node, opset: int) -> str | None:
+    if has_lost_kernel(node.op_type, opset):
+        return node.op_type
+    return next((f"{node.op_type} for {type_name(dtype)}" for dtype in types_without_kernel(node, opset)), None)
 
 
 @cache
-def allowed_types(op_type: str, opset: int) -> tuple[list[frozenset[str]], ...]:
-    """For each formal input, and for each formal output."""
+def has_lost_kernel(op_type: str, opset: int) -> bool:
+    """Whether the runtime has a kernel for some version of an operator, and can run none in this opset."""
+    op_type = _RUN_AS.get(op_type, op_type)
+    schema: Any = find_schema("", op_type, opset)  # onnx's type stubs lack some members
+    if schema is None or schema.has_function or schema.has_context_dependent_function:
+        return False
+    return (op_type, schema.since_version) not in kernel_types() and any(op_type == key for key, _ in kernel_types())
+
+
+@cache
+def _formals(op_type: str, opset: int) -> tuple[list[tuple[str, frozenset[str]]], ...]:
+    """For each input and for each output: its type variable, unless its values may differ in type, and its types."""
     schema = find_schema("", op_type, opset)
     assert schema is not None
-    return tuple([frozenset(formal.types) for formal in side] for side in (schema.inputs, schema.outputs))
+    return tuple(
+        [(formal.type_str if formal.is_homogeneous else "", frozenset(formal.types)) for formal in side]
+        for side in (schema.inputs, schema.outputs)
+    )
 
 
 def loses_types(op_type: str, source: int, opset: int) -> bool:
     """Whether a node could have types in `source` that it cannot have, or has no kernel for, in `opset`."""
-    for before, after in zip(allowed_types(op_type, source), allowed_types(op_type, opset)):
-        if any(old - new for old, new in zip(before, after)):
+    for before, after in zip(_formals(op_type, source), _formals(op_type, opset)):
+        if any(old - new for (_, old), (_, new) in zip(before, after)):
             return True
     had, has = (kernel_types().get((op_type, version_in(op_type, at) or 0), {}) for at in (source, opset))
-    return any(had[variable] - has[variable] for variable in had.keys() & has.keys())
+    return has_lost_kernel(op_type, opset) or any(had[variable] - has[variable] for variable in had.keys() & has.keys())
 
 
 def _spelled(fact: Fact) -> str | None:

@@ -1,5 +1,5 @@
 """How a node is respelled from one version of its operator to the next, a module for each family."""
 
-from . import arguments, layers, resizing, softmax
+from . import arguments, attention, axes, definitions, elementwise, layers, layout, quantizing, resizing
 
-__all__ = ["arguments", "layers", "resizing", "softmax"]
+__all__ = ["arguments", "attention", "axes", "definitions", "elementwise", "layers", "layout", "quantizing", "resizing"]
