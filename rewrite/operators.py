@@ -7,6 +7,9 @@ from __future__ import annotations
 
 _RANDOM = frozenset({"Bernoulli", "Multinomial", "Sampling"})
 
+FUSING_OPSET = 23
+"""The first that has Attention, RotaryEmbedding and RMSNormalization."""
+
 
 def may_be_random(op_type: str) -> bool:
     """Whether two runs on equal inputs may differ.

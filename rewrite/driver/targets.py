@@ -5,10 +5,11 @@ from __future__ import annotations
 from infer.solving import no_such
 
 from ..ir.graph import Graph
+from ..kit import rounding_matters
+from ..kit.attention import is_in_attention, leads_to_attention
+from ..operators import FUSING_OPSET
 
 TARGETS = ("onnxruntime",)
-
-_WITH_ATTENTION = 23
 
 
 def check_target(target: str | None) -> None:
@@ -17,5 +18,9 @@ def check_target(target: str | None) -> None:
 
 
 def opset_for(target: str, graph: Graph) -> int | None:
-    """The opset that the target's fusions want, or None if the model's own will do."""
-    return _WITH_ATTENTION if graph.model.opset < _WITH_ATTENTION and graph.find("Softmax") else None
+    """The opset that the target's fusions want. None if the model has no use for it: it asks for a later runtime."""
+    if graph.model.opset >= FUSING_OPSET:
+        return None
+    weights = [node.output for node in graph.find("Softmax")]
+    may_fuse = any(is_in_attention(x) and leads_to_attention(x) and not rounding_matters(x) for x in weights)
+    return FUSING_OPSET if may_fuse else None

@@ -7,6 +7,8 @@ from collections.abc import Hashable, Iterator
 from infer.dims import Dim, Expr
 
 from ..ir.graph import Graph, Node, Value
+from ..operators import FUSING_OPSET
+from .attention import is_in_attention
 
 _MAX_CANDIDATES = 8
 """So many values are kept for each key, the earliest first. It bounds the work for each node."""
@@ -21,10 +23,11 @@ class ValueIndex:
     def __init__(self, graph: Graph) -> None:
         self._values: dict[Hashable, list[Value]] = {}
         computed = [value for node in graph.nodes for value in node.outputs if value.name]
-        shapes = set()
+        # A Shape that reads a tensor of an attention block would keep it from being fused.
+        shapes, may_fuse = set(), graph.model.opset >= FUSING_OPSET or graph.model.limits.target is not None
         for value in (*graph.inputs, *computed):
             dims = value.dims
-            if dims and dims not in shapes:
+            if dims and dims not in shapes and not (may_fuse and is_in_attention(value)):
                 shapes.add(dims)
                 self._file_by_formulas("dim", dims, value)
             self.add(value)

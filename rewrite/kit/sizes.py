@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import groupby
 from typing import TypeAlias
 
 from onnx import TensorProto
 
 from infer.dims import Dim, Expr
+from infer.dims.forms import from_atom
 
 from ..ir.graph import Value
 from ..match.matching import Match
@@ -61,6 +63,23 @@ class SizeBuilder:
         if made is not None:
             self._made[elements, rank] = made
         return made
+
+    def compute(self, dims: Sequence[Dim]) -> Value | None:
+        """As `make`, but a sum or a product that no tensor has is worked out from its terms."""
+        if made := self.make(dims):
+            return made
+        parts = [self.make([dim]) or self._polynomial(dim) for dim in dims]
+        return None if None in parts else parts[0] if len(parts) == 1 else self._new.Concat(*parts, axis=0)
+
+    def _polynomial(self, dim: Dim) -> Value | None:
+        assert isinstance(dim, Expr)
+        summands = []
+        for monomial, coefficient in dim.terms:
+            made = [self.make([factor]) for factor in (*map(from_atom, monomial), coefficient) if factor != 1]
+            if None in made:
+                return None
+            summands.append(reduce(self._new.Mul, made))
+        return reduce(self._new.Add, summands + [self.make([dim.const])] * bool(dim.const))
 
     def read(self, dims: Dim | Sequence[Dim]) -> Value | None:
         """By one node: a Shape, or a Gather from a Shape that is there. None also if all the dims are numbers."""

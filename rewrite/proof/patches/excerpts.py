@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from ...ir.graph import Node, Value
 from ...ir.protos import needed_nodes
 from ...numerics.ranges import has_range_from_operands, is_listed
 from ...patch.checks import is_pure
 from ...patch.patch import Patch, upstream
-from ...rounding import PRECISION, SUMMING
+from ...rounding import MOVING, PRECISION, SUMMING
 
 SHAPING = ("shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats")
 """The inputs of operators whose elements decide a shape."""
+
+_MOVING_OR_SCALING = MOVING | {"Div", "Mul"}
 
 
 class Excerpt:
@@ -94,6 +96,19 @@ class Excerpt:
             return node in self.opened or (_can_open(value) and not is_layer)
 
         return Excerpt(self.patch, {*self.opened, *upstream(filter(opens, values), opens)})
+
+    def back_to_taps(self) -> Excerpt:
+        """With the nodes that only move or scale a float that the new side reads, even those that stay for others."""
+        taps = {tap for tap in self.patch.taps if tap.dtype in PRECISION and not tap.stored}
+
+        @cache
+        def is_from_tap(value: Value) -> bool:
+            node = value.node
+            if node is None or value.dtype not in PRECISION or node.op_type not in _MOVING_OR_SCALING or node.domain:
+                return False
+            return any(operand in taps or is_from_tap(operand) for operand in node.operands)
+
+        return Excerpt(self.patch, {*self.opened, *upstream(filter(is_from_tap, self.leaves), is_from_tap)})
 
     def whole(self) -> Excerpt:
         """Back to the inputs."""

@@ -155,7 +155,7 @@ def _question(facts: ModelFacts, excerpt: Excerpt, taps: list[Tap], stated: dict
 def _attempts(patch: Patch, facts: ModelFacts) -> Iterator[tuple[Excerpt, list[Tap]]]:
     """The smallest and most general question first, as more patches share it."""
     if patch.proof_inputs is not None:
-        excerpt = Excerpt.of(patch).with_computation_of(patch.proof_inputs)
+        excerpt = Excerpt.of(patch).back_to_taps().with_computation_of(patch.proof_inputs)
         yield excerpt, _Taps(facts, excerpt).all(literal=True)
         return
     if not patch.inlined and all(is_listed(old) for old, _ in patch.replacements):

@@ -63,15 +63,10 @@ def kernel_mask(m: Match, new: Builder, block: AttentionBlock, operands: KernelO
 
 def _for_each_query_and_key(m: Match, new: Builder, operands: KernelOperands, bias: Value) -> Value:
     """The kernels broadcast a mask over the batch and the heads alone."""
-    rows, columns = (bias.dims or ())[-2:]
     queries, fresh = (source.length(AxisRole.POSITION) for source in (operands.queries, operands.keys))
-    past = (operands.pasts[0].dims or ())[2] if operands.pasts else 0
-    if m.knows(eq(rows, queries), eq(columns, past + fresh)):
-        return bias
-    if m.knows(eq(columns, past + fresh)):
-        return new.Expand(bias, sizes(m, new, [queries, 1]))
-    # The present cache has their sum, but the kernel is yet to make it.
-    return new.Expand(bias, new.Add(sizes(m, new, [queries, fresh]), sizes(m, new, [0, past])))
+    keys = fresh + ((operands.pasts[0].dims or ())[2] if operands.pasts else 0)
+    copies = [1 if m.knows(eq(has, wanted)) else wanted for has, wanted in zip((bias.dims or ())[-2:], (queries, keys))]
+    return bias if copies == [1, 1] else new.Expand(bias, sizes(m, new, copies))
 
 
 def _after_step(

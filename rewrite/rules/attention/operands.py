@@ -133,20 +133,14 @@ def _reads_any(m: Match, values: Sequence[Value], wanted: set[Value]) -> bool:
 
 def with_dims(m: Match, new: Builder, x: Value, dims: Sequence[Dim]) -> Value:
     """By a constant target if there is one. None of the dims may be 0."""
-    if viewed := reshaped(m, new, x, dims):
-        return viewed
-    # Only a tensor of the block itself may have a size such as `batch * heads`.
-    longest = max(range(len(dims)), key=lambda axis: (not isinstance(dims[axis], int), len(str(dims[axis]))))
-    return new.Reshape(x, sizes(m, new, [-1 if axis == longest else dim for axis, dim in enumerate(dims)]))
+    return reshaped(m, new, x, dims) or new.Reshape(x, sizes(m, new, dims))
 
 
 def sizes(m: Match, new: Builder, dims: Sequence[Dim]) -> Value:
-    """Each is read from the first tensor that has it. The first to have them all may be one that is to go."""
-    builder = SizeBuilder(m, new)
-    parts = [builder.make([dim]) for dim in dims]
-    if None in parts:
-        decline("the sizes of its heads cannot be read from a tensor when the model runs")
-    return new.Concat(*parts, axis=0)
+    made = SizeBuilder(m, new).compute(list(dims))
+    if made is None:
+        decline("no tensor outside the block has the sizes of its heads")
+    return made
 
 
 def in_form(m: Match, new: Builder, operands: KernelOperands, source: OperandSource, rank: int) -> Value:
