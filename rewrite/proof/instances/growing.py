@@ -11,6 +11,7 @@ from onnx import ModelProto, NodeProto, TensorProto, defs, helper
 from infer import InferenceFact
 from infer.graph import INT64
 
+from ...ir.names import split_operator
 from ...ir.schemas import schema as schema_summary
 from ...match.patterns import Any, Call, Const, Imm, OneOf, Pattern
 from .choices import Chooser
@@ -115,7 +116,7 @@ class _Grower:
             raise InvalidDraft
         last = self._drawn.get("operator")
         self._drawn["operator"] = last if last in present and self.chooser.chance(0.3) else self.chooser.choice(present)
-        domain, _, op_type = self._drawn["operator"].rpartition(".")
+        domain, op_type = split_operator(self._drawn["operator"])
         if all(entry.domain != domain for entry in self.draft.model.opset_import):
             self.draft.model.opset_import.append(helper.make_opsetid(domain, 1))
         return NodeProto(op_type=op_type, domain=domain or None)
