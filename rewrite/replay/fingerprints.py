@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import permutations
-from math import prod
+from math import isclose, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..ir.constants import Array
 
 _MOST_SAMPLED = 251
 _MOST_AXES = 5
+_PEAKS, _MOST_SORTED = 6, 2**22
 MASK_MAGNITUDE = 1e8
 """Larger values stand for a mask, and say nothing about the scale of a tensor."""
 
@@ -24,6 +25,10 @@ class Fingerprint(NamedTuple):
     """At places that depend on the number of elements alone."""
     block: Array
     """At places along each axis that depend on its size alone, so that it is transposed with the tensor."""
+    peaks: frozenset[int]
+    """The places of its few greatest elements, in row-major order."""
+    mass: float
+    """The sum of the magnitudes of its elements, if it has `peaks`. No change of layout changes that."""
 
 
 def fingerprint(value: Any) -> Fingerprint | None:
@@ -33,7 +38,16 @@ def fingerprint(value: Any) -> Fingerprint | None:
     sample = value.ravel()[:: value.size // _MOST_SAMPLED + 1]
     places = [sorted({size // 3, size // 2, size - 1}) for size in value.shape]
     block = value[np.ix_(*places)] if value.size and value.ndim <= _MOST_AXES else np.zeros(0)
-    return Fingerprint(value.dtype, value.shape, _finite(sample), _finite(block))
+    return Fingerprint(value.dtype, value.shape, _finite(sample), _finite(block), *_peaks_and_mass(value))
+
+
+def _peaks_and_mass(value: Array) -> tuple[frozenset[int], float]:
+    """They are not needed of a tensor with too few axes to hold heads."""
+    if value.dtype.kind != "f" or not 3 <= value.ndim <= _MOST_AXES or not _PEAKS <= value.size <= _MOST_SORTED:
+        return frozenset(), 0.0
+    with np.errstate(all="ignore"):
+        mass = float(np.abs(value).sum(dtype=np.float64))
+    return frozenset(np.argpartition(value, -_PEAKS, axis=None)[-_PEAKS:].tolist()), mass
 
 
 def _finite(array: Array) -> Array:
@@ -80,14 +94,19 @@ class Rearrangements:
 
     def of(self, wanted: Fingerprint) -> Iterator[tuple[str, tuple[int, ...]]]:
         """Each with the order of its axes in which its elements are those wanted."""
-        weights = _weights(wanted)
-        for name, other, *others in self._by_size.get((wanted.dtype, prod(wanted.shape)), ()):
+        weights, alike = _weights(wanted), self._by_size.get((wanted.dtype, prod(wanted.shape)), ())
+        for name, other, *others in alike:
             same_sample, same_block = (a > 0 and abs(a - b) <= a / 100 for a, b in zip(weights, others))
             axes = tuple(range(len(other.shape)))
             if same_sample and _is_close(other.sample, wanted.sample, wanted.dtype):
                 yield name, axes
             elif same_block:
                 yield from ((name, order) for order in permutations(axes) if _is_transposed(other, order, wanted))
+        # A block does not survive a reshape, as when heads are joined after they were transposed.
+        for name, other, *_ in alike:
+            if other.peaks and isclose(other.mass, wanted.mass, rel_tol=1e-5 if wanted.dtype.itemsize > 2 else 1e-3):
+                orders = permutations(range(len(other.shape)))
+                yield from ((name, order) for order in orders if _moves_peaks(other, order, wanted))
 
 
 def _weights(found: Fingerprint) -> tuple[float, float]:
@@ -104,3 +123,10 @@ def _is_transposed(other: Fingerprint, order: tuple[int, ...], wanted: Fingerpri
     if [other.shape[axis] for axis in order if other.shape[axis] != 1] != [size for size in wanted.shape if size != 1]:
         return False
     return _is_close(other.block.transpose(order).ravel(), wanted.block.ravel(), wanted.dtype)
+
+
+def _moves_peaks(other: Fingerprint, order: tuple[int, ...], wanted: Fingerprint) -> bool:
+    """Whether this order of its axes brings the greatest elements of `other` to where `wanted` has them."""
+    points = np.unravel_index(list(other.peaks), other.shape)
+    offsets = np.ravel_multi_index([points[axis] for axis in order], [other.shape[axis] for axis in order])
+    return set(offsets.tolist()) == wanted.peaks

@@ -10,6 +10,9 @@ from ..semantics import SymbolicTensor
 MAX_REGION = 64
 _MAX_STEPS_TO_WHOLE = 3
 
+UP_TO_SUMS = 8
+"""A depth at which no shared sum is opened: it reaches far into tables, and not into the layer before."""
+
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
 
 
@@ -33,7 +36,8 @@ def _way_back(left: SymbolicTensor, right: SymbolicTensor, depth: int) -> frozen
     while latest_first and len(opened) < MAX_REGION:
         tensor = heapq.heappop(latest_first)[-1]
         remaining = steps_left.get(tensor, depth) - (reached_from[tensor] == _BOTH)
-        if tensor.element is None or remaining < 0:
+        is_layer = depth == UP_TO_SUMS and reached_from[tensor] == _BOTH and tensor.op_type in SUMMING
+        if tensor.element is None or remaining < 0 or is_layer:
             continue
         opened.add(tensor)
         for source in tensor.inputs:
