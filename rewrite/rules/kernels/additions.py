@@ -55,7 +55,13 @@ def sum_before_gelu(m: Match, new: Builder) -> Replacement:
 
 
 @rule(
-    Call("com.microsoft::SkipLayerNormalization", Any("x", "float32"), Any("skip"), Any("scale"), ...),
+    Call(
+        "com.microsoft::SkipLayerNormalization",
+        Any("x", "float32"),
+        Any("skip", "float32"),
+        Any("scale", "float32[?]"),
+        ...,
+    ),
     priority=_LAST,
     target="onnxruntime",
     examples="""<ir_version: 10, opset_import: ["" : 17, "com.microsoft" : 1]>
