@@ -18,7 +18,7 @@ from .operands import KernelOperands, in_form, operands_of, with_dims
 _LAST = -20
 """The other rules first bring the nodes around a block into their plainest form."""
 
-_FEWEST_FOR_TILES = 512
+_FEWEST_FOR_TILES = 320
 """From so many keys on, the kernel that works in tiles is faster than the one that stores all scores."""
 
 
@@ -82,8 +82,8 @@ def fuse_multi_head_attention(m: Match, new: Builder) -> Replacement:
         block = block_of_node(node)
         if node.input(3) or node.attr("is_causal") or node.attr("softcap"):
             decline("Attention is faster with a mask")
-        if m.knows(block.keys.length(AxisRole.POSITION) < _FEWEST_FOR_TILES):
-            decline(f"Attention is faster with fewer than {_FEWEST_FOR_TILES} keys")
+        if not m.knows(block.keys.length(AxisRole.POSITION) >= _FEWEST_FOR_TILES):
+            decline(f"it may have fewer than {_FEWEST_FOR_TILES} keys, with which Attention is faster")
     operands = _prepared(m, new, block, _masks_of(block), may_share_heads=False)
     mask = kernel_mask(m, new, block, operands, finite=False)
     # Keys and values that are split into heads already are taken as they are, but then there can be no cache.
@@ -115,7 +115,7 @@ def _prepared(
     keys, length = operands.keys.value, operands.keys.length(AxisRole.POSITION)
     is_cache = keys.node is None and not operands.has_heads_inside(operands.keys)
     if is_cache and length != operands.queries.length(AxisRole.POSITION) and not m.knows(length >= 1):
-        decline(f"the kernel refuses empty keys, and '{keys.name}' may be an empty cache; state that it is not")
+        decline(f"the kernel refuses empty keys, and '{keys.name}' may be an empty cache; --assume that it is not")
     new.assume_nonempty(*operands.dims(operands.keys), *operands.dims(operands.values))
     new.require_proof(*masks)
     return operands

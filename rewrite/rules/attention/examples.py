@@ -32,5 +32,5 @@ IDLE_MASKS = [_example(_SPLIT, _WITH_MASK.format("sum = Add(column, i) mask = Gr
 CAUSAL_MASKS = [_example(_SPLIT, _WITH_MASK.format("mask = LessOrEqual(i, column)"))]
 FOR_ONNX_RUNTIME = [
     _example(f"{_PROJECTED}, bool[B,T] mask", _PADDED, opset=17),
-    _example(_PROJECTED, "y = Attention<q_num_heads=2, kv_num_heads=2>(q, k, v)"),
+    _example(_PROJECTED.replace("T", "320"), "y = Attention<q_num_heads=2, kv_num_heads=2>(q, k, v)"),
 ]
