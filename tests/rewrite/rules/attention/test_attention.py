@@ -136,6 +136,7 @@ GIVEN = (SELF + ", float[B,1,S,S] bias", SCORES + "masked = Add(s, bias) " + SOF
     ("block", "reason"),
     [
         ((SELF, SCORES + UNGUARDED + MIX), "gets NaN"),
+        (("float[B,S,8] q, float[C,4,2,S] k, float[C,4,S,2] vh", SPLIT_KEYS), "may be broadcast"),
         (GIVEN, "'bias' may hold -inf"),
         ((SELF, SCORES + "masked = Tanh(s) " + SOFTMAX + MIX), "Tanh node"),
         ((SELF, SCORES + "w = Softmax<axis=2>(s) " + MIX), "last axis"),
