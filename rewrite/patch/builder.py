@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import AttributeProto, GraphProto, helper
 
+from infer.constraints import Contradiction
 from infer.dims import Cond, Dim, substitute, symbol, symbols_of
 from infer.facts import DTypeLike, type_number
 from infer.graph import from_array, graphs_in, is_beyond_schemas, numpy_type, opset_versions
@@ -81,7 +82,10 @@ class Builder:
         for dim in dims:
             factors = [symbol(name) for name in sorted(symbols_of(dim)) if substitute(dim, {name: 0}) == 0]
             needed = [size >= 1 for size in factors if store.symbols.of_inputs(size) and not store.implies(size >= 1)]
-            trial.assume(needed)
+            try:
+                trial.assume(needed)
+            except Contradiction:
+                raise Skipped("the fused kernel refuses empty tensors, and the model runs on no others") from None
             self.assumes += needed
         for dim in dims:
             if not trial.store.implies(dim >= 1):

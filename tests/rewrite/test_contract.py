@@ -205,3 +205,10 @@ def test_no_term_of_a_sum_is_assumed_to_be_nonempty():
     result = rewrite.run(model, passes=[rule], explain="for_a_kernel")
     assert (result.fired, result.contract.assumes) == ({}, ())
     assert "past + seq may be 0" in result.explanations[0][1]
+
+
+def test_nothing_is_assumed_that_rules_out_every_run():
+    model, rule = onnx.parser.parse_model(_CACHED), _relu_for_a_kernel(lambda dims: dims[:1])
+    result = rewrite.run(model, passes=[rule], assume="batch * seq == 0 and seq >= 1", explain="for_a_kernel")
+    assert not result.fired
+    assert "refuses empty tensors" in result.explanations[0][1]
