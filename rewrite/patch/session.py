@@ -193,11 +193,11 @@ class Session:
         message = f"{step} failed{place}: {type(error).__name__}: {error}"
         if not is_built_in:
             raise RuleError(message) from error
-        self._warn_once(step, f"{message}; it was skipped there, and this is a fault in factoid")
+        self.warn_once(f"{message}; it was skipped there, and this is a fault in factoid", step)
 
-    def _warn_once(self, subject: str, message: str) -> None:
-        if subject not in self._warned_of:
-            self._warned_of.add(subject)
+    def warn_once(self, message: str, subject: str | None = None) -> None:
+        if (subject or message) not in self._warned_of:
+            self._warned_of.add(subject or message)
             self.warnings.append(message)
 
     def _decline(self, rule: Rule, node: Node, reason: str) -> None:
@@ -229,7 +229,7 @@ class Session:
         self.records.append(PatchRecord.of(patch, verdict))
         self.applied += 1
         if patch.harm:
-            self._warn_once(rule.name, f"{rule.name} was applied at {root}, although {patch.harm}")
+            self.warn_once(f"{rule.name} was applied at {root}, although {patch.harm}", rule.name)
         return commit(patch)
 
     @contextmanager

@@ -57,13 +57,13 @@ def run_rules(session: Session, rules: Sequence[Rule], name: str = "rules") -> b
 
 
 def _for_target(session: Session, rules: Sequence[Rule]) -> list[Rule]:
-    """Without the rules for another runtime. If the user asks about one of those, a warning says so."""
+    """Without the rules for another runtime. If the user asks about one that is not tried, a warning says why."""
     targets = (None, session.model.limits.target)
-    for rule in rules:
-        if rule.target not in targets and rule.name == session.explain:
-            warning = f"{rule.name} was not tried, since it runs only for the target {rule.target}"
-            if warning not in session.warnings:
-                session.warnings.append(warning)
+    for rule in [rule for rule in rules if rule.name == session.explain]:
+        if rule.target not in targets:
+            session.warn_once(f"{rule.name} was not tried, since it runs only for the target {rule.target}")
+        elif rule.since > session.model.opset:
+            session.warn_once(f"{rule.name} needs opset {rule.since}; convert the model with --opset {rule.since}")
     return [rule for rule in rules if rule.target in targets]
 
 

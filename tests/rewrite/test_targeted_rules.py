@@ -27,6 +27,11 @@ def test_without_the_target_it_is_not_tried_and_says_so():
     assert result.warnings == ["own_gelu was not tried, since it runs only for the target onnxruntime"]
 
 
+def test_a_rule_for_a_later_opset_names_the_option():
+    result = rewrite.run(parse(GELU), explain="fuse_attention")
+    assert result.warnings == ["fuse_attention needs opset 23; convert the model with --opset 23"]
+
+
 def test_it_is_proved_for_its_target():
     assert prove_rule(own_gelu, 3)
 
