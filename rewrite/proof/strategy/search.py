@@ -56,12 +56,10 @@ _WAYS = (
     *[_Way(Mode.REAL, depth, thorough) for thorough in (False, True) for depth in _DEPTHS],
     *[_Way(Mode.UNROLLED, depth, thorough=True) for depth in _DEPTHS[:3]],
 )
-_WAYS_FOR_KERNELS = (*_WAYS[:2], _Way(Mode.REAL, UP_TO_SUMS), *_WAYS[2:])
-"""A fused kernel may read only half of a table, which is right only for the way in which that is made."""
+_WAYS_FOR_ROTARY = (*_WAYS[:2], *[_Way(Mode.REAL, UP_TO_SUMS, thorough) for thorough in (False, True)], *_WAYS[2:])
+"""Its kernel reads half of each table, which is right only for the way in which those are made."""
 
-
-def _is_fused(tensor: SymbolicTensor) -> bool:
-    return tensor.op_type.startswith("fused ")
+_ROTARY = "fused RotaryEmbedding"
 
 
 def _by_name(new: bool, name: str) -> Iterable[Hashable]:
@@ -135,8 +133,8 @@ class Search:
             if self.spending.guessed_effort > MAX_GUESSED_EFFORT:
                 return
             if suspect.order is not None or not shape_difference(space, suspect.tensor, tensor):
-                # What a run shows of a fused kernel's result is worth a full try, as the next kernel may hide it.
-                is_worth_a_search = suspect.order is not None and _is_fused(tensor)
+                # What a run shows of a rotary embedding is worth a full try, as a fused attention hides its later forms.
+                is_worth_a_search = suspect.order is not None and tensor.op_type == _ROTARY
                 self._guessing_at = None if is_worth_a_search else tensor
                 yield suspect
                 self._guessing_at = None
@@ -181,7 +179,7 @@ class Search:
             yield self._attempt(wider, Mode.EXACT, thorough=False)
         form = left.op_type, right.op_type, *sorted(tensor.op_type for tensor in nearest)
         earlier, tried = self.spending.ways.get(form), set()
-        for way in [*filter(None, [earlier]), *(_WAYS_FOR_KERNELS if _is_fused(right) else _WAYS)]:
+        for way in [*filter(None, [earlier]), *(_WAYS_FOR_ROTARY if right.op_type == _ROTARY else _WAYS)]:
             is_cheap = way == earlier or (way.depth == 0 and not way.thorough)
             if not is_cheap and (right is self._guessing_at or self.spending.wasted_effort > MAX_WASTED_EFFORT):
                 return
