@@ -133,7 +133,7 @@ class Search:
             if self.spending.guessed_effort > MAX_GUESSED_EFFORT:
                 return
             if suspect.order is not None or not shape_difference(space, suspect.tensor, tensor):
-                # What a run shows of a rotary embedding is worth a full try, as a fused attention hides its later forms.
+                # What a run shows of a rotary embedding is worth a full try, as attention may hide its later forms.
                 is_worth_a_search = suspect.order is not None and tensor.op_type == _ROTARY
                 self._guessing_at = None if is_worth_a_search else tensor
                 yield suspect

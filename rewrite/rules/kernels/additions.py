@@ -74,6 +74,8 @@ def part_skip_layer_norm(m: Match, new: Builder) -> Replacement:
     # The kernel repeats a skip input of another shape in a way of its own.
     if not m.same_dims(x.dims, skip.dims) or any(value.is_used for value in node.outputs[1:3]):
         return None
+    if not x.dims or not m.knows(x.dims[-1] >= 1):
+        return None
     total = new.Sum(*filter(None, (x, node.input(4), skip)))
     y = new.LayerNormalization(total, m["scale"], node.input(3), epsilon=node.attr("epsilon", 1e-12))
     return [y, None, None, total][: len(node.outputs)]

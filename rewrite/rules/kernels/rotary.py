@@ -42,21 +42,26 @@ def fuse_rotary(m: Match, new: Builder) -> Replacement:
         return None
     axis = _axis_of_heads(rotation, dims)
     batch, heads, length, size = dims[0], dims[axis], dims[3 - axis], dims[3]
+    if not isinstance(heads, int):
+        decline("the number of its heads is not fixed")
     new.assume_nonempty(batch, heads, length)
     new.require_proof(*rotation.factors)
     cos, sin = (_by_token(m, new, table, axis, [batch, length]) for table in (rotation.cos, rotation.sin))
     turned = 2 * len(rotation.cos.places)
-    options = {"interleaved": int(rotation.interleaved) or None, "rotary_embedding_dim": turned % size or None}
+    # Some releases of the runtime want the number of heads for a partial rotation, at any rank.
+    options = {
+        "interleaved": int(rotation.interleaved) or None,
+        "num_heads": heads,
+        "rotary_embedding_dim": turned % size or None,
+    }
     x, swap = rotation.x, rotation.x.made_by("Transpose")
     if axis == 1:
-        if not (swap and swap.perm == _SWAP and x.dims == dims and rotation.is_last_use and isinstance(heads, int)):
+        if not (swap and swap.perm == _SWAP and x.dims == dims and rotation.is_last_use):
             return new.RotaryEmbedding(_viewed(m, new, x, dims), cos, sin, **options)
         # With the heads side by side it comes before the transposition, which a fused attention then takes in.
         x = swap.operands[0]
-    if not isinstance(heads, int):
-        decline("the number of its heads is not fixed")
     joined = _viewed(m, new, x, [batch, length, heads * size])
-    y = new.Reshape(new.RotaryEmbedding(joined, cos, sin, num_heads=heads, **options), [0, 0, heads, size])
+    y = new.Reshape(new.RotaryEmbedding(joined, cos, sin, **options), [0, 0, heads, size])
     return new.Transpose(y, perm=_SWAP) if axis == 1 else y
 
 

@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 
 import rewrite
+from rewrite.proof.rules import prove_rule
 from tests.rewrite.harness import fires, misses, ops, optimized, parse
 
 INPUTS = "(float[B,N,4] x, float[B,N,4] skip)"
@@ -57,3 +58,8 @@ def test_a_fused_node_is_parted_with_its_sum():
 def test_a_fused_node_stays_without_the_standard_operator_or_with_a_smaller_skip(opset, inputs):
     nodes = "y = com.microsoft.SkipLayerNormalization(x, skip, g, b)"
     misses("part_skip_layer_norm", FUSED.format(opset) + model(nodes, inputs=inputs))
+
+
+def test_parting_is_proved_on_models_that_are_grown_from_its_pattern():
+    proof = prove_rule(rewrite.find_pass("part_skip_layer_norm"), 10)
+    assert proof, proof.reason

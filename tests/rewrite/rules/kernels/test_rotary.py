@@ -39,12 +39,12 @@ def model(nodes, inputs="float[B,2,S,8] x, float[S,4] angles", outputs="float[] 
 
 
 def fused(made, **options):
-    """The one RotaryEmbedding of the result, which is proved as a whole too."""
+    """The attributes of the one RotaryEmbedding of the result, but for `num_heads`. The whole is proved too."""
     result = optimized(made, prove="strict", **options)
     assert result.outcome.verdict == "proved", result.outcome
     assert "Mul" not in ops(result.model)
     (node,) = [node for node in result.model.graph.node if node.op_type == "RotaryEmbedding"]
-    return {attribute.name: attribute.i for attribute in node.attribute}
+    return {attribute.name: attribute.i for attribute in node.attribute if attribute.name != "num_heads"}
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_entries_that_are_not_turned_stay_in_the_node():
 
 def test_heads_after_the_sequence():
     made = model(f"{TWICE} {ROTATE_HALF}", "float[B,S,3,8] x, float[B,S,1,4] angles")
-    assert fused(made) == {"num_heads": 3}
+    assert fused(made) == {}
 
 
 def test_it_moves_ahead_of_the_split_into_heads():
@@ -123,7 +123,7 @@ def test_pairs_that_are_parted_straight_from_the_projection():
     nodes = f"""{ONCE} x = Reshape(q, in_pairs) a = Gather<axis=4>(x, first) b = Gather<axis=4>(x, second)
         {PRODUCTS} {woven("u", "v", "y")}"""
     made = model(nodes, "float[B,S,16] q, float[S,1,4] angles", in_pairs=[0, 0, 2, 4, 2], first=0, second=1)
-    assert fused(made) == {"interleaved": 1, "num_heads": 2}
+    assert fused(made) == {"interleaved": 1}
 
 
 def stored_tables(rows=300):
