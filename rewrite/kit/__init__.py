@@ -6,6 +6,7 @@ from ..numerics.ranges import value_range
 from ..numerics.sensitivity import rounding_matters, sign_of_zero_matters
 from ..patch.definition import Replacement
 from ..rounding import cancels, is_moderate
+from .attention import is_in_attention
 from .constants import constant_bytes, fold
 from .graph import always_runs, computation, decline, inline, is_output, needs_identity, notes, position
 from .reading import INTEGER_TYPES, fixed_shape, given_attributes, reduced_axes
@@ -32,6 +33,7 @@ __all__ = [
     "fold",
     "given_attributes",
     "inline",
+    "is_in_attention",
     "is_moderate",
     "is_output",
     "needs_identity",
