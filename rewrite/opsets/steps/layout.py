@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from infer.dims import Dim, Expr, any_of, eq, ne
-from infer.graph import BOOL, INT64, to_array
+from infer.dims import eq
+from infer.graph import BOOL, to_array
 
 from ...errors import Skipped
 from ...ir.graph import Value
-from ...kit.views import reshape_target
 from ..builder import ENDLESS, ConvertingBuilder
 from ..forms import NodeForm, dims_of, dtype_of, known_numbers
 from ..history import downward, upward
@@ -17,36 +16,6 @@ from ..history import downward, upward
 def slice_shape(form: NodeForm, new: ConvertingBuilder) -> Value | None:
     start, end = form.take("start"), form.take("end", ENDLESS)
     return None if (start, end) == (0, ENDLESS) else new.part(new.Shape(form.x), 0, start, end)
-
-
-@downward(14, "Reshape")
-def without_allowzero(form: NodeForm, new: ConvertingBuilder) -> Value | None:
-    """Before opset 14, a 0 in the shape always copies that dim of the input."""
-    if not form.take("allowzero"):
-        return None
-    x, shape, root = form.x, form.operand(1), new.match.root
-    entries = shape.elements
-    if entries is not None and all(_may_copy(new, x, axis, entry) for axis, entry in enumerate(entries)):
-        return None
-    is_root = root.op_type == "Reshape" and root.inputs == form.inputs
-    if is_root and (target := reshape_target(new.match, x, root.output.dims)) is not None:
-        return new.Reshape(x, target)
-    rank = shape.size
-    if not isinstance(rank, int):
-        raise Skipped(f"it has allowzero=1, and the length of '{shape.name}' is not known")
-    # A column of the elements is expanded by 1 where the shape is not 0, and by 0 where it is.
-    column = new.Reshape(x, [-1, *[1] * (rank - 1)])
-    if rank > 1:
-        is_filled = new.cast(new.cast(new.part(shape, 0, 1), BOOL), INT64)
-        column = new.Expand(column, is_filled)
-    return new.Reshape(column, shape)
-
-
-def _may_copy(new: ConvertingBuilder, x: Value, axis: int, entry: Dim | None) -> bool:
-    """Whether the input's dim is 0 wherever the entry is."""
-    if not isinstance(entry, int | Expr):
-        return False
-    return new.knows(any_of(ne(entry, 0), eq(x.dims[axis], 0) if axis < len(x.dims or ()) else False))  # type: ignore[index]
 
 
 @upward(18, "Split")
