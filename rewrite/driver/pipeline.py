@@ -36,7 +36,7 @@ from .proving import prover_on_demand
 from .registry import PassManager, Step
 from .result import NotStaticError, RefutedError, Result
 from .solving import solve
-from .static import made_static, required_rules
+from .static import branch_taking, made_static, required_rules
 from .targets import check_target, opset_for
 
 if TYPE_CHECKING:
@@ -164,10 +164,10 @@ def _check_options(manager: PassManager, explain: str | None, stop_after: int | 
 def _convert(session: Session, opset: int | None, target: str | None) -> list[str]:
     """Returns warnings. An opset that only the target wishes for can be done without."""
     if opset is not None:
-        convert(session, opset)
+        convert(session, opset, branch_taking())
     elif target is not None and (wished := opset_for(target, session.graph)) is not None:
         try:
-            convert(session, wished)
+            convert(session, wished, branch_taking())
         except ConversionError as error:
             return [f"the model keeps opset {session.model.opset}, so some fusions for {target} are left out: {error}"]
     return []

@@ -11,13 +11,18 @@ from .passes import Pass
 from .registry import PassManager, find_pass
 
 
-def required_rules() -> list[Rule]:
-    """Those without which a model would stay dynamic."""
+def branch_taking() -> Rule:
+    """The library's rule for an If whose branch is known, where that If has to go."""
     inlining = find_pass("inline_known_branch")
     assert isinstance(inlining, Rule)
+    return replace(inlining, name="take_branch", group=STATIC, priority=-1, required=True)
+
+
+def required_rules() -> list[Rule]:
+    """Those without which a model would stay dynamic."""
     own = [item for module in (functions, sizes, loops, sequences, restating) for item in vars(module).values()]
     rules = [item for item in own if isinstance(item, Rule)]
-    return [replace(inlining, name="take_branch", group=STATIC, priority=-1, required=True), *rules]
+    return [branch_taking(), *rules]
 
 
 def made_static(manager: PassManager) -> PassManager:

@@ -38,11 +38,11 @@ def write_model(model: Model) -> ModelProto:
         result.opset_import.add(domain=domain, version=model.opsets[domain])
     correct_declarations(result, model)
     if model.is_converted:
-        _state_opset(result, model.opset)
+        state_opset(result, model.opset)
     return result
 
 
-def _state_opset(model: ModelProto, opset: int) -> None:
+def state_opset(model: ModelProto, opset: int) -> None:
     """The functions that a conversion has left mean the same in the new opset."""
     imports = [entry for owner in (model, *model.functions) for entry in owner.opset_import]
     for entry in imports:

@@ -73,6 +73,13 @@ class ConvertingBuilder(Builder):
         form.inputs = self._operands(form.schema, given)
         return [value for value in self.emit(form) if value]
 
+    def _add(self, node: Node) -> None:
+        """In a subgraph that never runs, a node need not be able to."""
+        if node.graph.inferred:
+            super()._add(node)
+        else:
+            self.nodes.append(node)
+
     def emit(self, form: NodeForm) -> list[Value | None]:
         """The outputs of the nodes that say the same as the form."""
         form = form.copy()

@@ -13,12 +13,13 @@ from onnx import defs
 from infer import FactoidError, UsageError
 
 from ..ir.graph import Model
+from ..patch.definition import Rule
 from ..patch.patch import Patch, Verdict
 from ..patch.session import Session
 from ..wording import listed
-from .functions import inline_changing_functions
 from .history import LAST_OPSET, OLDEST_OPSET
 from .planning import Unconverted, plan
+from .preparing import prepare
 
 
 class ConversionError(FactoidError):
@@ -45,13 +46,13 @@ def check_opset(opset: object) -> None:
         raise UsageError(f"the opset is a number from {OLDEST_OPSET} to {newest}, the last that {whose}, not {opset!r}")
 
 
-def convert(session: Session, opset: int) -> None:
-    """Raises ConversionError. The model then has its opset and its meaning, but may have lost dead nodes and calls."""
+def convert(session: Session, opset: int, take_branch: Rule) -> None:
+    """Raises ConversionError. The model then has its opset and its meaning, but may have lost dead code and calls."""
     model, newest = session.model, defs.onnx_opset_version()
     if opset != model.opset and "" in model.opsets and not OLDEST_OPSET <= model.opset <= newest:
         reason = f"it has opset {model.opset}, and only those from {OLDEST_OPSET} to {newest} can be converted"
         raise ConversionError(opset, [Unconverted("", "", reason)], None)
-    patches = _patches(session, opset) if opset != model.opset else []
+    patches = _patches(session, opset, take_branch) if opset != model.opset else []
     verdicts = _verdicts(session, patches, opset)
     model.opset = model.opsets[""] = opset
     model.is_converted = True
@@ -63,9 +64,9 @@ def convert(session: Session, opset: int) -> None:
     session.records[first:] = reversed(session.records[first:])
 
 
-def _patches(session: Session, opset: int) -> list[Patch]:
+def _patches(session: Session, opset: int, take_branch: Rule) -> list[Patch]:
     session.remove_unused()
-    if refusals := list(inline_changing_functions(session, opset)):
+    if refusals := list(prepare(session, opset, take_branch)):
         raise ConversionError(opset, refusals, None)
     planned = list(plan(session.model, opset))
     if refusals := [item for item in planned if isinstance(item, Unconverted)]:

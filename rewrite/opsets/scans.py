@@ -45,16 +45,22 @@ def scan_as_loops(m: Match, new: Builder) -> Replacement:
 
 
 def _loop(trips: str, states: list[str], results: list[ValueInfoProto], body: GraphProto) -> NodeProto:
-    return helper.make_node("Loop", [trips, "", *states], [result.name for result in results], body=body)
+    """A Loop of this opset must carry a value, so it carries its own count."""
+    outputs = [f"{trips} carried", *[result.name for result in results]]
+    return helper.make_node("Loop", [trips, "", trips, *states], outputs, body=body)
 
 
 def _loop_body(
     counter: str, states: Sequence[ValueInfoProto], nodes: list[NodeProto], results: Sequence[ValueInfoProto]
 ) -> GraphProto:
-    going, still = (helper.make_tensor_value_info(f"{counter} {word}", TensorProto.BOOL, []) for word in ("in", "out"))
-    inputs = [helper.make_tensor_value_info(counter, TensorProto.INT64, []), going, *states]
-    nodes = [*nodes, helper.make_node("Identity", [going.name], [still.name])]
-    return helper.make_graph(nodes, f"each {counter}", inputs, [still, *results])
+    types = {"condition": TensorProto.BOOL, "count": TensorProto.INT64}
+    given, returned = (
+        [helper.make_tensor_value_info(f"{counter} {name} {way}", dtype, []) for name, dtype in types.items()]
+        for way in ("in", "out")
+    )
+    copies = [helper.make_node("Identity", [one.name], [other.name]) for one, other in zip(given, returned)]
+    inputs = [helper.make_tensor_value_info(counter, TensorProto.INT64, []), *given, *states]
+    return helper.make_graph([*nodes, *copies], f"each {counter}", inputs, [*returned, *results])
 
 
 SCAN_AS_LOOPS = Rule("convert_scan", (Prim("Scan"),), scan_as_loops, group="opsets", shared=True, required=True)

@@ -120,7 +120,10 @@ class PatchProver:
 
     def _refutation(self, facts: ModelFacts, excerpt: Excerpt) -> Outcome | None:
         """A difference close to the patch is cheap to find, but only one from the model's inputs refutes it."""
-        near = excerpt.widened(FAR, shared=True).with_sizes_computed()
+        patch = excerpt.patch
+        near = (
+            Excerpt(patch, {patch.root}) if patch.opset else excerpt.widened(FAR, shared=True)
+        ).with_sizes_computed()
         found = self._search(facts, near)
         computed = [leaf.name for leaf in near.leaves if leaf.node]
         if found is None or not computed:
@@ -131,6 +134,8 @@ class PatchProver:
         return replace(found, verdict="unknown", reason=reason)
 
     def _search(self, facts: ModelFacts, excerpt: Excerpt) -> Outcome | None:
+        if excerpt.patch.opset and excerpt.kept:
+            return None  # No model holds nodes of two opsets. The whole is run once it is converted.
         key = _question(facts, excerpt, _Taps(facts, excerpt).all(literal=True), facts.stated(excerpt))
         # A counterexample names tensors, so it only serves the same node, which later rounds meet again.
         own = (key, excerpt.patch.root)

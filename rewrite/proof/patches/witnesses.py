@@ -10,10 +10,12 @@ from onnx import ModelProto, TensorProto, helper
 from infer.constraints import related
 from infer.dims import Cond, Condition, Dim, Expr, substitute, substitute_in, symbol, symbols_of
 from infer.facts import InferenceFact
+from infer.graph import called_functions, opset_versions
 from infer.solving import map_symbolic, value_in
 
 from ...ir.graph import Node, Value
 from ...ir.protos import written
+from ...ir.writing import state_opset
 from ...replay import CustomOps, Difference, Restrictions
 from ..models import verify
 from ..verdict import Outcome
@@ -39,8 +41,8 @@ def search(excerpt: Excerpt, trials: int, custom_ops: CustomOps = ()) -> Outcome
     aliases: dict[str, Dim] = {name: symbol(f"size{at}") for at, name in enumerate(sizes)}
     olds, news = zip(*patch.replacements)
     outcome = verify(
-        _model(excerpt, excerpt.old, olds, aliases),
-        _model(excerpt, excerpt.new, news, aliases),
+        _model(excerpt, excerpt.old, olds, aliases, patch.graph.model.opset),
+        _model(excerpt, excerpt.new, news, aliases, patch.opset or patch.graph.model.opset),
         facts={name: _with_aliases(fact, aliases) for name, fact in facts.items()},
         assume=[substitute_in(condition, aliases) for condition in conditions],
         folders=(solution.folder, solution.folder),
@@ -109,11 +111,12 @@ def _renamed(found: Difference | None, names: dict[str, str]) -> Difference | No
     return found and replace(found, tensor=names.get(found.tensor, found.tensor))
 
 
-def _model(excerpt: Excerpt, nodes: Sequence[Node], results: Sequence[Value], aliases: dict[str, Dim]) -> ModelProto:
+def _model(
+    excerpt: Excerpt, nodes: Sequence[Node], results: Sequence[Value], aliases: dict[str, Dim], opset: int
+) -> ModelProto:
     """Each size has an input of its own, since a leaf may show it only inside a formula."""
     source = excerpt.patch.graph.model.source
     model = ModelProto(ir_version=max(source.ir_version, _LEAST_IR_VERSION), opset_import=source.opset_import)
-    model.functions.extend(source.functions)
     graph = model.graph
     graph.name = "patch"
     for size in aliases.values():
@@ -128,4 +131,7 @@ def _model(excerpt: Excerpt, nodes: Sequence[Node], results: Sequence[Value], al
     for at, value in enumerate(results):
         graph.node.append(helper.make_node("Identity", [value.name], [_result(at)]))
         graph.output.add(name=_result(at))
+    model.functions.extend(called_functions(source, graph))
+    if opset != opset_versions(source.opset_import).get("", 0):
+        state_opset(model, opset)
     return model
