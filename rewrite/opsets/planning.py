@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -17,11 +18,11 @@ from ..patch.harm.growth import growth
 from ..patch.harm.precision import lost_precision
 from ..patch.patch import Patch, upstream
 from ..rounding import PRECISION
-from . import steps  # noqa: F401  They register themselves.
 from .builder import ConvertingBuilder
 from .forms import NodeForm
 from .history import version_in
-from .support import check_types
+from .steps.definitions import by_schema
+from .support import check_types, has_kernel, runs_as_function
 
 _OF_THE_RUNTIME = frozenset({"SimplifiedLayerNormalization"})
 """ONNX Runtime has these in the standard domain, alike in every opset."""
@@ -69,15 +70,27 @@ def _patch_for(node: Node, source: int) -> Patch | None:
     if version_in(node.op_type, max(source, early)) is None:
         raise Skipped(f"opset {source} has no such operator, so its meaning is not known")
     read = NodeForm.of(node, max(source, early))
-    form, new = read.copy(), ConvertingBuilder(Match(node, node.outputs, {}))
+    if runs_as_function(node, source):
+        with suppress(Skipped, Rejected):
+            new = _builder_at(node)
+            return _checked_patch(new, by_schema(read, new), needs_kernels=True)
+    form, new = read.copy(), _builder_at(node)
     results = new.respell(form)
-    if results is None:
-        if form == read.copy(opset=opset):
-            check_types([node], node, source)
-            return None
-        results = new.make(form)
+    if results is None and form == read.copy(opset=opset):
+        if version_in(node.op_type, source) != version_in(node.op_type, opset):
+            check_types([node], has_kernel(node, source))
+        return None
+    return _checked_patch(new, results or new.make(form), has_kernel(node, source))
+
+
+def _builder_at(node: Node) -> ConvertingBuilder:
+    return ConvertingBuilder(Match(node, node.outputs, {}))
+
+
+def _checked_patch(new: ConvertingBuilder, results: list[Value | None], needs_kernels: bool) -> Patch:
+    node = new.match.root
     patch = _patch(node, new, results)
-    check_types(patch.nodes, node, source)
+    check_types(patch.nodes, needs_kernels)
     check_conversion(patch)
     patch.growth, patch.harm = growth(patch), _rounding(patch, new.rounds)
     if patch.harm and node.graph.model.limits.exact:

@@ -13,6 +13,7 @@ from infer.graph import find_schema
 
 from ..errors import Skipped
 from ..ir.graph import Node
+from ..ir.schemas import UNARY
 from ..patch.harm.loading import kernel_types, types_without_kernel
 from .history import version_in
 
@@ -20,16 +21,29 @@ _RUN_AS = {"Bernoulli": "RandomUniformLike"}
 """The runtime expands these functions into an operator that it lacks in some opsets."""
 
 
-def check_types(nodes: Iterable[Node], original: Node, source: int) -> None:
-    """For nodes of the model's opset that stand for `original`, which is of opset `source`. Raises Skipped."""
-    opset = original.graph.model.opset
+def check_types(nodes: Iterable[Node], needs_kernels: bool) -> None:
+    """For nodes of the model's opset. Raises Skipped."""
     for node in nodes:
-        if node is original and version_in(node.op_type, source) == version_in(node.op_type, opset):
-            continue
+        opset = node.graph.model.opset
         _check_constraints(node, opset)
-        # A node that had no kernel either is meant for another runtime.
-        if (lack := _lacking_kernel(node, opset)) and not _lacking_kernel(original, source):
+        if needs_kernels and (lack := _lacking_kernel(node, opset)):
             raise Skipped(f"ONNX Runtime has no {lack} in opset {opset}")
+
+
+def has_kernel(node: Node, opset: int) -> bool:
+    """A node that has none is taken to be meant for another runtime."""
+    return _lacking_kernel(node, opset) is None
+
+
+def runs_as_function(node: Node, opset: int) -> bool:
+    """Whether the runtime expands an activation for want of a kernel. It does so only in some opsets."""
+    is_activation = node.op_type in UNARY or node.op_type == "PRelu"
+    return is_activation and _is_function(node.op_type, opset) and _lacking_kernel(node, opset) is not None
+
+
+def _is_function(op_type: str, opset: int) -> bool:
+    schema: Any = find_schema("", op_type, opset)  # onnx's type stubs lack these members
+    return schema is not None and bool(schema.has_function or schema.has_context_dependent_function)
 
 
 def _check_constraints(node: Node, opset: int) -> None:
@@ -54,10 +68,10 @@ def _lacking_kernel(node: Node, opset: int) -> str | None:
 def has_lost_kernel(op_type: str, opset: int) -> bool:
     """Whether the runtime has a kernel for some version of an operator, and can run none in this opset."""
     op_type = _RUN_AS.get(op_type, op_type)
-    schema: Any = find_schema("", op_type, opset)  # onnx's type stubs lack some members
-    if schema is None or schema.has_function or schema.has_context_dependent_function:
+    version = version_in(op_type, opset)
+    if version is None or _is_function(op_type, opset):
         return False
-    return (op_type, schema.since_version) not in kernel_types() and any(op_type == key for key, _ in kernel_types())
+    return (op_type, version) not in kernel_types() and any(op_type == key for key, _ in kernel_types())
 
 
 @cache

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import gt
+
 from infer.dims import eq
 from infer.graph import DOUBLE, FLOAT
 
@@ -79,10 +81,19 @@ def pool_as_reduction(form: NodeForm, new: ConvertingBuilder) -> Value | None:
 
 @downward(10, "MaxPool")
 @downward(18, "LpPool")
-@downward(19, "AveragePool")
 def drop_plain_dilations(form: NodeForm, new: ConvertingBuilder) -> None:
     if set(form.attr("dilations", [])) <= {1}:
         form.take("dilations")
+
+
+@downward(19, "AveragePool")
+def check_padding(form: NodeForm, new: ConvertingBuilder) -> None:
+    drop_plain_dilations(form, new)
+    kernel, strides = form.attr("kernel_shape"), form.attr("strides", [])
+    if form.attr("auto_pad").startswith("SAME") and any(map(gt, strides, kernel)):
+        axes = zip(form.dims[2:], kernel, strides)
+        if not new.knows(*[(dim - 1) % stride < size for dim, size, stride in axes]):
+            raise Skipped("its padding may be negative, which ONNX Runtime refuses before opset 19")
 
 
 @downward(22, "AveragePool", "MaxPool")
