@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from infer import Analysis, InferenceFact
 from infer.facts import Element, Fact
+from infer.graph import opset_versions
 
 if TYPE_CHECKING:
     from infer.queries import Sizes
@@ -168,6 +169,8 @@ def _patch(record: Record) -> dict[str, Any]:
 
 def rewrite(result: Result) -> dict[str, Any]:
     data = changes(result) | {"contract": result.contract.as_json()}
+    if opsets := changed_opset(result):
+        data["opset"] = opsets
     if result.explanations:
         data["explanations"] = [{"node": node, "reason": reason} for node, reason in result.explanations]
     if result.check is not None:
@@ -177,6 +180,11 @@ def rewrite(result: Result) -> dict[str, Any]:
     if result.outcome is not None:
         data["verification"] = outcome(result.outcome)
     return data
+
+
+def changed_opset(result: Result) -> dict[str, int] | None:
+    before, after = result.solution.opsets.get("", 0), opset_versions(result.model.opset_import).get("", 0)
+    return None if before == after else {"before": before, "after": after}
 
 
 def patch_counts(records: Sequence[Record]) -> dict[str, int]:

@@ -117,9 +117,9 @@ def command(
       factoid rewrite model.onnx -o static.onnx --static --set batch=1,seq=128
 
     NAMES are separated by commas; `factoid rules` lists them. If --check finds a difference, or the verification of
-    the whole result does, or if --static leaves a size open, nothing is written and the exit status is 1. With
-    --prove it is also 1 if a patch was refuted, and 3 if an undecided patch was applied or the verification is
-    undecided.
+    the whole result does, if --static leaves a size open, or if the model cannot have that --opset, nothing is written
+    and the exit status is 1. With --prove it is also 1 if a patch was refuted, and 3 if an undecided patch was applied
+    or the verification is undecided.
     """
     import infer
     import rewrite
@@ -207,7 +207,11 @@ def _names(options: tuple[str, ...]) -> list[str]:
 
 
 def _print_changes(result: Result, explain: str | None, stop_after: int | None) -> None:
+    from ..json_form import changed_opset
+
     before, after, applied = result.before, result.after, result.applied
+    if opsets := changed_opset(result):
+        output.heading(f"Opset: {opsets['before']} -> {opsets['after']}")
     output.heading(f"Nodes: {before.total():,} -> {after.total():,}")
     changed = [op for op in sorted({*before, *after}) if before[op] != after[op]]
     changed.sort(key=lambda op: after[op] - before[op])

@@ -36,9 +36,9 @@ def write_model(model: Model) -> ModelProto:
     result.functions.extend(called_functions(model.source, result.graph))
     for domain in sorted(writer.domains & (model.opsets.keys() - model.solution.opsets.keys())):
         result.opset_import.add(domain=domain, version=model.opsets[domain])
-    correct_declarations(result, model)
     if model.is_converted:
         state_opset(result, model.opset)
+    correct_declarations(result, model)
     return result
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from infer.facts import Fact, InferenceFact, OptionalFact, SequenceFact, type_na
 from infer.graph import find_schema
 
 from ..errors import Skipped
-from ..ir.graph import Node
+from ..ir.graph import Node, Value
 from ..ir.schemas import UNARY
 from ..patch.harm.loading import kernel_types, types_without_kernel
 from .history import version_in
@@ -48,7 +48,8 @@ def _is_function(op_type: str, opset: int) -> bool:
 
 def _check_constraints(node: Node, opset: int) -> None:
     bound: dict[str, str] = {}
-    for values, formals in zip((node.inputs, node.outputs), _formals(node.op_type, opset)):
+    sides: list[Sequence[Value | None]] = [node.inputs, node.outputs]
+    for values, formals in zip(sides, _formals(node.op_type, opset)):
         for position, value in enumerate(values):
             if value and value.name and (spelled := _spelled(value.fact)):
                 variable, allowed = formals[min(position, len(formals) - 1)]

@@ -191,4 +191,4 @@ def axis_to_input(form: NodeForm, new: ConvertingBuilder) -> None:
 @downward(20, "DFT")
 def axis_to_attribute(form: NodeForm, new: ConvertingBuilder) -> None:
     (axis,) = form.take_input(2) or [-2]
-    form.set("axis", form.from_front(axis))
+    form.set("axis", axis)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from infer.dims import eq
 
 from ...errors import Skipped
@@ -68,9 +66,9 @@ def indices_from_front(form: NodeForm, new: ConvertingBuilder) -> None:
     indices = form.operand(1)
     numbers = known_numbers(indices)
     if numbers and min(numbers) < 0:
-        array = np.reshape(numbers, dims_of(indices))  # type: ignore[arg-type]
         size = new.cast(new.size(form.x, form.attr("axis")), indices.dtype)
-        shifts = new.Mul(size, new.constant(array < 0, indices.dtype))
+        is_negative = new.constant([number < 0 for number in numbers], indices.dtype)
+        shifts = new.Mul(size, new.Reshape(is_negative, list(dims_of(indices))))
         form.set_input(1, new.Add(indices, shifts))
 
 

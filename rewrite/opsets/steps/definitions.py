@@ -19,7 +19,6 @@ _FAITHFUL = {
     10: ("ThresholdedRelu",),
     12: ("Celu", "GreaterOrEqual", "LessOrEqual", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"),
     14: ("HardSwish",),
-    17: ("BlackmanWindow", "HammingWindow", "HannWindow"),
     18: ("CenterCropPad", "GroupNormalization", "Mish"),
     24: ("Swish",),
     28: ("SwiGLU",),

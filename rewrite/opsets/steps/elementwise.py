@@ -7,13 +7,15 @@ from functools import reduce
 from onnx import TensorProto
 
 from infer.dims import eq
-from infer.graph import BOOL, FLOAT, INTEGER_RANGES, type_bits
+from infer.graph import BOOL, FLOAT, INTEGER_RANGES
 
 from ...errors import Skipped
 from ...ir.graph import Value
 from ..builder import ConvertingBuilder
 from ..forms import NodeForm, dims_of, dtype_of, known_numbers
 from ..history import downward
+
+_SHORT_INTEGERS = (TensorProto.INT8, TensorProto.INT16, TensorProto.UINT8, TensorProto.UINT16)
 
 
 @downward(15, "CastLike")
@@ -63,7 +65,7 @@ def choose_integers(form: NodeForm, new: ConvertingBuilder) -> Value | None:
         return None
     order = "Greater" if form.op_type == "Max" else "Less"
     dtype = form.x.dtype
-    operands = [new.cast(x, TensorProto.INT32) if type_bits(dtype) < 32 else x for x in form.inputs if x]
+    operands = [new.cast(x, TensorProto.INT32) if dtype in _SHORT_INTEGERS else x for x in form.inputs if x]
     return new.cast(reduce(lambda a, b: new.Where(new.op(order, a, b), a, b), operands), dtype)
 
 
@@ -76,7 +78,7 @@ def relu_of_integers(form: NodeForm, new: ConvertingBuilder) -> Value | None:
 def widen_short_integers(form: NodeForm, new: ConvertingBuilder) -> Value | None:
     """The cast back wraps around, as the operator does."""
     dtype = form.x.dtype
-    if dtype not in INTEGER_RANGES or type_bits(dtype) >= 32:
+    if dtype not in _SHORT_INTEGERS:
         return None
     wide = [new.cast(form.operand(position), TensorProto.INT64) for position in (0, 1)]
     return new.cast(new.op(form.op_type, *wide), dtype)

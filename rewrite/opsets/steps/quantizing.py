@@ -33,7 +33,7 @@ def type_by_zero_point(form: NodeForm, new: ConvertingBuilder) -> None:
         dims = dims_of(form.operand(1))
         if not all(isinstance(dim, int) for dim in dims):
             raise Skipped("it needs a zero point to state its type, and the shape of its scale is not fixed")
-        form.set_input(2, new.constant(np.zeros(dims, numpy_type(dtype)), name="zero_point"))  # type: ignore[arg-type]
+        form.set_input(2, new.constant(np.zeros(dims, numpy_type(dtype)), name="zero_point"))
 
 
 @downward(23, "DequantizeLinear", "QuantizeLinear")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from infer.dims.forms import exact_quotient
+from infer.graph import FLOAT
 
 from ...errors import Skipped
 from ...ir.graph import Value
@@ -36,13 +37,13 @@ def state_coordinates(form: NodeForm, new: ConvertingBuilder) -> Value:
     factors = known_numbers(scales)
     if mode != "nearest" or (factors is not None and min(factors, default=1) >= 1):
         return _asymmetric(new, x, scales, mode, "floor")
-    if factors is None:
-        down, up = new.Min(scales, 1.0), new.Max(scales, 1.0)
-    elif max(factors) <= 1:
+    if factors is not None and max(factors) <= 1:
         return _asymmetric(new, x, scales, mode, "ceil")
-    else:
-        down, up = (new.constant(pick(factors, 1), "float32", "scales") for pick in (np.minimum, np.maximum))
-    return _asymmetric(new, _asymmetric(new, x, down, mode, "ceil"), up, mode, "floor")
+    smaller = _asymmetric(new, x, new.Min(scales, 1.0), mode, "ceil")
+    # The runtime copies where no size changes. It would not have if an axis shrinks, so a new axis then grows.
+    doubling = new.Add(new.cast(new.Less(new.ReduceMin(scales), 1.0), FLOAT), 1.0)
+    growth = new.Concat(doubling, new.Max(scales, 1.0), axis=0)
+    return new.Gather(_asymmetric(new, new.Unsqueeze(smaller, axes=[0]), growth, mode, "floor"), 0)
 
 
 def _asymmetric(new: ConvertingBuilder, x: Value, scales: Value, mode: str, rounding: str) -> Value:

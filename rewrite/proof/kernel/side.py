@@ -103,7 +103,9 @@ def operation(node: SourceNode, side: Side) -> Operation:
 def identity(node: SourceNode, side: Side, operands: Operands) -> Hashable:
     """Equal for nodes without subgraphs that give the same results."""
     commutes = not node.domain and node.op_type in COMMUTATIVE and side.opset(node) >= 7 and len(operands) == 2
-    return operation(node, side), frozenset(operands) if commutes else tuple(operands)
+    # Another version may refuse these types, which its semantics have to find.
+    schema = find_schema(node.domain, node.op_type, side.opset(node))
+    return operation(node, side), schema and schema.since_version, frozenset(operands) if commutes else tuple(operands)
 
 
 def is_random(node: SourceNode, side: Side, operands: Operands) -> bool:

@@ -1,30 +1,42 @@
-"""When two nodes of an operator that has no semantics are still the same function."""
+"""When two nodes of different opsets are the same function."""
 
 from __future__ import annotations
 
-_LAST_CHECKED = 25
+from infer.graph import find_schema
+
+_LAST_CHECKED = 28
 """A version after this opset may mean something else."""
 
-_UNCHANGED_SINCE = {
-    **dict.fromkeys(("LRN", "MaxRoiPool", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"), 1),
-    **dict.fromkeys(("GRU", "LSTM", "Multinomial", "RNN"), 7),
-    **dict.fromkeys(("EyeLike", "NonZero"), 9),
-    **dict.fromkeys(("NonMaxSuppression", "QLinearMatMul"), 10),
-    **dict.fromkeys(("Det", "GatherND", "If", "Loop", "LpPool", "MaxUnpool", "Resize", "Scan"), 11),
-    **dict.fromkeys(("ScatterElements", "ScatterND", "SplitToSequence", "TopK"), 11),
-    "Bernoulli": 15,
-    "RoiAlign": 16,
-    "DeformConv": 19,
-    "GridSample": 20,
+_FIRST_CHECKED = 7
+
+_CHANGED_IN = {
+    8: "Max Mean Min Sum",
+    9: "BatchNormalization Scan Upsample",
+    10: "Dropout Slice TopK Upsample",
+    11: "Clip Pad Resize Scatter TopK",
+    12: "Dropout",
+    13: "Hardmax LogSoftmax ReduceSum Softmax Split Squeeze Unsqueeze",
+    14: "BatchNormalization",
+    16: "RoiAlign",
+    18: """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare
+        Split""",
+    19: "AveragePool",
+    20: "DFT GridSample",
+    21: "GroupNormalization",
+    24: "Attention",
+    25: "Attention",
 }
-"""Later versions only add types, and attributes whose default is the earlier behaviour."""
+"""Every other version only adds types, inputs, and attributes whose default is the earlier behaviour."""
 
 _RECURRENT = {"RNN": (3, 5), "GRU": (3, 5), "LSTM": (3, 5, 6, 7)}
 
 
 def first_equal_version(domain: str, op_type: str, version: int) -> int:
-    since = version if domain or version > _LAST_CHECKED else _UNCHANGED_SINCE.get(op_type, version)
-    return min(since, version)
+    if domain or not _FIRST_CHECKED < version <= _LAST_CHECKED:
+        return version
+    changes = [opset for opset, op_types in _CHANGED_IN.items() if opset <= version and op_type in op_types.split()]
+    schemas = (find_schema("", op_type, opset) for opset in range(max(changes, default=_FIRST_CHECKED), version + 1))
+    return next((int(schema.since_version) for schema in schemas if schema is not None), version)
 
 
 def zero_by_default(domain: str, op_type: str) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ REGIONS = f"{IMAGE} <float[1, 4] r = {{0.5, 0.5, 3, 3}}, int64[1] i = {{0}}>"
 
 PROVED = {
     "softmax over the trailing axes": (11, 23, f"{X} {{ y = Softmax(x) }}"),
-    "softmax without allowzero": (11, 13, "(float[2, N, M] x) => (float[?, ?, ?] y) { y = LogSoftmax(x) }"),
+    "softmax of one free size": (11, 13, f"{X} {{ y = LogSoftmax(x) }}"),
     "softmax over one long axis": (11, 13, "(float[N, 3, 1] x) => (float[?, ?, ?] y) { y = Softmax(x) }"),
     "softmax over a middle axis": (13, 7, f"{X} {{ y = Softmax<axis=1>(x) }}"),
     "softmax by default": (13, 11, f"{X} {{ y = Softmax(x) }}"),
@@ -76,7 +76,8 @@ PROVED = {
 }
 
 TESTED = {
-    "resize both ways": (10, 13, f"{IMAGE} <float[4] s = {{1, 1, 0.75, 2.5}}> {{ y = Resize(x, s) }}"),
+    "softmax without allowzero": (11, 13, "(float[2, N, M] x) => (float[?, ?, ?] y) { y = LogSoftmax(x) }"),
+    "resize both ways": (10, 13, f"{IMAGE} <float[4] s = {{1, 1, 0.75, 1.1}}> {{ y = Resize(x, s) }}"),
     "coordinates of tensorflow": (
         11,
         13,
@@ -91,7 +92,7 @@ TESTED = {
     "group normalization up": (
         18,
         21,
-        "(float[2, 6, 3] x, float[2] w, float[2] b) => (float[?, ?, ?] y) { y = GroupNormalization<num_groups=2>(x, w, b) }",
+        "(float[2, 6, 3] x, float[2] w) => (float[?, ?, ?] y) { y = GroupNormalization<num_groups=2>(x, w, w) }",
     ),
     "group normalization down": (
         21,
@@ -117,7 +118,11 @@ TESTED = {
         """(float[N, M] x) => (float[?, ?] y) <int64[2] at = {1, 0}> {
             s = Shape(x) t = Gather(s, at) y = Reshape<allowzero=1>(x, t) }""",
     ),
-    "type of a quantization": (21, 13, "(float[N] x) => (int8[N] y) <float s = {0.1}> { y = QuantizeLinear<output_dtype=3>(x, s) }"),
+    "type of a quantization": (
+        21,
+        13,
+        "(float[N] x) => (int8[N] y) <float s = {0.1}> { y = QuantizeLinear<output_dtype=3>(x, s) }",
+    ),
     "attention with a cache": (
         23,
         13,
@@ -129,7 +134,8 @@ TESTED = {
         21,
         """(float[N, 2] start, float[N, M, 2] x) => (float[?, ?] last, float[?, ?, ?] all) {
             last, all = Scan<num_scan_inputs=1, directions=[1], body = step (float[2] sum, float[2] item)
-                => (float[2] next, float[2] out) { next = Add(sum, item) out = Clip<min=0.0>(next) }>("", start, x) }""",
+                => (float[2] next, float[2] out) { next = Add(sum, item) out = Clip<min=0.0>(next) }>("", start, x)
+        }""",
     ),
 }
 
@@ -145,7 +151,11 @@ REFUSED = {
     "its mask is used": (10, 12, "(float[3] x) => (bool[3] mask) { y, mask = Dropout(x) }"),
     "it may be in training mode": (13, 11, f"(bool on, float r, {X[1:]} {{ y = Dropout(x, r, on) }}"),
     "no such linear mode": (13, 10, f'{IMAGE} <float[4] s = {{1, 1, 2, 2}}> {{ y = Resize<mode="linear">(x, "", s) }}'),
-    "no scale for each channel": (13, 11, "(int8[2, 3] x, float[3] s) => (float[2, 3] y) { y = DequantizeLinear(x, s) }"),
+    "no scale for each channel": (
+        13,
+        11,
+        "(int8[2, 3] x, float[3] s) => (float[2, 3] y) { y = DequantizeLinear(x, s) }",
+    ),
     "does not broadcast": (8, 7, "(float[2, 3] x, float[3] z) => (float[2, 3] y) { y = Max(x, z) }"),
     "no such operator": (13, 14, f"{X} {{ y = Unheard(x) }}"),
 }

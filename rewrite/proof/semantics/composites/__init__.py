@@ -3,6 +3,7 @@
 from . import (  # noqa: F401
     activations,
     attention,
+    earlier,
     embeddings,
     fused_attention,
     grouped_attention,

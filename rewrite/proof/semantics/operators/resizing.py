@@ -121,6 +121,8 @@ def resize(node: Application) -> Element:
     if mode == "nearest" and all(factors.values()) and (is_old or (coordinates, detail) in _REPEATING):
         node.rounds = False
         return lambda at, point: at.read(x, [at.space.divide(i, factors.get(axis, 1)) for axis, i in enumerate(point)])
+    if mode == "nearest" and is_old:
+        detail = _old_rounding(node, [axes[at] for at in moved])
     method = mode, coordinates, detail, tuple(moved), tuple(axes[at].scale for at in moved)
     sizes = [size for at in moved for size in axes[at][:2]]
 
@@ -134,6 +136,15 @@ def resize(node: Application) -> Element:
         return at.sum([axes[axis].before for axis in moved], weighted)
 
     return element
+
+
+def _old_rounding(node: Application, axes: list[_Resized]) -> str | None:
+    """Before opset 11, positions are rounded down on an axis that grows, and up on one that shrinks."""
+    if all(axis.scale > 1 if axis.scale else node.knows(axis.after >= axis.before) for axis in axes):
+        return "floor"
+    if all(axis.scale < 1 if axis.scale else node.knows(axis.after <= axis.before) for axis in axes):
+        return "ceil"
+    return None
 
 
 def _whole_factor(node: Application, axis: _Resized) -> int:

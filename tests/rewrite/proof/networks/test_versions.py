@@ -65,7 +65,9 @@ def test_versions_that_count_as_one_agree_on_their_inputs_and_defaults():
         first = first_equal_version(later.domain, later.name, later.since_version)
         if first < later.since_version:
             earlier, checked = defs.get_schema(later.name, first), checked + 1
-            assert [x.name for x in earlier.inputs] == [x.name for x in later.inputs], later.name
+            kept, added = later.inputs[: len(earlier.inputs)], later.inputs[len(earlier.inputs) :]
+            assert [x.name for x in earlier.inputs] == [x.name for x in kept], later.name
+            assert all(x.option == x.option.Optional for x in added), later.name
             for name, attribute in earlier.attributes.items():
                 assert attribute.default_value == later.attributes[name].default_value, (later.name, name)
     assert checked > 30
