@@ -13,6 +13,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from infer.dims import symbol, symbols_of
 from infer.graph import numpy_type
@@ -238,6 +239,12 @@ class RoundedComparison:
             if factors:
                 if not _is_load(Term({factors: 1})) or abs(c) != 1:
                     return False
-            elif not -(2**1000) < c < 2**1000 or float(np.float64(float(c)).astype(kind)) != c:
+            elif not -(2**1000) < c < 2**1000 or _nearest(float(c), kind) != c:
                 return False
         return len(guarded) < 2 or all(guarded)
+
+
+@np.errstate(over="ignore")
+def _nearest(number: float, kind: DTypeLike) -> float:
+    """Infinite if it is beyond the type's range."""
+    return float(np.float64(number).astype(kind))
