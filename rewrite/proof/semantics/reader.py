@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from itertools import pairwise
 from itertools import product as combinations
-from math import prod
+from math import inf, prod
 from typing import TypeAlias
 
 from infer.constraints import check_time
 from infer.dims import Cond, Condition, Dim, Expr, eq, maximum, minimum, select, symbol
 from infer.dims.forms import atoms_of, exact_quotient, intern_atom, is_nonneg, split
+from infer.graph import FLOAT
 
+from ...rounding import absorbs
 from ..algebra import scalars, sums
 from ..algebra.space import Index, Space, is_variable, of_sizes
 from ..algebra.terms import ONE, ZERO, Term, Unsupported, atom, times, total
-from .tensors import SymbolicTensor, mask_bound
+from .tensors import SymbolicTensor
 
 MAX_UNROLLED = 32
 MAX_CUTS = 8
 MAX_EFFORT = 20_000
+
+_KEEPING_ALL = frozenset({"Expand", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
 """Gives the element of a tensor at a point."""
@@ -62,6 +66,17 @@ class Reading:
     observer: Callable[[SymbolicTensor, Term], None] | None = None
     """Is told each element that a definition gave."""
 
+    @cached_property
+    def summands(self) -> set[SymbolicTensor]:
+        """The scores of the softmaxes that are opened, and each tensor that is added into them whole."""
+        assert isinstance(self.opened, Iterable), "masks are read in a region that is listed"
+        found, work = set[SymbolicTensor](), [x.inputs[0] for x in self.opened if x.op_type == "Softmax"]
+        while work:
+            found.add(tensor := work.pop())
+            kept = tensor.inputs if tensor.op_type == "Add" else tensor.inputs[:1] * (tensor.op_type in _KEEPING_ALL)
+            work += set(kept) - found
+        return found
+
     def spend(self, term: Term) -> None:
         check_time()
         self.effort += 1 + term.weight
@@ -89,7 +104,7 @@ class Reader:
         if element is None or tensor not in self.reading.opened:
             return self._load(tensor, point)
         if self.mode is not Mode.EXACT:
-            tests_mask = self.mode is Mode.MASKED and mask_bound(tensor.op_type, tensor.inputs)
+            tests_mask = self.mask_bound(tensor.op_type, tensor.inputs) is not None
             if self.reading.minds_last_bits and tensor.amplifies and not tests_mask:
                 self.reading.amplifier = self.reading.amplifier or tensor
                 return self._exact.read(tensor, point)
@@ -98,6 +113,17 @@ class Reader:
         if self.reading.observer:
             self.reading.observer(tensor, term)
         return term
+
+    def mask_bound(self, op_type: str, inputs: Sequence[SymbolicTensor]) -> float | None:
+        """For a test whether a bias of a softmax is above a number that only a mask can reach: that number.
+
+        Only scores are assumed to be far smaller than a mask. Any other tensor may be NaN, or as low as the bound.
+        """
+        array = inputs[1].array if self.mode is Mode.MASKED and op_type == "Greater" else None
+        if array is None or array.shape or inputs[1].dtype != FLOAT:
+            return None
+        bound = float(array)
+        return bound if -inf < bound < 0 and absorbs(bound, FLOAT) and inputs[0] in self.reading.summands else None
 
     @cached_property
     def _exact(self) -> Reader:

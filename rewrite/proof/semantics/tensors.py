@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from onnx import TensorProto
 
 from infer.constraints import check_time
 from infer.dims import Cond, Dim
-from infer.graph import FLOAT, release_mapped_pages
+from infer.graph import release_mapped_pages
 
-from ...rounding import LEAST_MASK, SUMMING, Source, absorbs, amplifies_rounding, largest_magnitude
+from ...rounding import LEAST_MASK, SUMMING, Source, amplifies_rounding, largest_magnitude
 from ..algebra.casts import PRECISION
 from ..algebra.numeric import Array
 from ..algebra.space import Index, Space
@@ -191,12 +190,3 @@ def _source(tensor: SymbolicTensor) -> Source[SymbolicTensor]:
     if tensor.array is not None:
         return tensor.array
     return (tensor.op_type, tensor.inputs) if tensor.element else None
-
-
-def mask_bound(op_type: str, inputs: Sequence[SymbolicTensor]) -> float | None:
-    """For a test whether a float is above a number that only a mask can reach: that number."""
-    array = inputs[1].array if op_type == "Greater" else None
-    if array is None or array.shape or inputs[1].dtype != FLOAT:
-        return None
-    bound = float(array)
-    return bound if -inf < bound < 0 and absorbs(bound, FLOAT) else None

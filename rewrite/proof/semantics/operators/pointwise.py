@@ -38,7 +38,7 @@ from ...algebra.terms import INFINITY, ONE, ZERO, Term, atom, number, size_of, t
 from ..application import Application, Risk, nonempty, semantics
 from ..masks import is_above, is_nan, zero_for_nan
 from ..reader import Element, Mode, Reader
-from ..tensors import SymbolicTensor, mask_bound
+from ..tensors import SymbolicTensor
 
 HALF = number(Fraction(1, 2))
 
@@ -225,13 +225,11 @@ def comparing(node: Application) -> Element:
             return atom("compared", name, args=(a, b))
         return function(a, b)
 
-    plain, bound = elementwise(node, compared), mask_bound(name, node.inputs)
-    if bound is None:
-        return plain
-    x = node.input(0)
+    plain, x = elementwise(node, compared), node.input(0)
 
     def element(at: Reader, point: Index) -> Term:
-        return is_above(at, at.read(x, point), bound, x.dtype) if at.mode is Mode.MASKED else plain(at, point)
+        bound = at.mask_bound(name, node.inputs)
+        return plain(at, point) if bound is None else is_above(at, at.read(x, point), bound, x.dtype)
 
     return element
 

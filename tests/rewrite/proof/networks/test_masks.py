@@ -66,3 +66,51 @@ def test_a_factor_that_underflows_does_not_hide_a_difference(low, op_type):
         model("float[3] x, float[3] w, bool[3] c", text.format(x, op_type), o=0, low=low, p=4) for x in "xw"
     )
     assert not unaided(before, after)
+
+
+ZEROED = "f = Where(k, o, low) s = Add(x, f) p = Softmax(s) {} c = Cast<to=1>(g) h = {}(c) y = Mul(p, h)"
+"""A row without keys is multiplied by 0, if `g` says which keys are kept and `h` whether any is."""
+
+
+@pytest.mark.parametrize(
+    ("test", "reduction", "is_same"),
+    [
+        ("g = Greater(f, low)", "ReduceMax", True),
+        ("g = Greater(f, least)", "ReduceMax", False),
+        ("g = GreaterOrEqual(f, low)", "ReduceMax", False),
+        ("g = Greater(f, low)", "ReduceMin", False),
+        ("g = Greater(f, low)", "ReduceSum", False),
+        ("e = Where(k, low, o) g = Greater(e, low)", "ReduceMax", False),
+        ("e = Where(k, o, mild) g = Greater(e, low)", "ReduceMax", False),
+        ("n = Abs(x) u = Neg(n) e = Sqrt(u) t = Add(f, e) g = Greater(t, low)", "ReduceMax", False),
+    ],
+)
+def test_a_guard_is_the_same_as_a_factor_only_if_that_says_whether_a_key_is_kept(test, reduction, is_same):
+    before = model(INPUTS, f"{PADDING} {MASKINGS['infinite, guarded']}", **CONSTANTS)
+    after = model(INPUTS, f"{PADDING} {ZEROED.format(test, reduction)}", **CONSTANTS)
+    assert np.allclose(runs(before), runs(after), atol=2e-3) == is_same
+    assert bool(unaided(before, after)) == is_same
+
+
+def test_a_tensor_that_is_no_score_may_be_as_low_as_a_mask():
+    lowered = "t = Mul(x, large) e = Exp(t) n = Neg(e) k = Greater(n, low) s = Where(k, x, least) y = Softmax(s)"
+    before, after = (model(INPUTS, text, large=200, **CONSTANTS) for text in (lowered, MASKINGS["none"]))
+    assert not np.allclose(runs(before), runs(after), atol=2e-3)
+    assert not unaided(before, after)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "f = Where(k, o, low) t = Add(x, f) s = Add(t, g) y = Softmax(s)",
+        f"{INFINITY} s = Where(k, x, inf) p = Softmax(s) b = IsNaN(p) y = Where(b, i, p)",
+        f"{INFINITY} s = Where(k, x, inf) p = Softmax<axis=0>(s) b = IsNaN(p) y = Where(b, o, p)",
+    ],
+    ids=["two masks that add up", "a guard that gives 1", "along the other axis"],
+)
+@pytest.mark.parametrize("first", ["s = Where(both, x, low) y = Softmax(s)", MASKINGS["infinite, guarded"]])
+def test_rows_without_keys_tell_maskings_apart(first, text):
+    masks = f"{PADDING} v = Unsqueeze(k, a) u = Not(v) both = And(k, u) g = Where(u, o, low)"
+    before, after = (model(INPUTS, f"{masks} {nodes}", **CONSTANTS) for nodes in (first, text))
+    assert not np.allclose(runs(before), runs(after), atol=2e-3)
+    assert not unaided(before, after)
