@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from infer.dims import Dim, Expr
 
@@ -48,17 +48,17 @@ class ValueIndex:
         if value.made_by("Shape"):
             self._file_by_formulas("shape", elements, value)
 
-    def with_dim(self, dim: Expr, reader: Node) -> Iterator[Value]:
-        return self._find(("dim", dim), reader)
+    def with_dim(self, dim: Expr, *readers: Node) -> Iterator[Value]:
+        return self._find(("dim", dim), readers)
 
-    def shapes_with(self, dim: Expr, reader: Node) -> Iterator[Value]:
+    def shapes_with(self, dim: Expr, *readers: Node) -> Iterator[Value]:
         """The outputs of Shape nodes that have it among their elements."""
-        return self._find(("shape", dim), reader)
+        return self._find(("shape", dim), readers)
 
     def with_elements(
-        self, dtype: int, dims: tuple[Dim, ...] | None, elements: tuple[Hashable, ...], reader: Node
+        self, dtype: int, dims: tuple[Dim, ...] | None, elements: tuple[Hashable, ...], *readers: Node
     ) -> Iterator[Value]:
-        return self._find((dtype, dims, elements), reader)
+        return self._find((dtype, dims, elements), readers)
 
     def _file_by_formulas(self, kind: str, items: tuple[Hashable, ...], value: Value) -> None:
         for item in items:
@@ -72,8 +72,8 @@ class ValueIndex:
         if len(values) < _MAX_CANDIDATES and value not in values:
             values.append(value)
 
-    def _find(self, key: Hashable, reader: Node) -> Iterator[Value]:
-        return (value for value in self._values.get(key, ()) if _can_read(reader, value))
+    def _find(self, key: Hashable, readers: Sequence[Node]) -> Iterator[Value]:
+        return (value for value in self._values.get(key, ()) if all(_can_read(reader, value) for reader in readers))
 
 
 def known_elements(value: Value) -> tuple[Hashable, ...] | None:

@@ -12,7 +12,7 @@ from onnx import TensorProto
 from infer.dims import Dim, Expr
 from infer.dims.forms import from_atom
 
-from ..ir.graph import Value
+from ..ir.graph import Node, Value
 from ..match.matching import Match
 from ..patch.builder import Builder
 from .index import ValueIndex, known_elements
@@ -39,11 +39,12 @@ def equal_values(m: Match) -> list[Value]:
 class SizeBuilder:
     """Makes int64 tensors that hold given dims when the model runs, from what the graph has at hand.
 
-    One dim gives a scalar, and a sequence of them a vector.
+    One dim gives a scalar, and a sequence of them a vector. Nothing is read that depends on the match's root, or on
+    one of the nodes `before`.
     """
 
-    def __init__(self, m: Match, new: Builder) -> None:
-        self._reader, self._opset, self._new = m.root, m.opset, new
+    def __init__(self, m: Match, new: Builder, *, before: Sequence[Node] = ()) -> None:
+        self._readers, self._opset, self._new = (m.root, *before), m.opset, new
         self._index = ValueIndex.of(m.graph)
         self._made: dict[tuple[_Elements, int], Value] = {}
 
@@ -91,7 +92,7 @@ class SizeBuilder:
             value, start = found
             end = start + len(elements)
             return self._new.Shape(value, start=start or None, end=None if end == value.rank else end)
-        for shape in self._index.shapes_with(formula, self._reader):
+        for shape in self._index.shapes_with(formula, *self._readers):
             if set(elements) <= set(shape.elements or ()):
                 return self._pick(shape, elements, rank)
         return None
@@ -114,13 +115,13 @@ class SizeBuilder:
 
     def _tensors_with(self, elements: _Elements) -> list[Value]:
         formula = _first_formula(elements)
-        return [] if formula is None else list(self._index.with_dim(formula, self._reader))
+        return [] if formula is None else list(self._index.with_dim(formula, *self._readers))
 
     def _existing(self, elements: _Elements, rank: int) -> Value | None:
         if (elements, rank) in self._made:
             return self._made[elements, rank]
         dims = (len(elements),) if rank else ()
-        return next(self._index.with_elements(TensorProto.INT64, dims, elements, self._reader), None)
+        return next(self._index.with_elements(TensorProto.INT64, dims, elements, *self._readers), None)
 
     def _pick(self, vector: Value, elements: _Elements, rank: int) -> Value:
         available = vector.elements or ()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from onnx import TensorProto
 
 from rewrite import Any, Builder, Call, Match, Value, rule
@@ -12,8 +10,8 @@ from rewrite.kit import Replacement, decline, given_attributes
 from . import examples
 from .blocks import AttentionBlock, block_of_node, block_of_softmax
 from .layouts import AxisRole
-from .masks import KernelMask, depends_on_data, kernel_mask
-from .operands import KernelOperands, in_form, operands_of, with_dims
+from .masks import KernelMask, depends_on_data, differs_by_head, kernel_mask
+from .operands import KernelOperands, empty_cache, in_form, operands_of, with_dims
 
 _LAST = -20
 """The other rules first bring the nodes around a block into their plainest form."""
@@ -26,19 +24,21 @@ _FEWEST_FOR_TILES = 320
 def fuse_attention(m: Match, new: Builder) -> Replacement:
     """A Softmax between two products is Attention, which also scales, masks, splits and shares heads, and caches."""
     block = block_of_softmax(m.root)
-    operands = _prepared(m, new, block, _masks_of(block), may_share_heads=True)
+    operands = _prepared(m, new, block, may_share_heads=True)
     return _attention(m, new, block, operands, kernel_mask(m, new, block, operands, finite=True))
 
 
 @rule(Call("Attention", ...), priority=_LAST, since=23, shared=True, must_shrink=True, examples=examples.NODES)
 def widen_attention(m: Match, new: Builder) -> Replacement:
     """Attention takes in the nodes before it that scale, split or repeat heads, or append to a cache."""
-    block, mask = block_of_node(m.root), m.root.input(3)
-    operands = _prepared(m, new, block, [mask] if mask else [], may_share_heads=True)
-    if m.root.operands[0].rank == 3 or (operands.pasts and m.root.attr("is_causal")):
-        return None
+    block = block_of_node(m.root)
+    if block.result.rank == 3:
+        decline("it splits its heads already")
+    operands = _prepared(m, new, block, may_share_heads=True)
+    if operands.pasts and m.root.attr("is_causal"):
+        decline("with a cache of its own, `is_causal` would hide other keys")
     kept = {name: m.root.attr(name) for name in given_attributes(m.root) if not name.endswith(("scale", "num_heads"))}
-    return _attention(m, new, block, operands, KernelMask(mask), **kept)
+    return _attention(m, new, block, operands, KernelMask(m.root.input(3)), **kept)
 
 
 _MASKED = Call("Attention", Any(), Any(), Any(), Any("mask"), ..., is_causal=0)
@@ -84,7 +84,7 @@ def fuse_multi_head_attention(m: Match, new: Builder) -> Replacement:
             decline("Attention is faster with a mask")
         if not m.knows(block.keys.length(AxisRole.POSITION) >= _FEWEST_FOR_TILES):
             decline(f"it may have fewer than {_FEWEST_FOR_TILES} keys, with which Attention is faster")
-    operands = _prepared(m, new, block, _masks_of(block), may_share_heads=False)
+    operands = _prepared(m, new, block, may_share_heads=False)
     mask = kernel_mask(m, new, block, operands, finite=False)
     # Keys and values that are split into heads already are taken as they are, but then there can be no cache.
     are_split = not operands.pasts and not all(map(operands.has_heads_inside, (operands.keys, operands.values)))
@@ -100,24 +100,18 @@ def fuse_multi_head_attention(m: Match, new: Builder) -> Replacement:
     return {block.result: _result(m, new, block, operands, y, mask), **dict(zip(operands.presents, presents))}
 
 
-def _masks_of(block: AttentionBlock) -> list[Value]:
-    return [value for step in block.masking for value in (step.value, step.fill) if value is not None]
-
-
-def _prepared(
-    m: Match, new: Builder, block: AttentionBlock, masks: Sequence[Value], may_share_heads: bool
-) -> KernelOperands:
+def _prepared(m: Match, new: Builder, block: AttentionBlock, may_share_heads: bool) -> KernelOperands:
+    """The operands of the kernel. The patch is told what the kernel needs of them, and that it must be proved."""
     if block.result.dtype != TensorProto.FLOAT:
         decline("the fused kernels are only proved for float32")
-    operands = operands_of(m, block, masks, may_share_heads)
-    new.assume_nonempty(*operands.dims(operands.queries))
-    # Keys that an input holds split into heads may be a cache, which must be allowed to be empty.
-    keys, length = operands.keys.value, operands.keys.length(AxisRole.POSITION)
-    is_cache = keys.node is None and not operands.has_heads_inside(operands.keys)
-    if is_cache and length != operands.queries.length(AxisRole.POSITION) and not m.knows(length >= 1):
-        decline(f"the kernel refuses empty keys, and '{keys.name}' may be an empty cache; --assume that it is not")
-    new.assume_nonempty(*operands.dims(operands.keys), *operands.dims(operands.values))
-    new.require_proof(*masks)
+    operands = operands_of(m, block, may_share_heads)
+    # Up to ONNX Runtime 1.24, heads that share their keys also get the mask of the wrong head.
+    if operands.keys.repeats > 1 and any(differs_by_head(step, operands.heads) for step in block.masking):
+        operands = operands_of(m, block, may_share_heads=False)
+    if cache := empty_cache(m, operands):
+        decline(f"the kernel refuses empty keys, and '{cache.name}' may be an empty cache; --assume that it is not")
+    new.assume_nonempty(*[dim for source in operands for dim in operands.dims(source)])
+    new.require_proof(*block.masks)
     return operands
 
 
@@ -151,5 +145,5 @@ def _result(
         if has_keys is not None:
             apart, has_keys = new.Mul(apart, new.Transpose(has_keys, perm=[0, 2, 1, 3])), None
         y = new.Transpose(apart, perm=[0, 2, 1, 3])
-    y = with_dims(m, new, y if has_keys is None else new.Mul(y, has_keys), block.dims)
+    y = with_dims(m, new, operands, y if has_keys is None else new.Mul(y, has_keys), block.dims)
     return y if list(block.perm) == sorted(block.perm) else new.Transpose(y, perm=list(block.perm))

@@ -50,14 +50,20 @@ class AttentionBlock:
     """In the order of evaluation."""
     is_guarded: bool = False
     """Whether a weight that is NaN becomes 0, as for a query whose keys are all hidden by `-inf`."""
+    heads: int | None = None
+    """Their number, if a mask that is to be kept as it is depends on it."""
+
+    @property
+    def masks(self) -> list[Value]:
+        return [value for step in self.masking for value in (step.value, step.fill) if value is not None]
 
 
 def block_of_softmax(softmax: Node) -> AttentionBlock:
     dims = softmax.output.dims
     if dims is None or len(dims) < 2 or softmax.axis % len(dims) != len(dims) - 1:
         decline("it does not run along the last axis of a matrix")
-    second, weights, permutation, is_guarded = _on_to_product(softmax)
     first, scale, masking, shapes = _back_to_product(softmax)
+    second, weights, permutation, is_guarded = _on_to_product(softmax)
     left, right, scores = labelled(first)
     *groups, query, key = list(scores.labels)
     left, right = (left, right) if query in left.labels else (right, left)
@@ -78,7 +84,7 @@ def block_of_softmax(softmax: Node) -> AttentionBlock:
 
 
 def block_of_node(attention: Node) -> AttentionBlock:
-    """Of the standard's operator. Its mask and its other attributes are for the caller to keep."""
+    """Of the standard's operator. Its mask and its attributes other than the scale are for the caller to keep."""
     if any(attention.inputs[4:]) or any(value.is_used for value in attention.outputs[1:]):
         decline("it has a cache already, or further inputs or outputs")
     operands, shapes = [], []
@@ -92,12 +98,15 @@ def block_of_node(attention: Node) -> AttentionBlock:
             operands.append(OperandSource(value, heads_outside(*shapes[-1])))
         else:
             decline(f"the rank of '{value.name}' is not known")
-    (batch, heads, length, size), (_, shared, _, _), (*_, width) = shapes
+    (batch, heads, length, size), (_, shared, total, _), (*_, width) = shapes
     if not (isinstance(heads, int) and isinstance(shared, int) and isinstance(size, int) and min(shared, size) > 0):
         decline("the number or the size of its heads is not fixed")
     queries, keys, values = operands[0], *[source._replace(repeats=heads // shared) for source in operands[1:]]
     scale, dims = attention.attr("scale", 0.0) or 1 / sqrt(size), (batch, heads, length, width)
-    return AttentionBlock(queries, keys, values, scale, attention.output, dims, shapes=[dims])
+    block = AttentionBlock(queries, keys, values, scale, attention.output, dims, shapes=[dims])
+    if mask := attention.input(3):
+        block.masking, block.heads = [MaskStep(mask, (batch, heads, length, total), 1.0)], heads
+    return block
 
 
 def _back_to_product(softmax: Node) -> tuple[Node, float, list[MaskStep], list[Sequence[Dim]]]:
@@ -119,32 +128,45 @@ def _back_to_product(softmax: Node) -> tuple[Node, float, list[MaskStep], list[S
             masking.insert(0, _mask_step(node, scores, scale))
             value = scores
         else:
-            decline(f"{_obstacle(node)} stands between it and a product of queries and keys")
+            decline(_why_no_product(node))
+
+
+def _why_no_product(node: Node) -> str:
+    obstacle = _obstacle(node)
+    copied = [value for value in obstacle.operands if not _is_not_copied(value, obstacle.output)]
+    if obstacle.operator in _MASKING and any(_steps_to_product(value) is not None for value in copied):
+        return f"{obstacle} may broadcast the scores to the sizes of a mask; --assume that those are the scores' own"
+    return f"{obstacle} stands between it and a product of queries and keys"
 
 
 def _obstacle(node: Node) -> Node:
     """A mask is not what is in the way, if only one of its operands can be the scores."""
-    choices = [value.node for value in node.operands if value.dims == node.output.dims and value.only_user]
+    choices = [value.node for value in node.operands if _is_not_copied(value, node.output) and value.only_user]
     is_passed = len(choices) == 1 and (node.operator in _MASKING or scaled_operand(node) or _keeps_matrices(node))
     return _obstacle(choices[0]) if is_passed and choices[0] else node
 
 
 def _mask_step(node: Node, scores: Value, scale: float) -> MaskStep:
     first, *rest = [value for value in node.operands if value is not scores]
-    dims = scores.dims or ()
+    dims = node.output.dims or ()
     if node.operator == "Where":
         return MaskStep(first, dims, scale, rest[0], keeps=node.input(1) is scores)
     return MaskStep(first, dims, -scale if node.operator == "Sub" else scale)
 
 
 def _scores_among(node: Node) -> Value | None:
-    """The operand that has the dims of the result, and is the fewest steps from a product."""
+    """The operand that is as large as the result, and is the fewest steps from a product."""
     choices = {"Add": node.operands, "Sub": node.operands[:1], "Where": node.operands[1:]}[node.operator]
-    distances = {value: _steps_to_product(value) for value in choices if value.dims == node.output.dims}
+    distances = {value: _steps_to_product(value) for value in choices if _is_not_copied(value, node.output)}
     found = {value: steps for value, steps in distances.items() if steps is not None}
-    return (
-        min(found, key=lambda value: found[value]) if found and len(set(node.operands)) == len(node.operands) else None
-    )
+    are_distinct = len(set(node.operands)) == len(node.operands)
+    return min(found, key=lambda value: found[value]) if found and are_distinct else None
+
+
+def _is_not_copied(operand: Value, result: Value) -> bool:
+    """Broadcasting may give it leading axes of size 1, as a batch of one does to scores that have only heads."""
+    few, many = operand.dims, result.dims
+    return few is not None and many is not None and (*[1] * (len(many) - len(few)), *few) == many
 
 
 def _steps_to_product(value: Value) -> int | None:

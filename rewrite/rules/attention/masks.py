@@ -66,7 +66,7 @@ def _for_each_query_and_key(m: Match, new: Builder, operands: KernelOperands, bi
     queries, fresh = (source.length(AxisRole.POSITION) for source in (operands.queries, operands.keys))
     keys = fresh + ((operands.pasts[0].dims or ())[2] if operands.pasts else 0)
     copies = [1 if m.knows(eq(has, wanted)) else wanted for has, wanted in zip((bias.dims or ())[-2:], (queries, keys))]
-    return bias if copies == [1, 1] else new.Expand(bias, sizes(m, new, copies))
+    return bias if copies == [1, 1] else new.Expand(bias, sizes(m, new, operands, copies))
 
 
 def _after_step(
@@ -78,7 +78,7 @@ def _after_step(
     remade: Callable[[Value], Value],
 ) -> Value:
     if step.fill is None:
-        term = _in_four_axes(m, new, operands, remade(step.value), step.dims)
+        term = _in_four_axes(m, new, operands, remade(step.value), step)
         term = term if step.scale == 1 else new.Mul(term, step.scale)
         return term if bias is None else new.Add(bias, term)
     fill = step.fill.uniform
@@ -87,26 +87,42 @@ def _after_step(
     # A score that is replaced is gone, so a bias that stands for that must swallow it.
     hidden = remade(step.fill) if fill <= LOWEST else new.constant(HIDDEN)
     choices = [new.constant(0.0) if bias is None else bias, hidden]
-    test = _in_four_axes(m, new, operands, step.value, step.dims)
+    test = _in_four_axes(m, new, operands, step.value, step)
     return new.Where(test, *(choices if step.keeps else choices[::-1]))
 
 
-def _in_four_axes(m: Match, new: Builder, operands: KernelOperands, mask: Value, scores: Sequence[Dim]) -> Value:
-    """For a tensor that is broadcast to `scores`. It is copied only along an axis that it shares in part."""
-    if mask.dims is None:
-        decline(f"the rank of the mask '{mask.name}' is not known")
-    dims, groups = [*[1] * (len(scores) - len(mask.dims)), *mask.dims], len(scores) - 2
-    cuts = [axis for axis in range(groups + 1) if product(scores[axis:groups]) == operands.heads]
-    spans = [range(cuts[0]), range(cuts[0], groups)] if cuts else [range(groups)]
+def _in_four_axes(m: Match, new: Builder, operands: KernelOperands, mask: Value, step: MaskStep) -> Value:
+    """For a tensor with the dims of the step's. It is copied only along an axis that it shares in part."""
+    scores, dims, spans = step.dims, _aligned_dims(step), _batch_and_head_axes(step.dims, operands.heads)
     is_shared = [all(dims[axis] == 1 for axis in span) for span in spans]
     copies: list[Dim] = [1] * len(scores)
     for span, shared in zip(spans, is_shared):
         for axis in span:
             copies[axis] = 1 if shared or dims[axis] == scores[axis] else scores[axis]
     if any(count != 1 for count in copies):
-        mask = new.Expand(mask, sizes(m, new, copies))
+        mask = new.Expand(mask, sizes(m, new, operands, copies))
     leading = [1 if is_shared[0] else operands.batch, 1 if is_shared[-1] else operands.heads]
-    return with_dims(m, new, mask, [*leading, *dims[-2:]])
+    return with_dims(m, new, operands, mask, [*leading, *dims[-2:]])
+
+
+def differs_by_head(step: MaskStep, heads: int) -> bool:
+    """Whether the kernel would get a mask for each head."""
+    return any(_aligned_dims(step)[axis] != 1 for axis in _batch_and_head_axes(step.dims, heads)[-1])
+
+
+def _aligned_dims(step: MaskStep) -> list[Dim]:
+    """Those of the mask, at the rank of the scores."""
+    dims = step.value.dims
+    if dims is None:
+        decline(f"the rank of the mask '{step.value.name}' is not known")
+    return [*[1] * (len(step.dims) - len(dims)), *dims]
+
+
+def _batch_and_head_axes(scores: Sequence[Dim], heads: int) -> list[range]:
+    """The axes of the batch, and those of the heads. They are one range if an axis has a part of each."""
+    groups = len(scores) - 2
+    cuts = [axis for axis in range(groups + 1) if product(scores[axis:groups]) == heads]
+    return [range(cuts[0]), range(cuts[0], groups)] if cuts else [range(groups)]
 
 
 class _Rebuilder:

@@ -9,11 +9,14 @@ from itertools import product as combinations
 
 from infer.dims import Dim, product
 from rewrite import Builder, Match, Value
-from rewrite.kit import SizeBuilder, decline, position, reshaped
+from rewrite.kit import VIEWS, SizeBuilder, decline, position, reshaped
 
 from .blocks import AttentionBlock
 from .layouts import AxisPart, AxisRole, heads_inside, heads_outside, joined, places, quotient
 from .sources import OperandSource, sources_of
+
+_KEEPING_KEYS = VIEWS | {"Cast", "DequantizeLinear", "Expand", "Gather", "Mul", "Slice", "Split", "Tile", "Transpose"}
+"""These stand between a cache that is passed in and the product that reads it."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class KernelOperands:
         return source.layout == heads_outside(*self.dims(source))
 
 
-def operands_of(m: Match, block: AttentionBlock, masks: Sequence[Value], may_share_heads: bool) -> KernelOperands:
+def operands_of(m: Match, block: AttentionBlock, may_share_heads: bool) -> KernelOperands:
     """Those that leave the most to the kernel: shared heads first, then the split into heads, then the cache."""
     queries = [source for source in sources_of(block.queries) if source.repeats == 1 and source.cache is None]
     keys, values = list(sources_of(block.keys)), [source for source in sources_of(block.values) if source.scale == 1]
@@ -70,11 +73,14 @@ def operands_of(m: Match, block: AttentionBlock, masks: Sequence[Value], may_sha
     pairs = [pair for pair in combinations(keys, values) if pair[0].repeats == pair[1].repeats]
     pairs = [pair for pair in pairs if may_share_heads or pair[0].repeats == 1]
     if not pairs:
-        decline("its keys and its values are shared by heads in a way that the kernel does not take")
+        decline("its heads share keys and values in a way that the kernel does not take, or not with such a mask")
     repeats = max(key.repeats for key, _ in pairs)
     groups = product(block.dims[:-2])
     counts = [count for count in _head_counts(block, queries, keys) if isinstance(count, int) and count > 0]
-    heads = next((count for count in counts if count % repeats == 0 and quotient(groups, count) is not None), repeats)
+    counts = [count for count in counts if count % repeats == 0 and quotient(groups, count) is not None]
+    heads = block.heads or next(iter(counts), repeats)
+    if heads % repeats:
+        decline("its keys are shared by samples")
     choices = [
         KernelOperands(query, key, value, groups // heads, heads)
         for key, value in pairs
@@ -83,8 +89,10 @@ def operands_of(m: Match, block: AttentionBlock, masks: Sequence[Value], may_sha
     ]
     # The kernel makes the present caches, so it cannot read what is computed from them.
     presents = {source.cache.present for source in (*keys, *values) if source.cache}
-    may_cache = not _reads_any(m, [*masks, queries[-1].value, keys[-1].value, values[-1].value], presents)
-    fitting = [choice for choice in choices if not choice.presents or (may_cache and _takes_cache(choice))]
+    pasts = [source.cache.past for source in (*keys, *values) if source.cache]
+    read = [*block.masks, *pasts, queries[-1].value, keys[-1].value, values[-1].value]
+    may_cache = all(present.graph is m.graph for present in presents) and not _reads_any(m, read, presents)
+    fitting = [choice for choice in choices if not choice.presents or (may_cache and _takes_cache(m, choice))]
     # Of equal ones the last, whose tensors are the earliest.
     return max(reversed(fitting), key=_merit)
 
@@ -107,7 +115,19 @@ def _head_counts(
     yield from (dims[-3] for dims in (*block.shapes, *[query.value.dims or () for query in queries]) if len(dims) > 3)
 
 
-def _takes_cache(choice: KernelOperands) -> bool:
+def empty_cache(m: Match, operands: KernelOperands) -> Value | None:
+    """An input that holds the keys split into heads may be a cache, which must be allowed to be empty."""
+    keys, length = operands.keys.value, operands.keys.length(AxisRole.POSITION)
+    if length == operands.queries.length(AxisRole.POSITION) or m.knows(length >= 1):
+        return None
+    if keys.node is None and not operands.has_heads_inside(operands.keys):
+        return keys
+    while keys.node is not None and keys.node.operator in _KEEPING_KEYS:
+        keys = keys.node.operands[0]
+    return keys if keys.node is None and not keys.is_constant and (keys.rank or 0) > 3 else None
+
+
+def _takes_cache(m: Match, choice: KernelOperands) -> bool:
     lengths = set()
     for source in (choice.keys, choice.values):
         if source.cache is None:
@@ -117,7 +137,7 @@ def _takes_cache(choice: KernelOperands) -> bool:
         if len(dims) != 4 or dims != (batch, heads, dims[2], size) or source.cache.layout != heads_outside(*dims):
             return False
         lengths.add((source.cache.past.dims or dims)[2])
-    return len(lengths) == 1 and len(set(choice.presents)) == 2
+    return len(lengths) == 1 and len(set(choice.presents)) == 2 and not empty_cache(m, choice)
 
 
 def _reads_any(m: Match, values: Sequence[Value], wanted: set[Value]) -> bool:
@@ -126,18 +146,20 @@ def _reads_any(m: Match, values: Sequence[Value], wanted: set[Value]) -> bool:
     while work and start is not None:
         value = work.pop()
         if value.node is not None and position(m, value) >= start:
-            work += set(value.node.operands) - seen
-            seen.update(value.node.operands)
+            earlier = set(value.node.reads()) - seen
+            work += earlier
+            seen |= earlier
     return not wanted.isdisjoint(seen)
 
 
-def with_dims(m: Match, new: Builder, x: Value, dims: Sequence[Dim]) -> Value:
+def with_dims(m: Match, new: Builder, operands: KernelOperands, x: Value, dims: Sequence[Dim]) -> Value:
     """By a constant target if there is one. None of the dims may be 0."""
-    return reshaped(m, new, x, dims) or new.Reshape(x, sizes(m, new, dims))
+    return reshaped(m, new, x, dims) or new.Reshape(x, sizes(m, new, operands, dims))
 
 
-def sizes(m: Match, new: Builder, dims: Sequence[Dim]) -> Value:
-    made = SizeBuilder(m, new).compute(list(dims))
+def sizes(m: Match, new: Builder, operands: KernelOperands, dims: Sequence[Dim]) -> Value:
+    """Not from the present caches, which the kernel is yet to make."""
+    made = SizeBuilder(m, new, before=[cache.node for cache in operands.presents if cache.node]).compute(list(dims))
     if made is None:
         decline("no tensor outside the block has the sizes of its heads")
     return made
@@ -149,14 +171,14 @@ def in_form(m: Match, new: Builder, operands: KernelOperands, source: OperandSou
     middle = [AxisPart(AxisRole.GROUP, 1, heads), AxisPart(AxisRole.POSITION, 1, length)]
     outer, inner = AxisPart(AxisRole.GROUP, heads, batch), AxisPart(AxisRole.FEATURE, 1, size)
     wanted = [outer, *(middle[::-1] if rank == 3 else middle), inner]
-    x = source.value if source.layout == joined(wanted) else _permuted(m, new, source, wanted)
-    return with_dims(m, new, x, (batch, length, heads * size) if rank == 3 else dims)
+    x = source.value if source.layout == joined(wanted) else _permuted(m, new, operands, source, wanted)
+    return with_dims(m, new, operands, x, (batch, length, heads * size) if rank == 3 else dims)
 
 
-def _permuted(m: Match, new: Builder, source: OperandSource, wanted: list[AxisPart]) -> Value:
+def _permuted(m: Match, new: Builder, operands: KernelOperands, source: OperandSource, wanted: list[AxisPart]) -> Value:
     """By one Transpose of the four axes, if the source has each in one piece."""
     for order in permutations(range(len(wanted))):
         if joined(wanted[axis] for axis in order) == source.layout:
-            apart = with_dims(m, new, source.value, [wanted[axis].size for axis in order])
+            apart = with_dims(m, new, operands, source.value, [wanted[axis].size for axis in order])
             return new.Transpose(apart, perm=places(range(len(wanted)), order))
     decline(f"the heads of '{source.value.name}' are not laid out in a way that the kernel takes")
