@@ -74,7 +74,7 @@ class SizeBuilder:
 
     def _polynomial(self, dim: Dim) -> Value | None:
         assert isinstance(dim, Expr)
-        summands = []
+        summands: list[Value | None] = []
         for monomial, coefficient in dim.terms:
             made = [self.make([factor]) for factor in (*map(from_atom, monomial), coefficient) if factor != 1]
             if None in made:
