@@ -52,16 +52,15 @@ def _asymmetric(new: ConvertingBuilder, x: Value, scales: Value, mode: str, roun
 
 
 @upward(13, "Resize")
-def leave_out_empty_inputs(form: NodeForm, new: ConvertingBuilder) -> None:
+def leave_out_empty_scales(form: NodeForm, new: ConvertingBuilder) -> None:
     """Coordinates that are half a pixel further on are gone too. Rounding them down is rounding to the nearest."""
     if form.attr(_COORDINATES) == "tf_half_pixel_for_nn":
         if (form.attr("mode"), form.attr("nearest_mode")) != ("nearest", "floor"):
             raise Skipped("Resize has no tf_half_pixel_for_nn from opset 13 on")
         form.set(_COORDINATES, "half_pixel")
         form.set("nearest_mode", "round_prefer_ceil")
-    for position in (1, 2):
-        if (value := form.input(position)) and value.size == 0:
-            form.set_input(position, None)
+    if form.operand(2).size == 0:
+        form.set_input(2, None)
 
 
 @downward(19, "Resize")

@@ -15,7 +15,9 @@ from infer.dims import Cond
 from infer.graph import SourceNode, find_schema, graphs_in, is_beyond_schemas, opset_versions, subgraphs
 
 from ...operators import may_be_random
-from ..semantics import COMMUTATIVE, SymbolicTensor, TensorFacts, first_equal_version
+from ..algebra.terms import Unsupported
+from ..semantics import COMMUTATIVE, SymbolicTensor, TensorFacts, first_equal_version, is_empty_by_default
+from ..semantics.signatures import typing
 
 Operands = Sequence[SymbolicTensor | None]
 """The inputs of a node, None where one is left out."""
@@ -103,9 +105,20 @@ def operation(node: SourceNode, side: Side) -> Operation:
 def identity(node: SourceNode, side: Side, operands: Operands) -> Hashable:
     """Equal for nodes without subgraphs that give the same results."""
     commutes = not node.domain and node.op_type in COMMUTATIVE and side.opset(node) >= 7 and len(operands) == 2
-    # Another version may refuse these types, which its semantics have to find.
-    schema = find_schema(node.domain, node.op_type, side.opset(node))
-    return operation(node, side), schema and schema.since_version, frozenset(operands) if commutes else tuple(operands)
+    given = [
+        None if tensor and tensor.facts.dims == (0,) and is_empty_by_default(node.domain, node.op_type, at) else tensor
+        for at, tensor in enumerate(operands)
+    ]
+    return operation(node, side), _takes(node, side, operands), frozenset(given) if commutes else tuple(given)
+
+
+def _takes(node: SourceNode, side: Side, operands: Operands) -> bool:
+    """Whether its opset allows these types. Another version of the same operation may."""
+    types = tuple(tensor.dtype if tensor else 0 for tensor in operands)
+    try:
+        return bool(node.domain) or typing(node.op_type, side.opset(node), types, len(node.outputs)).allowed
+    except Unsupported:
+        return False
 
 
 def is_random(node: SourceNode, side: Side, operands: Operands) -> bool:

@@ -11,7 +11,7 @@ from .formulas import Formulas, corners
 from .ranges import PICKING, REARRANGING, equal_by_ranges, range_of
 from .reader import MAX_EFFORT, Mode, Reader, Reading
 from .tensors import SymbolicTensor, TensorFacts, in_pieces
-from .versions import first_equal_version, has_independent_outputs, zero_by_default
+from .versions import first_equal_version, has_independent_outputs, is_empty_by_default, zero_by_default
 from .views import rearranged, rounded_anew
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "has_independent_outputs",
     "in_pieces",
     "inside",
+    "is_empty_by_default",
     "range_of",
     "rearranged",
     "rounded_anew",

@@ -44,6 +44,11 @@ def zero_by_default(domain: str, op_type: str) -> tuple[int, ...]:
     return () if domain else _RECURRENT.get(op_type, ())
 
 
+def is_empty_by_default(domain: str, op_type: str, position: int) -> bool:
+    """Whether an empty vector stands for leaving an input out, which opset 11 does not allow."""
+    return (domain, op_type) == ("", "Resize") and position in (1, 2)
+
+
 def has_independent_outputs(domain: str, op_type: str) -> bool:
     """Whether each output is the same, whichever others are asked for."""
     return not domain and op_type in _RECURRENT

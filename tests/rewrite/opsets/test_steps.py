@@ -38,6 +38,11 @@ PROVED = {
     "nearest upsample": (9, 11, f"{IMAGE} <float[4] s = {{1, 1, 1.5, 2.5}}> {{ y = Upsample(x, s) }}"),
     "shrinking resize": (10, 13, f"{IMAGE} <float[4] s = {{1, 1, 0.75, 0.6}}> {{ y = Resize(x, s) }}"),
     "resize to sizes": (18, 7, f'{IMAGE} <int64[1] s = {{12}}> {{ y = Resize<axes=[3]>(x, "", "", s) }}'),
+    "resize of free sizes": (
+        13,
+        11,
+        '(float[1, 1, N, M] x) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 2}> { y = Resize(x, "", s) }',
+    ),
     "scatter up": (9, 18, "(float[3] x, int64[1] i, float[1] u) => (float[3] y) { y = Scatter(x, i, u) }"),
     "scatter down": (18, 9, "(float[3] x, int64[1] i, float[1] u) => (float[3] y) { y = ScatterElements(x, i, u) }"),
     "roi align up": (10, 16, f"{REGIONS} {{ y = RoiAlign(x, r, i) }}"),

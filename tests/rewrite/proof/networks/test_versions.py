@@ -71,3 +71,13 @@ def test_versions_that_count_as_one_agree_on_their_inputs_and_defaults():
             for name, attribute in earlier.attributes.items():
                 assert attribute.default_value == later.attributes[name].default_value, (later.name, name)
     assert checked > 30
+
+
+def test_a_version_that_lacks_a_type_is_not_taken_for_one_that_has_it():
+    later, earlier = (model("int8[N] x", "y = Add(x, x)", opset) for opset in (14, 13))
+    assert not unaided(later, earlier)
+
+
+def test_versions_that_count_as_one_round_alike():
+    before, after = (model("float[N,N] x", "p = MatMul(x, x) y = Floor(p)", opset) for opset in (9, 21))
+    assert unaided(before, after)
