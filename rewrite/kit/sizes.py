@@ -76,7 +76,8 @@ class SizeBuilder:
         assert isinstance(dim, Expr)
         summands: list[Value | None] = []
         for monomial, coefficient in dim.terms:
-            made = [self.make([factor]) for factor in (*map(from_atom, monomial), coefficient) if factor != 1]
+            factors: list[Dim] = [*map(from_atom, monomial), coefficient]
+            made = [self.make([factor]) for factor in factors if factor != 1]
             if None in made:
                 return None
             summands.append(reduce(self._new.Mul, made))
