@@ -110,6 +110,9 @@ def _prepared(m: Match, new: Builder, block: AttentionBlock, may_share_heads: bo
         operands = operands_of(m, block, may_share_heads=False)
     if cache := empty_cache(m, operands):
         decline(f"the kernel refuses empty keys, and '{cache.name}' may be an empty cache; --assume that it is not")
+    for source in operands:
+        if not m.knows(source.length(AxisRole.FEATURE) >= 1):
+            decline(f"the kernel refuses heads of size 0, which '{source.value.name}' may have; --assume otherwise")
     new.assume_nonempty(*[dim for source in operands for dim in operands.dims(source)])
     new.require_proof(*block.masks)
     return operands

@@ -60,7 +60,9 @@ class AttentionBlock:
 
 def block_of_softmax(softmax: Node) -> AttentionBlock:
     dims = softmax.output.dims
-    if dims is None or len(dims) < 2 or softmax.axis % len(dims) != len(dims) - 1:
+    if dims is None:
+        decline("the rank of its scores is not known")
+    if len(dims) < 2 or softmax.axis % len(dims) != len(dims) - 1:
         decline("it does not run along the last axis of a matrix")
     first, scale, masking, shapes = _back_to_product(softmax)
     second, weights, permutation, is_guarded = _on_to_product(softmax)
@@ -141,9 +143,12 @@ def _why_no_product(node: Node) -> str:
 
 def _obstacle(node: Node) -> Node:
     """A mask is not what is in the way, if only one of its operands can be the scores."""
-    choices = [value.node for value in node.operands if _is_not_copied(value, node.output) and value.only_user]
-    is_passed = len(choices) == 1 and (node.operator in _MASKING or scaled_operand(node) or _keeps_matrices(node))
-    return _obstacle(choices[0]) if is_passed and choices[0] else node
+    while node.operator in _MASKING or scaled_operand(node) or _keeps_matrices(node):
+        choices = [value.node for value in node.operands if _is_not_copied(value, node.output) and value.only_user]
+        if len(choices) != 1 or choices[0] is None:
+            break
+        node = choices[0]
+    return node
 
 
 def _mask_step(node: Node, scores: Value, scale: float) -> MaskStep:
@@ -155,12 +160,16 @@ def _mask_step(node: Node, scores: Value, scale: float) -> MaskStep:
 
 
 def _scores_among(node: Node) -> Value | None:
-    """The operand that is as large as the result, and is the fewest steps from a product."""
+    """The operand that is the fewest steps from a product."""
+    found = {value: steps for value in _possible_scores(node) if (steps := _steps_to_product(value)) is not None}
+    return min(found, key=lambda value: found[value], default=None)
+
+
+def _possible_scores(node: Node) -> list[Value]:
+    """The operands of a masking node that are as large as its result, and that it does not negate or test."""
     choices = {"Add": node.operands, "Sub": node.operands[:1], "Where": node.operands[1:]}[node.operator]
-    distances = {value: _steps_to_product(value) for value in choices if _is_not_copied(value, node.output)}
-    found = {value: steps for value, steps in distances.items() if steps is not None}
     are_distinct = len(set(node.operands)) == len(node.operands)
-    return min(found, key=lambda value: found[value]) if found and are_distinct else None
+    return [value for value in choices if are_distinct and _is_not_copied(value, node.output)]
 
 
 def _is_not_copied(operand: Value, result: Value) -> bool:
@@ -170,19 +179,23 @@ def _is_not_copied(operand: Value, result: Value) -> bool:
 
 
 def _steps_to_product(value: Value) -> int | None:
-    steps, node = 0, value.node
-    while node is not None and node.operator not in PRODUCTS:
-        if scaled := scaled_operand(node):
-            earlier: Value | None = scaled[0]
-        elif _keeps_matrices(node):
-            earlier = node.operands[0]
-        else:
-            # The sum of the scores and a bias is read once, which a residual stream is not.
-            earlier = _scores_among(node) if node.operator in _MASKING and value.only_user else None
-        if earlier is None:
-            return None
-        steps, value, node = steps + 1, earlier, earlier.node
-    return None if node is None else steps
+    """The fewest scales, views and masks that lie between a product and the value."""
+    reached, steps = {value}, 0
+    while reached:
+        nodes = [each.node for each in reached if each.node is not None]
+        if any(node.operator in PRODUCTS for node in nodes):
+            return steps
+        reached, steps = {earlier for node in nodes for earlier in _earlier_scores(node)}, steps + 1
+    return None
+
+
+def _earlier_scores(node: Node) -> list[Value]:
+    if scaled := scaled_operand(node):
+        return [scaled[0]]
+    if _keeps_matrices(node):
+        return [node.operands[0]]
+    # The sum of the scores and a bias is read once, which a residual stream is not.
+    return _possible_scores(node) if node.operator in _MASKING and node.output.only_user else []
 
 
 def _keeps_matrices(node: Node) -> bool:

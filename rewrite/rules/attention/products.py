@@ -48,6 +48,8 @@ def operand(tensor: Labelled, groups: dict[str, Dim], position: str, feature: st
     sizes = tensor.sizes
     if not {position, feature} <= sizes.keys() <= {position, feature, *groups}:
         decline(f"the axes of '{tensor.value.name}' are not a batch, heads, positions and features")
+    if 0 in sizes.values():
+        decline(f"the kernel refuses empty tensors, and '{tensor.value.name}' is one")
     if any(sizes.get(label, 1) not in (1, size) for label, size in groups.items()):
         decline(f"the batch or the heads of '{tensor.value.name}' may be broadcast; --assume that they are not")
     whole: Sequence[Dim] = list(groups.values())

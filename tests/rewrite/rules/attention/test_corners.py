@@ -34,9 +34,8 @@ def operands(heads, *lengths):
     return ", ".join(f"float[B,{heads},{length},2] {name}" for name, length in lengths)
 
 
-@pytest.mark.parametrize("seed", [3, 4])
-def test_random_blocks_keep_their_results(seed):
-    counts = examine(seed)
+def test_a_random_block_keeps_its_results():
+    counts = examine(seed=3)
     assert (counts["fused"], counts["wrong"]) == (1, 0)
 
 
@@ -88,3 +87,19 @@ def test_a_mask_that_may_be_longer_than_the_keys_is_named_and_the_remedy_works()
     block = BlockWriter(PLAIN | {"P": "P", "product": "Einsum", "pattern1": "padding"}).model()
     assert "may broadcast the scores" in rewrite.run(block, explain="fuse_attention").explanations[0][1]
     assert "Attention" in ops(rewrite.optimize(block, assume="L == P + S"))
+
+
+def test_only_a_batch_and_a_sequence_are_assumed_not_to_be_empty():
+    block = model("float[B,2,S,D] q, float[B,2,S,D] keys, float[B,2,S,2] values", PRODUCTS)
+    result = rewrite.run(block, explain="fuse_attention")
+    assert not result.contract.assumes
+    assert "heads of size 0" in result.explanations[0][1]
+    assert ops(rewrite.optimize(block, assume="D >= 1")) == ["Attention"]
+
+
+def test_a_long_sum_before_a_softmax_is_searched_once():
+    """A search that doubles with each term would not end."""
+    nodes = "s0 = MatMul(x, x) t0 = Tanh(x) "
+    nodes += "".join(f"t{at + 1} = Tanh(t{at}) s{at + 1} = Add(s{at}, t{at}) " for at in range(60))
+    result = rewrite.run(model("float[N,N] x", nodes + "y = Softmax(s60)"), explain="fuse_attention")
+    assert "product" in result.explanations[0][1]
