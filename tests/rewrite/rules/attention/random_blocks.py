@@ -85,7 +85,7 @@ class BlockWriter:
             function = f'<domain: "local", opset_import: ["": {opset}]> Block ({arguments}) => ({inner}) {{ {nodes} }}'
             nodes = f"{outer} = local.Block({arguments})"
         else:
-            outer = inner
+            nodes += "".join(f" y{at} = Identity({name})" for at, name in enumerate(self.outputs))
         declared = ", ".join(f"{kind} {name}" for name, kind in inputs.items())
         results = ", ".join(f"float[] {name}" for name in outer.split(", "))
         imports = f'"": {opset}' + ', "local": 1' * bool(function)
