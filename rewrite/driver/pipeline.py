@@ -164,7 +164,7 @@ def _check_options(manager: PassManager, explain: str | None, stop_after: int | 
 def _convert(session: Session, opset: int | None, target: str | None) -> list[str]:
     """Returns warnings. An opset that only the target wishes for can be done without."""
     if opset is not None:
-        convert(session, opset, branch_taking())
+        convert(session, int(opset), branch_taking())
     elif target is not None and (wished := opset_for(target, session.graph)) is not None:
         try:
             convert(session, wished, branch_taking())

@@ -13,7 +13,7 @@ from ..errors import Skipped
 from ..ir.graph import Node, Value
 from ..match.matching import Match
 from ..patch.builder import Builder
-from .forms import NodeForm, dtype_of
+from .forms import NodeForm
 from .history import DOWNWARD, EXTENSIONS, UPWARD, version_in, versions_between
 
 DIALECT = 19
@@ -45,8 +45,10 @@ class ConvertingBuilder(Builder):
 
     def scalar(self, number: float, like: Value) -> Value:
         """A number that its type cannot hold becomes an infinity."""
+        if not like.dtype:
+            return self.CastLike(self.constant(number, "float64"), like)
         with np.errstate(over="ignore"):
-            return self.constant(np.array(number).astype(numpy_type(dtype_of(like))))
+            return self.constant(np.array(number).astype(numpy_type(like.dtype)))
 
     def cast(self, x: Value, dtype: int) -> Value:
         return x if x.dtype == dtype else self.Cast(x, to=dtype)
@@ -63,7 +65,9 @@ class ConvertingBuilder(Builder):
 
     def outputs(self, op_type: str, count: int, /, *inputs: Any, **attributes: Any) -> list[Value]:
         form = NodeForm(op_type, DIALECT, [], {}, [True] * count)
-        given, positions = list(inputs), form.schema.positions
+        # A float has the type of the first input, which need not be known.
+        given = [self.scalar(item, inputs[0]) if type(item) is float else item for item in inputs]
+        positions = form.schema.positions
         for name, item in attributes.items():
             if name in positions:
                 given += [None] * (positions[name] + 1 - len(given))

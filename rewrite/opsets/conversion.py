@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 from onnx import defs
 
 from infer import FactoidError, UsageError
@@ -41,7 +42,7 @@ class ConversionError(FactoidError):
 def check_opset(opset: object) -> None:
     known = defs.onnx_opset_version()
     newest = min(known, LAST_OPSET)
-    if type(opset) is not int or not OLDEST_OPSET <= opset <= newest:
+    if not isinstance(opset, int | np.integer) or not OLDEST_OPSET <= opset <= newest:
         whose = "the installed onnx knows" if known == newest else "ONNX Runtime loads"
         raise UsageError(f"the opset is a number from {OLDEST_OPSET} to {newest}, the last that {whose}, not {opset!r}")
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from infer.dims import Dim, Expr, any_of, eq, ne
 
-from ...errors import Skipped
 from ...ir.graph import Value
 from ...kit.views import reshape_target
 from ..builder import ConvertingBuilder
@@ -21,7 +20,8 @@ def without_allowzero(form: NodeForm, new: ConvertingBuilder) -> Value | None:
     x, shape, root = form.x, form.operand(1), new.match.root
     rank = shape.size
     if not isinstance(rank, int):
-        raise Skipped(f"it has allowzero=1, and the length of '{shape.name}' is not known")
+        shape = shape if shape.made_by("Shape") else _with_rest_computed(new, x, shape)
+        return new.Reshape(_with_zeros_of(new, x, shape), shape)
     entries = [entry if isinstance(entry, int | Expr) else None for entry in shape.elements or [None] * rank]
     if all(entry is not None and new.knows(ne(entry, 0)) for entry in entries):
         return None
@@ -30,7 +30,7 @@ def without_allowzero(form: NodeForm, new: ConvertingBuilder) -> Value | None:
         return new.Reshape(x, target)
     if -1 in entries or None in entries:
         shape, entries = _without_rest(new, x, shape, entries, dims)
-    return _by_aligning(new, x, shape, entries) or new.Reshape(_with_zeros_of(new, x, shape, rank), shape)
+    return _by_aligning(new, x, shape, entries) or new.Reshape(_with_zeros_of(new, x, shape), shape)
 
 
 def _by_aligning(new: ConvertingBuilder, x: Value, shape: Value, entries: list[Dim | None]) -> Value | None:
@@ -60,16 +60,23 @@ def _by_aligning(new: ConvertingBuilder, x: Value, shape: Value, entries: list[D
 def _without_rest(
     new: ConvertingBuilder, x: Value, shape: Value, entries: list[Dim | None], dims: Sequence[Dim] | None
 ) -> tuple[Value, list[Dim | None]]:
-    """The shape with what its -1 stands for. Beside a 0, ONNX Runtime leaves the zeros out of both counts."""
+    """The shape with what its -1 stands for, and its entries."""
     if dims is not None and None not in entries and isinstance(rest := dims[entries.index(-1)], int):
         return new.Add(shape, [rest + 1 if entry == -1 else 0 for entry in entries]), list(dims)
+    return _with_rest_computed(new, x, shape), [None] * len(entries)
+
+
+def _with_rest_computed(new: ConvertingBuilder, x: Value, shape: Value) -> Value:
+    """Beside a 0, ONNX Runtime leaves the zeros out of both counts."""
     has_zero = new.Equal(new.ReduceMin(new.Abs(shape)), 0)
     count = new.Where(has_zero, new.ReduceProd(new.Max(new.Shape(x), 1)), new.Size(x))
     computed = new.Div(count, new.ReduceProd(new.Max(shape, 1)))
-    return new.Where(new.Equal(shape, -1), computed, shape), [None] * len(entries)
+    return new.Where(new.Equal(shape, -1), computed, shape)
 
 
-def _with_zeros_of(new: ConvertingBuilder, x: Value, shape: Value, rank: int) -> Value:
+def _with_zeros_of(new: ConvertingBuilder, x: Value, shape: Value) -> Value:
     """The elements as a column, expanded by 0 where the shape is 0. The first dim is 0 if any is."""
-    column = new.Reshape(x, [-1, *[1] * (rank - 1)])
-    return column if rank == 1 else new.Expand(column, new.Min(new.part(shape, 0, 1), 1))
+    rank, rest = shape.size, new.part(shape, 0, 1)
+    ones = [1] * (rank - 1) if isinstance(rank, int) else None
+    column = new.Reshape(x, new.Concat([-1], new.Add(new.Mul(rest, 0), 1), axis=0) if ones is None else [-1, *ones])
+    return column if rank == 1 else new.Expand(column, new.Min(rest, 1))

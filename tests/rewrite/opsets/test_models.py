@@ -172,3 +172,9 @@ def test_the_command_writes_nothing_that_is_refused(command, tmp_path):
     }
     assert not (tmp_path / "out.onnx").exists()
     assert command(ERF, 13, "--opset", "99").exit_code == 2
+
+
+def test_a_constant_takes_a_type_that_is_not_known_from_its_tensor():
+    text = "(float[N] x) => (y) { u = mine.Unknown(x) y = Gelu(u) }"
+    assert "CastLike" in ops(rewrite.optimize(model_at(text, 20), opset=15))
+    assert "the type of 'u', which is not known" in str(refused(text, 20, 13))

@@ -81,6 +81,11 @@ PROVED = {
 }
 
 TESTED = {
+    "softmax of any rank": (
+        11,
+        13,
+        "(float[N, M, 2, 3] x) => (float[?, ?, ?, ?] y) { s = Squeeze(x) y = Softmax(s) }",
+    ),
     "softmax without allowzero": (11, 13, "(float[2, N, M] x) => (float[?, ?, ?] y) { y = LogSoftmax(x) }"),
     "resize both ways": (10, 13, f"{IMAGE} <float[4] s = {{1, 1, 0.75, 1.1}}> {{ y = Resize(x, s) }}"),
     "coordinates of tensorflow": (
