@@ -22,7 +22,7 @@ def code_words(page):
     return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
 
 
-DOCUMENTED = code_words("rewriting.md")
+DOCUMENTED = code_words("rewriting.md") | code_words("rewrite-rules.md")
 CLASSES = (rewrite.Builder, rewrite.Graph, rewrite.Match, rewrite.Node, rewrite.Session, rewrite.Value, Expr)
 MEMBERS = {name for each in CLASSES for name in (*dir(each), *getattr(each, "__annotations__", ()))}
 
