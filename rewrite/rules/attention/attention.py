@@ -85,6 +85,8 @@ def fuse_multi_head_attention(m: Match, new: Builder) -> Replacement:
         if not m.knows(block.keys.length(AxisRole.POSITION) >= _FEWEST_FOR_TILES):
             decline(f"it may have fewer than {_FEWEST_FOR_TILES} keys, with which Attention is faster")
     operands = _prepared(m, new, block, may_share_heads=False)
+    if operands.pasts and operands.keys.length(AxisRole.FEATURE) != operands.values.length(AxisRole.FEATURE):
+        decline("the kernel takes a cache only for keys and values of one size")
     mask = kernel_mask(m, new, block, operands, finite=False)
     # Keys and values that are split into heads already are taken as they are, but then there can be no cache.
     are_split = not operands.pasts and not all(map(operands.has_heads_inside, (operands.keys, operands.values)))
