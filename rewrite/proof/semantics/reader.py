@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -25,8 +25,6 @@ from .tensors import SymbolicTensor
 MAX_UNROLLED = 32
 MAX_CUTS = 8
 MAX_EFFORT = 20_000
-
-_KEEPING_ALL = frozenset({"Expand", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})
 
 Element: TypeAlias = "Callable[[Reader, Index], Term]"
 """Gives the element of a tensor at a point."""
@@ -65,17 +63,6 @@ class Reading:
     """A coefficient was granted a rounding error."""
     observer: Callable[[SymbolicTensor, Term], None] | None = None
     """Is told each element that a definition gave."""
-
-    @cached_property
-    def summands(self) -> set[SymbolicTensor]:
-        """The scores of the softmaxes that are opened, and each tensor that is added into them whole."""
-        assert isinstance(self.opened, Iterable), "masks are read in a region that is listed"
-        found, work = set[SymbolicTensor](), [x.inputs[0] for x in self.opened if x.op_type == "Softmax"]
-        while work:
-            found.add(tensor := work.pop())
-            kept = tensor.inputs if tensor.op_type == "Add" else tensor.inputs[:1] * (tensor.op_type in _KEEPING_ALL)
-            work += set(kept) - found
-        return found
 
     def spend(self, term: Term) -> None:
         check_time()
@@ -123,7 +110,7 @@ class Reader:
         if array is None or array.shape or inputs[1].dtype != FLOAT:
             return None
         bound = float(array)
-        return bound if -inf < bound < 0 and absorbs(bound, FLOAT) and inputs[0] in self.reading.summands else None
+        return bound if -inf < bound < 0 and absorbs(bound, FLOAT) and inputs[0].is_in_scores else None
 
     @cached_property
     def _exact(self) -> Reader:

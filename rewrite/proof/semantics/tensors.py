@@ -76,6 +76,8 @@ class SymbolicTensor:
     """Of the two sides that are compared."""
     between: tuple[Any, Any] | None = None
     """The range that is stated of such an input."""
+    is_in_scores: bool = False
+    """A softmax reads it, or a sum of which it is a term."""
     serial: int = field(default_factory=_serials.__next__)
     """Greater than those of its inputs."""
 

@@ -13,7 +13,7 @@ from ...algebra.scalars import exp, inverse, log, sqrt
 from ...algebra.space import Index
 from ...algebra.terms import ZERO, Term, Unsupported
 from ..application import Application, nonempty, semantics
-from ..masks import masked_softmax
+from ..masks import mark_scores, masked_softmax
 from ..reader import Element, Mode, Reader
 from ..tensors import SymbolicTensor
 from .pointwise import real_attribute
@@ -27,6 +27,7 @@ def softmax(node: Application) -> Element:
     node.gives(x.dims)
     axes = [node.axis(-1, x.rank)] if node.opset >= 13 else range(node.axis(1, x.rank), x.rank)
     after = log if node.op_type == "LogSoftmax" else same
+    mark_scores(x)
 
     def element(at: Reader, point: Index) -> Term:
         if at.mode is Mode.MASKED and after is same:
