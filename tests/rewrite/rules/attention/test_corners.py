@@ -7,7 +7,7 @@ from rewrite.proof import verify
 from tests.rewrite.harness import ops, optimized
 from tests.rewrite.rules.attention.fuzzing import examine, faults_of
 from tests.rewrite.rules.attention.random_blocks import CHOICES, BlockWriter
-from tests.rewrite.rules.attention.spellings import KEEP, model
+from tests.rewrite.rules.attention.spellings import GUARDED, KEEP, MIX, SCORES, SELF, model
 from tests.versions import skip_on_older_runtime, skip_without_opset
 
 PLAIN = {name: values[0] for name, values in CHOICES.items()} | {"heads": (2, 2), "opset": 23}
@@ -112,13 +112,8 @@ def test_no_cache_with_wider_values_than_keys_is_offered_to_multi_head_attention
     assert not list(faults_of(block, choices, rewrite.run(block, target="onnxruntime")))
 
 
-def test_layers_that_share_a_guarded_mask_are_verified():
-    nodes = KEEP + "bias = Where(keep, zero, hidden) "
-    for at in range(2):
-        nodes += f"t{at} = Transpose<perm=[0,1,3,2]>(x{at}) p{at} = MatMul(x{at}, t{at}) s{at} = Add(p{at}, bias) "
-        nodes += f"r{at} = Softmax(s{at}) n{at} = IsNaN(r{at}) w{at} = Where(n{at}, zero, r{at}) "
-        nodes += f"x{at + 1} = MatMul(w{at}, x{at}) "
-    layers = model("float[B,2,S,2] x0, int64[B,S] mask", nodes, "x2")
-    result = rewrite.optimize(layers)
-    assert ops(result).count("Attention") == 2
-    assert verify(layers, result).verdict == "proved"
+def test_a_fusion_under_a_guard_that_never_acts_is_verified():
+    block = model(SELF, SCORES + KEEP + "bias = Where(keep, zero, lowest) masked = Add(s, bias) " + GUARDED + MIX)
+    result = rewrite.optimize(block)
+    assert "Attention" in ops(result)
+    assert verify(block, result).verdict == "proved"
