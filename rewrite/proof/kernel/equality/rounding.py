@@ -137,9 +137,10 @@ class RoundedComparison:
                 coefficients[summand], found[summand] = total([coefficients.get(summand, ZERO), coefficient]), ranges
         return coefficients
 
-    def _extent(self, name: str, ranges: Ranges) -> int | None:
-        """A number that the variable or the size stays below."""
-        above = [ranges[name]] if name in ranges else [symbol(name) + 1, self.space.ranges.get(name, MAX_BOUND + 1)]
+    def _extent(self, name: str, ranges: Ranges, by_axis: bool = True) -> int | None:
+        """A number that the variable or the size stays below. With `by_axis`, a bound on its axis's size counts."""
+        axis = self.space.ranges.get(name, MAX_BOUND + 1) if by_axis else MAX_BOUND + 1
+        above = [ranges[name]] if name in ranges else [symbol(name) + 1, axis]
         limit = min(self.space.store.view.bounds.interval(dim)[1] for dim in above)
         return limit if limit <= MAX_BOUND else None
 
@@ -149,7 +150,8 @@ class RoundedComparison:
             return False
         if item.kind != "load" and not all(name in ranges or name in self.space.ranges for name in item.symbols):
             return False
-        return all(self._extent(name, ranges) is not None for name in item.symbols)
+        # A table bounds the axis that reads it. The bound on any other axis may be too far off to enumerate.
+        return all(self._extent(name, ranges, by_axis=item.kind == "load") is not None for name in item.symbols)
 
     def _same_factors(self, left: Monomial, right: Monomial, ranges: Ranges) -> bool:
         waiting = [pair for pair in right if pair not in left]

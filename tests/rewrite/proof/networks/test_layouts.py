@@ -56,3 +56,15 @@ def test_a_difference_ahead_of_an_operator_without_semantics_is_not_blamed_on_it
     before = model(INPUT, "a = Exp(x) t = Add(a, e) r = Sqrt(t) y = Hardmax(r)", e=1e-12)
     outcome = verify(before, model(INPUT, "a = Exp(x) r = Sqrt(a) y = Hardmax(r)"), trials=8)
     assert outcome.reason.startswith("'r'") and "only the first model has Add" in outcome.reason
+
+
+def test_a_far_bound_on_an_image_does_not_keep_folded_weights_from_being_compared():
+    """The bound makes the positions in the image countable, but there are too many to go through."""
+    kernel = np.linspace(-1, 1, 18, dtype=np.float32)
+    conv = "Conv<pads=[1,1,1,1], strides=[2,2], group=2>(x, w)"
+    before = model(
+        "float[N,2,H,W] x", f"c = {conv} y = Mul(c, f)", w=("float[2,1,3,3]", str(kernel.tolist())[1:-1]), f=0.3
+    )
+    folded = ("float[2,1,3,3]", str((kernel * np.float32(0.3)).tolist())[1:-1])
+    after = model("float[N,2,H,W] x", f"y = {conv}", w=folded)
+    assert verify(before, after, assume=["H <= 2000000", "W <= 2000000"]).verdict == "proved"
