@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from onnx import ModelProto
 
@@ -14,11 +13,11 @@ from infer.values import conditions_to_run
 
 from ..ir.schemas import NUMPY_TYPES
 from ..wording import counted
-from .counterexample import Counterexample
+from .counterexample import Counterexample, Difference
 from .differences import Tolerance, first_difference
 from .inputs.uses import index_limits
 from .loading import check_loading
-from .pairs import Inconclusive, ProgramPair, RuledOut
+from .pairs import Inconclusive, Judge, ProgramPair, RuledOut
 from .runtimes import (
     RUNTIME,
     CustomOps,
@@ -35,6 +34,9 @@ from .sessions.weights import WeightFile
 from .thresholds import thresholds
 
 TOLERANCE = Tolerance(1e-3, half=1e-2, plus_element=True)
+
+_OF_SIGMOID = TOLERANCE._replace(least=2**-20)
+"""The kernel's error is a share of 1, and not of its result. So it is all that a map without a detection holds."""
 
 
 class RunCheck(NamedTuple):
@@ -86,11 +88,16 @@ def check_rewrite(
 
 def _run(pair: ProgramPair, sampler: Sampler, solution: Solution) -> RunCheck:
     compared: list[dict[str, int]] = []
+    sigmoids = {node.output[0] for node in solution.model.graph.node if node.op_type == "Sigmoid"}
+
+    def judge(name: str, before: Any, after: Any) -> Difference | None:
+        return first_difference(name, before, after, _OF_SIGMOID if name in sigmoids else TOLERANCE)
+
     obstacle = "the solver found no sizes that are small enough"
     for seed, sizes in enumerate(_sizes(sampler, solution)):
         named = {solution.names.name(name): size for name, size in sizes.items()}
         try:
-            found = _compare(pair, named, (sampler.feeds(sizes, fill, seed) for fill in _fills(sampler)))
+            found = _compare(pair, named, (sampler.feeds(sizes, fill, seed) for fill in _fills(sampler)), judge)
         except Exhausted as error:
             return RunCheck("undecided", f"the rewritten model was not run to its end: {error}", compared)
         except Inconclusive as error:
@@ -114,11 +121,13 @@ def _fills(sampler: Sampler) -> list[Fill]:
     return [*MODERATE, *[fill for fill in sampler.fills() if fill.moderate]]
 
 
-def _compare(pair: ProgramPair, sizes: dict[str, int], candidates: Iterable[Feeds]) -> Counterexample | None:
+def _compare(
+    pair: ProgramPair, sizes: dict[str, int], candidates: Iterable[Feeds], judge: Judge
+) -> Counterexample | None:
     """On the first inputs that are not ruled out. Raises Inconclusive."""
     for feeds in candidates:
         try:
-            return pair.compare(sizes, feeds, partial(first_difference, tolerance=TOLERANCE))
+            return pair.compare(sizes, feeds, judge)
         except RuledOut:
             continue
         except Exhausted:

@@ -24,6 +24,8 @@ class Tolerance(NamedTuple):
     """Overflow and NaN do not count as a difference."""
     plus_element: bool = False
     """The same share of the element itself is allowed on top."""
+    least: float = 0.0
+    """The gap that is allowed however small the elements are."""
 
 
 def is_float(array: Array) -> bool:
@@ -57,6 +59,7 @@ def apart(before: Array, after: Array, tolerance: Tolerance) -> Array:
         for a, b in zip(pieces_of(before), pieces_of(after)):
             finite = np.isfinite(a) & np.isfinite(b)
             mask = finite & (np.abs(a - b) > share * (scale + np.abs(b) if tolerance.plus_element else scale))
+            mask &= np.abs(a - b) > tolerance.least
             masks.append(mask if tolerance.finite_only else mask | _otherwise_not_finite(a, b))
     return np.concatenate(masks).reshape(before.shape)
 

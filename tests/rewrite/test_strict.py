@@ -285,6 +285,18 @@ def test_check_runs_both_models():
     assert (caught.value.outcome, caught.value.result.check.verdict) == (None, "different")
 
 
+@pytest.mark.parametrize(("shift", "verdict"), [(-15.0, "same"), (-8.0, "different")])
+def test_check_allows_a_sigmoid_near_zero_the_error_of_its_kernel(shift, verdict):
+    """The sigmoid of -16 is 1e-7 and that of -15 is 3e-7, both below 2^-20. That of -8 is 3e-4."""
+    model = parse("g (float[N] x) => (float[N] y) <float c = {-16.0}> { s = Sin(x) t = Add(s, c) y = Sigmoid(t) }")
+    moved = rule(Prim("Add"), registered=False)(lambda m, new: new.Sub(m.root.input(0), -shift))
+    try:
+        result = rewrite.run(model, passes=[moved], check=True)
+    except RefutedError as error:
+        result = error.result
+    assert result.check.verdict == verdict
+
+
 NOISY = "g (float[N] x) => (float[N] y) { %s r = RandomNormalLike%s y = Add(x, r) }"
 
 
