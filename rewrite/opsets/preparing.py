@@ -19,6 +19,9 @@ from .scans import BATCHED_SCAN_OPSET, SCAN_AS_LOOPS
 
 def prepare(session: Session, opset: int, take_branch: Rule) -> Iterator[Unconverted]:
     source, changing = session.model.opset, changing_functions(session.model, opset)
+    if session.model.limits.static:
+        # A static model keeps no function, and a body can only be inlined in the opset that it is written in.
+        changing = set(map(function_key, session.model.source.functions))
     work = session.graph.find()[::-1]
     while work:
         node, added = work.pop(), None

@@ -51,6 +51,12 @@ def test_a_function_stays_unless_one_of_its_nodes_changes():
     assert result.outcome.verdict == "proved"
 
 
+def test_a_static_model_has_its_functions_inlined_before_it_is_converted():
+    result = rewrite.run(model_at(FUNCTIONS.replace("[N", "[2"), 11), opset=18, static=True, check=True)
+    assert not result.model.functions
+    assert result.check.verdict == "same"
+
+
 @pytest.mark.parametrize("opset, ir_version", [(7, 4), (11, 6), (13, 7), (17, 8), (20, 9), (21, 10), (23, 11)])
 def test_the_ir_version_is_the_one_that_came_with_the_opset(opset, ir_version):
     model = model_at("(float[3] x) => (float[3] y) { y = Neg(x) }", 17)
