@@ -60,11 +60,12 @@ def test_a_difference_ahead_of_an_operator_without_semantics_is_not_blamed_on_it
 
 def test_a_far_bound_on_an_image_does_not_keep_folded_weights_from_being_compared():
     """The bound makes the positions in the image countable, but there are too many to go through."""
-    kernel = np.linspace(-1, 1, 18, dtype=np.float32)
-    conv = "Conv<pads=[1,1,1,1], strides=[2,2], group=2>(x, w)"
-    before = model(
-        "float[N,2,H,W] x", f"c = {conv} y = Mul(c, f)", w=("float[2,1,3,3]", str(kernel.tolist())[1:-1]), f=0.3
-    )
-    folded = ("float[2,1,3,3]", str((kernel * np.float32(0.3)).tolist())[1:-1])
-    after = model("float[N,2,H,W] x", f"y = {conv}", w=folded)
-    assert verify(before, after, assume=["H <= 2000000", "W <= 2000000"]).verdict == "proved"
+    kernel, bias = np.linspace(-1, 1, 96 * 49, dtype=np.float32), np.linspace(0, 1, 96, dtype=np.float32)
+
+    def layer(rest, factor):
+        w, b = (str((array * np.float32(factor)).tolist())[1:-1] for array in (kernel, bias))
+        conv = f"c = Conv<pads=[3,3,3,3], strides=[16,16], group=96>(x, w, b) {rest}"
+        return model("float[N,96,H,W] x", conv, w=("float[96,1,7,7]", w), b=("float[96]", b), f=0.3)
+
+    bounds = ["H <= 16777216", "W <= 16777216"]
+    assert verify(layer("y = Mul(c, f)", 1), layer("y = Identity(c)", 0.3), assume=bounds).verdict == "proved"
