@@ -30,7 +30,6 @@ _LEAST_FILL = -(2**1023)
 _APART = 1.25
 """Fills whose ratio is at least this stay apart, however they are rounded."""
 _FULLY_MASKED = "a row may be fully masked"
-_KEEPING_ALL = frozenset({"Expand", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})
 _CASTS = frozenset({"rounded", "truncated", "wrapped"})
 _LOOKED_INTO = _CASTS | {"commutative", "where", "zero", "positive"}
 
@@ -58,19 +57,6 @@ class _Score(NamedTuple):
 
     def is_above(self, bound: float) -> Term:
         return total([*self.shown.values(), *[test for way, test in self.hidden.items() if way.fill > bound]])
-
-
-def mark_scores(scores: SymbolicTensor) -> None:
-    """What is assumed of the scores of a softmax holds of each tensor that is added into them whole."""
-    work = [scores]
-    while work:
-        tensor = work.pop()
-        if not tensor.is_in_scores:
-            tensor.is_in_scores = True
-            if tensor.op_type == "Add":
-                work += tensor.inputs
-            elif tensor.op_type in _KEEPING_ALL:
-                work += tensor.inputs[:1]
 
 
 def masked_softmax(at: Reader, x: SymbolicTensor, point: Index, axis: int) -> Term:

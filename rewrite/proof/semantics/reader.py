@@ -20,6 +20,7 @@ from ...rounding import absorbs
 from ..algebra import scalars, sums
 from ..algebra.space import Index, Space, is_variable, of_sizes
 from ..algebra.terms import ONE, ZERO, Term, Unsupported, atom, times, total
+from .scores import is_made_of_scores
 from .tensors import SymbolicTensor
 
 MAX_UNROLLED = 32
@@ -110,7 +111,7 @@ class Reader:
         if array is None or array.shape or inputs[1].dtype != FLOAT:
             return None
         bound = float(array)
-        return bound if -inf < bound < 0 and absorbs(bound, FLOAT) and inputs[0].is_in_scores else None
+        return bound if -inf < bound < 0 and absorbs(bound, FLOAT) and is_made_of_scores(inputs[0]) else None
 
     @cached_property
     def _exact(self) -> Reader:

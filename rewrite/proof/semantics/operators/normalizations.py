@@ -13,8 +13,9 @@ from ...algebra.scalars import exp, inverse, log, sqrt
 from ...algebra.space import Index
 from ...algebra.terms import ZERO, Term, Unsupported
 from ..application import Application, nonempty, semantics
-from ..masks import mark_scores, masked_softmax
+from ..masks import masked_softmax
 from ..reader import Element, Mode, Reader
+from ..scores import mark_scores
 from ..tensors import SymbolicTensor
 from .pointwise import real_attribute
 from .reductions import Function, along, mean, same, square

@@ -60,6 +60,11 @@ def test_each_way_to_mask_is_fused_and_keeps_hidden_rows(mask):
     assert set(result.contract.assumes) == {"B >= 1", "S >= 1"}
 
 
+def test_a_mask_that_keeps_its_numbers_is_verified_through_the_shared_softmax():
+    original = model(SELF, SCORES + MASKS["scaled flags"] + MIX)
+    assert verify(original, rewrite.optimize(original)).verdict == "proved"
+
+
 def test_no_kernel_is_given_a_number_on_which_releases_disagree():
     for mask in ("guarded -inf", "a guard that never acts"):
         fused = rewrite.optimize(model(SELF, SCORES + MASKS[mask] + MIX))
