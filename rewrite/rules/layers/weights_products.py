@@ -128,7 +128,7 @@ def _parallel_layers(m: Match, first: Node) -> dict[Value, Layer]:
     for node in sorted(alike, key=lambda node: position(m, node.output)):
         if _same_form(node, first):
             output, layer = _with_its_bias(node)
-            if layer is not None and layer.x is x and is_replaceable(layer.weights) and not _stays_alone(m, layer):
+            if layer is not None and layer.x is x and is_replaceable(layer.weights) and not _stays_alone(layer):
                 layers[output] = layer
     # A lone bias stays behind the Split, where its Add works on fewer elements.
     if first.op_type == "MatMul" and sum(layer.bias is not None for layer in layers.values()) == 1:
@@ -136,8 +136,8 @@ def _parallel_layers(m: Match, first: Node) -> dict[Value, Layer]:
     return layers
 
 
-def _stays_alone(m: Match, layer: Layer) -> bool:
-    return m.target == "onnxruntime" and layer.node.op_type == "MatMul" and layer.channels >= _LEAST_ALONE
+def _stays_alone(layer: Layer) -> bool:
+    return layer.node.op_type == "MatMul" and layer.channels >= _LEAST_ALONE
 
 
 def _side_by_side(new: Builder, layers: list[Layer]) -> Value:

@@ -132,8 +132,7 @@ def test_a_projection_that_is_also_read_whole_stays():
     misses("split_projection", projection(nodes))
 
 
-def test_wide_projections_are_merged_only_without_the_target():
+def test_wide_projections_are_not_merged():
     nodes = "q = MatMul(x, u) k = MatMul(x, v) r = MatMul(x, w) t = Mul(q, k) y = Sub(t, r)"
     model = example("float[B,N,2] x", nodes, u=(2, 128), v=(2, 128), w=(2, 128))
-    assert optimized(model).after["MatMul"] == 1
-    assert not optimized(model, target="onnxruntime").records
+    assert not optimized(model).records
