@@ -19,6 +19,7 @@ from ..patch.session import Session
 from ..patch.sweeps import MAX_ROUNDS, run_rules
 from ..wording import listed
 from .passes import Pass
+from .reserved import RESERVED
 
 DEFAULT = "default"
 
@@ -104,12 +105,11 @@ def _origin(step: Step) -> str:
 def register(step: S) -> S:
     """Makes it known by its name. A rule or a pass also joins the default pipeline.
 
-    It takes the place of an earlier one of that name, unless that is built in.
+    It takes the place of an earlier one of that name, unless the name is reserved.
     """
     if _origin(step) == "user":
         _load_library()
-        built_in: list[Step] = [other for other in _STEPS.values() if _origin(other) != "user"]
-        if step.name in {DEFAULT, "user", *(other.name for other in built_in), *map(_origin, built_in)}:
+        if step.name in RESERVED:
             raise UsageError(f"the name '{step.name}' is taken by a built-in rule, group or pass")
     elif step.name in _STEPS:
         raise UsageError(f"two built-in steps are named '{step.name}'")

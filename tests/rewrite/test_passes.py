@@ -67,6 +67,12 @@ def test_a_registered_pass_joins_the_default_pipeline_and_sees_the_context():
     assert notes[0] == "y" and notes[-1] == 1
 
 
+@pytest.mark.parametrize("name", ["fuse_attention", "rotary"])
+def test_a_later_built_in_name_gives_way_to_a_rule_of_the_user(name):
+    rule(Prim("Relu"), name=name)(lambda m, new: new.Max(m.root.input(0), 0.0))
+    assert optimized(MODEL).fired[name] == 1
+
+
 @pytest.mark.parametrize("name", ["remove_cast", "casts", "default", "dead_code"])
 def test_a_built_in_name_cannot_be_taken(name):
     with pytest.raises(infer.UsageError, match="taken"):
