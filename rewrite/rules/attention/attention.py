@@ -59,6 +59,8 @@ def causal_attention(m: Match, new: Builder) -> Replacement:
 def _without_mask(m: Match, new: Builder, is_causal: int | None) -> Replacement:
     """The prover tells what the mask's value is, however it is computed."""
     node, mask = m.root, m["mask"]
+    if mask.dtype not in (TensorProto.BOOL, node.output.dtype):
+        decline(f"its mask '{mask.name}' is neither of truth values nor of the type of its scores")
     if depends_on_data(mask):
         decline(f"its mask '{mask.name}' depends on the values of an input")
     new.require_proof(mask)

@@ -107,6 +107,12 @@ def test_a_mask_that_is_stated_to_hide_nothing_goes():
     assert ops(result.model) == ["Attention"]
 
 
+def test_no_guess_is_made_about_a_mask_of_integers():
+    nodes = "mask = Constant<value=int64[2,2] {0, 3, -2, 0}>() y = Attention(q, k, v, mask)"
+    block = model("float[B,1,2,4] q, float[B,1,2,4] k, float[B,1,2,4] v", nodes)
+    assert not rewrite.run(block, passes=["attention"]).records
+
+
 def test_products_may_be_einsums():
     apart = "".join(f"{x}4 = Reshape({x}, four) " for x in "qkv")
     nodes = 'masked = Einsum<equation="bqhd,bkhd->bhqk">(q4, k4) ' + SOFTMAX
