@@ -56,9 +56,15 @@ def merge_reshapes(m: Match, new: Builder) -> Replacement:
     ],
 )
 def constant_reshape_target(m: Match, new: Builder) -> Replacement:
-    """A computed target becomes a constant, with 0 for a dim that stays and -1 for the one that is left."""
+    """A computed target becomes a constant, with -1 for one free dim, and 0 for further ones that stay."""
     target = reshape_target(m, m["x"], m.output.dims)
-    return None if target is None else new.Reshape(m["x"], target)
+    if target is None:
+        return None
+    # A 0 would show ONNX Runtime the whole shape, which the computed target hid. It then sets a buffer aside for each
+    # shape that recurs, and those crowd the processor's cache more than tensors that it packs by their lifetimes.
+    if sum(entry <= 0 for entry in target) == 1:
+        target = [entry or -1 for entry in target]
+    return new.Reshape(m["x"], target)
 
 
 def _has_no_zero(m: Match, target: Value) -> bool:
