@@ -12,6 +12,7 @@ INPUTS = "(float[B,N,4] x, float[B,N,4] skip)"
 WEIGHTS = "<float[4] g = {1,2,3,4}, float[4] b = {4,-3,2,1}>"
 NORM = "t = Add(x, skip) y = LayerNormalization(t, g, b)"
 GELU = "t = Add(x, b) y = Gelu(t)"
+SKIP = "y = com.microsoft.SkipLayerNormalization(x, skip, g, b)"
 FUSED = '<ir_version: 10, opset_import: ["" : {}, "com.microsoft" : 1]> g '
 
 
@@ -54,10 +55,22 @@ def test_a_fused_node_is_parted_with_its_sum():
     fires("part_skip_layer_norm", made, leaves="Sum LayerNormalization", prove="strict")
 
 
-@pytest.mark.parametrize(("opset", "inputs"), [(16, INPUTS), (17, "(float[B,N,4] x, float[1,N,4] skip)")])
-def test_a_fused_node_stays_without_the_standard_operator_or_with_a_smaller_skip(opset, inputs):
-    nodes = "y = com.microsoft.SkipLayerNormalization(x, skip, g, b)"
-    misses("part_skip_layer_norm", FUSED.format(opset) + model(nodes, inputs=inputs))
+def test_a_fused_node_stays_with_a_smaller_skip():
+    misses("part_skip_layer_norm", FUSED.format(17) + model(SKIP, inputs="(float[B,N,4] x, float[1,N,4] skip)"))
+
+
+@pytest.mark.parametrize(
+    ("after", "named", "opset", "left"),
+    [
+        ("Relu", None, 17, "Sum LayerNormalization Relu"),
+        ("Relu", 16, 16, "SkipLayerNormalization Relu"),
+        ("Round", None, 11, "SkipLayerNormalization Round"),
+    ],
+)
+def test_an_old_model_gets_the_opset_of_the_standard_operator_if_it_may_use_it(after, named, opset, left):
+    made = FUSED.format(11) + model(f"{SKIP} z = {after}(y)", "float[] z")
+    result = optimized(made, target="onnxruntime", opset=named)
+    assert (result.model.opset_import[0].version, ops(result.model)) == (opset, left.split())
 
 
 def test_parting_is_proved_on_models_that_are_grown_from_its_pattern():
