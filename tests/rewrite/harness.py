@@ -46,11 +46,11 @@ def same_bits(a, b):
     return a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True) and bool(same_signs.all())
 
 
-def assert_same(before, result, sizes=SIZES, given=None, tolerance=1e-4, target=None):
+def assert_same(before, result, sizes=SIZES, given=None, tolerance=1e-4, may_change_opsets=False):
     """Wherever the original runs within the contract's assumptions, the result runs and gives the same."""
     after = result.model
     assert [value.name for value in after.graph.output] == [value.name for value in before.graph.output]
-    assert target or after.opset_import == before.opset_import
+    assert may_change_opsets or after.opset_import == before.opset_import
     old, new, compared = _runnable(before), session(after), 0
     points = sizes if isinstance(sizes[0], dict) else size_grid(input_symbols(before), sizes, most=24)
     for point in points:
@@ -79,7 +79,7 @@ def optimized(model, *, sizes=SIZES, given=None, tolerance=1e-4, **options):
     result = rewrite.run(model, **options)
     assert not result.rejected, result.rejected
     assert not [warning for warning in result.warnings if " failed" in warning]
-    assert_same(model, result, sizes, given, tolerance, options.get("target"))
+    assert_same(model, result, sizes, given, tolerance, may_change_opsets=bool(options.get("target")))
     return result
 
 

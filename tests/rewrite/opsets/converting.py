@@ -26,7 +26,7 @@ def converted(text, source, opset, *, sizes=SIZES, given=None, passes=(), **opti
     assert not result.rejected
     assert standard_opsets(result.model) == {opset}
     onnx.checker.check_model(result.model)
-    assert_same(model, result, sizes, given, target="another opset")
+    assert_same(model, result, sizes, given, may_change_opsets=True)
     return result
 
 
